@@ -93,6 +93,16 @@ def test_cuda_home_comes_first(tmp_path):
     assert "holds no complete set" in harness.run([script], env={"CUDA_HOME": "/"}, status=None).stderr
 
 
+def test_a_build_remembers_its_headers_for_sudo(tmp_path):
+    script = harness.ROOT / "scripts/find-cuda-headers"
+    (tmp_path / "include").symlink_to(harness.run([script]).stdout.strip())
+    build = f"BUILD={tmp_path}/build"
+    harness.make(build, f"{tmp_path}/build/gen/cuda_include.txt", env={"CUDA_HOME": tmp_path})
+    said = harness.make(build, "--eval=which: ; @echo $(CUDA_INCLUDE)", "which",
+                        env={"CUDA_HOME": None, "HOME": "/nonexistent"})
+    assert said.stdout == f"{tmp_path}/include\n"
+
+
 def test_the_demo_says_that_it_uses_the_stand_in():
     said = harness.make("demo", "DEMO_ARGS=--iterations 7", env=cuda.standin(reserve_mb=8)).stdout
     assert "they are not a GPU's" in said and "7 iterations" in said
