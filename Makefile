@@ -38,9 +38,9 @@ HOOKS_FLAGS += --sysroot=$(SYSROOT)
 HOOKS_LDFLAGS += --sysroot=$(SYSROOT) -B$(SYSROOT)/usr/lib64 -L$(SYSROOT)/usr/lib64 -L$(SYSROOT)/lib64
 endif
 COLLECTOR_FLAGS := -Ipreload/collector
-COLLECTOR_LIBS := -lunwind-generic -lunwind -ldw -lelf -lpfm -lzstd -lz -ljansson -lsupc++ -lm -pthread
+COLLECTOR_LIBS := -lunwind-generic -lunwind -ldw -lelf -lpfm -lzstd -lz -ljansson -liberty -lm -pthread
 ANALYZER_FLAGS := -Ianalyzer
-ANALYZER_LIBS := -ljansson -ldw -lelf -lzstd -lz -lsupc++ -lm
+ANALYZER_LIBS := -ljansson -ldw -lelf -lzstd -lz -liberty -lm
 
 # What scripts/make/*.mk may add to: files made before any compilation, and programs that tests run.
 GENERATED :=

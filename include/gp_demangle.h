@@ -1,16 +1,11 @@
-/* Demangles C++ names, in bounded time and memory. Link with -lsupc++. */
+/* Demangles C++ and Rust names, in bounded time and memory. Link with -liberty. */
 #ifndef GP_DEMANGLE_H
 #define GP_DEMANGLE_H
+#include <libiberty/demangle.h>
 #include <setjmp.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <string.h>
-
-/* __cxa_demangle's core. It allocates nothing, so a name that expands without end can be abandoned. */
-int __gcclibcxx_demangle_callback(const char *name, void (*append)(const char *, size_t, void *),
-				  void *context);
-
-/* The demangler's use of the stack grows with the name, and it refuses longer ones anyway. */
-#define GP_LONGEST_MANGLED_BYTES 1024
 
 struct gp_demangling {
 	char *end;
@@ -18,6 +13,8 @@ struct gp_demangling {
 	jmp_buf full;
 };
 
+/* A short name can expand without end. libiberty's callback forms keep their state on the stack, so such a
+ * name can be abandoned. */
 static inline void gp_demangle_append(const char *text, size_t size_bytes, void *context)
 {
 	struct gp_demangling *output = context;
@@ -31,16 +28,36 @@ static inline void gp_demangle_append(const char *text, size_t size_bytes, void 
 		longjmp(output->full, 1);
 }
 
-/* Returns buffer, holding as much of the demangled name as fits; or name, if that is no C++ name. */
+/* After FG, Rust gives a count of lifetimes in base 62. libiberty 20230104 counts up to it even where it
+ * prints nothing, and so could not be stopped. */
+static inline bool gp_demangle_may_count_for_ever(const char *name)
+{
+	for (const char *at = name; (at = strstr(at, "FG")); at++) {
+		size_t digits =
+			strspn(at + 2, "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ");
+
+		if (digits > 3 && at[2 + digits] == '_')
+			return true;
+	}
+	return false;
+}
+
+/* Returns buffer, holding as much of the demangled name as fits; or name, if that is not mangled. libiberty
+ * refuses C++ names of more than 1,024 bytes. */
 static inline const char *gp_demangle(const char *name, char *buffer, size_t buffer_bytes)
 {
 	struct gp_demangling output = { .end = buffer, .room_bytes = buffer_bytes - 1 };
 
-	if (!buffer_bytes || strncmp(name, "_Z", 2) != 0 || strlen(name) > GP_LONGEST_MANGLED_BYTES)
+	if (!buffer_bytes || name[0] != '_' || (name[1] == 'R' && gp_demangle_may_count_for_ever(name)))
 		return name;
 	if (setjmp(output.full))
 		return buffer;
-	return __gcclibcxx_demangle_callback(name, gp_demangle_append, &output) ? name : buffer;
+	/* Rust comes first, since its older names are also valid C++ names. */
+	if (rust_demangle_callback(name, DMGL_NO_OPTS, gp_demangle_append, &output))
+		return output.end > buffer ? buffer : name;
+	if (name[1] == 'Z' && cplus_demangle_v3_callback(name, DMGL_PARAMS, gp_demangle_append, &output))
+		return buffer;
+	return name;
 }
 
 #endif

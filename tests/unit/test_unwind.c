@@ -394,6 +394,26 @@ static void names_are_demangled_within_their_room(void **state)
 	assert_string_equal(gp_demangle("_Zbroken", buffer, sizeof(buffer)), "_Zbroken");
 }
 
+/* The first three are from rustc 1.95, in its legacy and v0 manglings. */
+static void rust_names_are_demangled(void **state)
+{
+	static const char *const names[][2] = {
+		{ "_ZN1r6tensor15Kernel$LT$T$GT$3run17hd69aa13bfb393a36E", "r::tensor::Kernel<T>::run" },
+		{ "_RNvMNtCs6GmmlP4bgsG_1r6tensorINtB2_6KernelfE3runB4_", "<r::tensor::Kernel<f32>>::run" },
+		{ "_RNvNtCs6GmmlP4bgsG_1r6tensoru9gre_6ka8i", "r::tensor::größe" },
+		{ "_RNvNtCs6GmmlP4bgsG_1r6tensor9cut", "_RNvNtCs6GmmlP4bgsG_1r6tensor9cut" },
+		{ "_RNvMINvC1a1bFGzzzzzzzzz_EuEu1f", "_RNvMINvC1a1bFGzzzzzzzzz_EuEu1f" },
+		{ "_RC0", "_RC0" },
+		{ "_Reset", "_Reset" },
+	};
+	char buffer[64];
+
+	(void)state;
+	for (size_t i = 0; i < GP_COUNT(names); i++)
+		assert_string_equal(gp_demangle(names[i][0], buffer, sizeof(buffer)), names[i][1]);
+	assert_string_equal(gp_demangle(names[1][0], buffer, 8), "<r::ten");
+}
+
 int main(void)
 {
 #define TEST(name) cmocka_unit_test_setup_teardown(name, open_unwinder, close_unwinder)
@@ -412,6 +432,7 @@ int main(void)
 		cmocka_unit_test(a_table_that_crashes_libunwind_gives_a_cut),
 		cmocka_unit_test(kernel_symbols_end_where_they_should),
 		cmocka_unit_test(names_are_demangled_within_their_room),
+		cmocka_unit_test(rust_names_are_demangled),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
