@@ -1,8 +1,9 @@
 /* The layout of umon.out files, which docs/format.md explains. Everything is little-endian, and every
  * time is CLOCK_MONOTONIC in nanoseconds; a time of 0 means "not known".
  *
- * Compatibility: append fields, with 0 meaning "absent"; never reuse a number; raise the minor version
- * for either. Readers skip unknown record types and refuse a newer major version. */
+ * Compatibility: append fields, with 0 meaning "not measured" or else with a flag that says it was; never
+ * reuse a number; raise the minor version for either. Readers pad older records with zeros, skip unknown
+ * record types and refuse a newer major version. */
 #ifndef GP_FORMAT_H
 #define GP_FORMAT_H
 #include <stddef.h>

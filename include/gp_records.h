@@ -7,47 +7,47 @@
 #include "gp_format.h"
 
 struct gp_record_layout {
-	uint8_t size_bytes; /* 0 for an unknown type */
-	uint8_t ids[8];	    /* the offsets of the fields that refer to entities, then 0 */
+	uint16_t size_bytes;	   /* 0 for an unknown type */
+	uint16_t first_size_bytes; /* in the version that brought the type; never changes */
+	const uint16_t *ids;	   /* the offsets of the fields that refer to entities, then 0 */
 };
+
+#define AT(name, field) offsetof(struct gp_rec_##name, field)
+#define LAYOUT(name, first_size_bytes, ...)                                        \
+	{                                                                          \
+		sizeof(struct gp_rec_##name), first_size_bytes, (const uint16_t[]) \
+		{                                                                  \
+			__VA_ARGS__, 0                                             \
+		}                                                                  \
+	}
+static const struct gp_record_layout gp_record_layouts[GP_REC_TYPE_LIMIT] = {
+	[GP_REC_STRING] = LAYOUT(string, 24, 0),
+	[GP_REC_MODULE] = LAYOUT(module, 32, AT(module, path), AT(module, build_id)),
+	[GP_REC_FUNCTION] = LAYOUT(function, 40, AT(function, name), AT(function, module)),
+	[GP_REC_FRAME] = LAYOUT(frame, 32, AT(frame, caller), AT(frame, function)),
+	[GP_REC_EVENT] = LAYOUT(event, 56, AT(event, name), AT(event, instance), AT(event, unit)),
+	[GP_REC_RUN] =
+		LAYOUT(run, 112, AT(run, host), AT(run, kernel_version), AT(run, driver_version),
+		       AT(run, writer_version), AT(run, level_reason), AT(run, chosen_ranks), AT(run, job)),
+	[GP_REC_PROCESS] = LAYOUT(process, 136, AT(process, command)),
+	[GP_REC_THREAD] = LAYOUT(thread, 80, AT(thread, process), AT(thread, name), AT(thread, call),
+				 AT(thread, outer_call)),
+	[GP_REC_NOTE] = LAYOUT(note, 32, AT(note, code), AT(note, message)),
+	[GP_REC_SAMPLE] = LAYOUT(sample, 48, AT(sample, thread), AT(sample, event), AT(sample, stack)),
+	[GP_REC_CALL] =
+		LAYOUT(call, 80, AT(call, thread), AT(call, name), AT(call, outer_call), AT(call, site)),
+	[GP_REC_IOCTL] = LAYOUT(ioctl, 96, AT(ioctl, thread), AT(ioctl, call), AT(ioctl, outer_call)),
+	[GP_REC_COUNTER] = LAYOUT(counter, 40, AT(counter, owner), AT(counter, event)),
+	[GP_REC_MEMORY] = LAYOUT(memory, 64, AT(memory, thread), AT(memory, site), AT(memory, call)),
+	[GP_REC_HISTOGRAM] =
+		LAYOUT(histogram, 40, AT(histogram, thread), AT(histogram, event), AT(histogram, stack)),
+};
+#undef LAYOUT
+#undef AT
 
 static inline const struct gp_record_layout *gp_record_layout(uint16_t type)
 {
-#define SIZE(name) sizeof(struct gp_rec_##name)
-#define AT(name, field) offsetof(struct gp_rec_##name, field)
-	static const struct gp_record_layout layouts[GP_REC_TYPE_LIMIT] = {
-		[GP_REC_STRING] = { SIZE(string), { 0 } },
-		[GP_REC_MODULE] = { SIZE(module), { AT(module, path), AT(module, build_id) } },
-		[GP_REC_FUNCTION] = { SIZE(function), { AT(function, name), AT(function, module) } },
-		[GP_REC_FRAME] = { SIZE(frame), { AT(frame, caller), AT(frame, function) } },
-		[GP_REC_EVENT] = { SIZE(event), { AT(event, name), AT(event, instance), AT(event, unit) } },
-		[GP_REC_RUN] = { SIZE(run),
-				 { AT(run, host), AT(run, kernel_version), AT(run, driver_version),
-				   AT(run, writer_version), AT(run, level_reason), AT(run, chosen_ranks),
-				   AT(run, job) } },
-		[GP_REC_PROCESS] = { SIZE(process), { AT(process, command) } },
-		[GP_REC_THREAD] = { SIZE(thread),
-				    { AT(thread, process), AT(thread, name), AT(thread, call),
-				      AT(thread, outer_call) } },
-		[GP_REC_NOTE] = { SIZE(note), { AT(note, code), AT(note, message) } },
-		[GP_REC_SAMPLE] = { SIZE(sample),
-				    { AT(sample, thread), AT(sample, event), AT(sample, stack) } },
-		[GP_REC_CALL] = { SIZE(call),
-				  { AT(call, thread), AT(call, name), AT(call, outer_call),
-				    AT(call, site) } },
-		[GP_REC_IOCTL] = { SIZE(ioctl),
-				   { AT(ioctl, thread), AT(ioctl, call), AT(ioctl, outer_call) } },
-		[GP_REC_COUNTER] = { SIZE(counter), { AT(counter, owner), AT(counter, event) } },
-		[GP_REC_MEMORY] = { SIZE(memory),
-				    { AT(memory, thread), AT(memory, site), AT(memory, call) } },
-		[GP_REC_HISTOGRAM] = { SIZE(histogram),
-				       { AT(histogram, thread), AT(histogram, event),
-					 AT(histogram, stack) } },
-	};
-#undef SIZE
-#undef AT
-
-	return &layouts[type < GP_REC_TYPE_LIMIT ? type : 0];
+	return &gp_record_layouts[type < GP_REC_TYPE_LIMIT ? type : 0];
 }
 
 /* The numbers below GP_REC_SAMPLE are kept for entities, so that a reader can skip one that it does not know.
@@ -93,7 +93,7 @@ static inline void gp_record_to_deltas(struct gp_record *record, struct gp_delta
 	state->id += entity->id;
 }
 
-/* The record must be at least as long as its layout. */
+/* The record must be at least as long as its type's first version. */
 static inline void gp_record_from_deltas(struct gp_record *record, struct gp_delta_state *state)
 {
 	uint64_t *end_ns = gp_record_end(record);

@@ -104,7 +104,7 @@ static const char *fault_of(const struct gp_record *record, size_t room_bytes, b
 	if (gp_record_is_entity(record->type) != among_entities)
 		return "mixes entities and observations";
 	if (record->size_bytes < (among_entities ? sizeof(struct gp_entity) : sizeof(*record)) ||
-	    record->size_bytes < gp_record_layout(record->type)->size_bytes)
+	    record->size_bytes < gp_record_layout(record->type)->first_size_bytes)
 		return "holds a record that is too short for its type";
 	if (record->type == GP_REC_STRING) {
 		size_t text_bytes = record->size_bytes - sizeof(struct gp_rec_string);
@@ -125,6 +125,16 @@ static const char *fault_of(const struct gp_record *record, size_t room_bytes, b
 	return NULL;
 }
 
+/* The fields that a later version appended are 0, which stands for "not measured". */
+static int visit_padded(const struct walk *walk, const struct gp_record *record, size_t size_bytes)
+{
+	uint64_t room[GP_MAX_RECORD_BYTES / 8];
+	struct gp_record *padded = memcpy(memset(room, 0, size_bytes), record, record->size_bytes);
+
+	padded->size_bytes = (uint32_t)size_bytes;
+	return walk->visit(walk->context, padded);
+}
+
 static int visit_records(const struct walk *walk, const struct gp_chunk_header *chunk, uint64_t chunk_at)
 {
 	struct gp_delta_state deltas = { 0 };
@@ -138,8 +148,13 @@ static int visit_records(const struct walk *walk, const struct gp_chunk_header *
 		at += record->size_bytes;
 		gp_record_from_deltas(record, &deltas);
 
-		int err = gp_record_layout(record->type)->size_bytes ? walk->visit(walk->context, record) : 0;
+		size_t size_bytes = gp_record_layout(record->type)->size_bytes;
+		int err = 0;
 
+		if (record->size_bytes < size_bytes)
+			err = visit_padded(walk, record, size_bytes);
+		else if (size_bytes)
+			err = walk->visit(walk->context, record);
 		if (err)
 			return err;
 	}

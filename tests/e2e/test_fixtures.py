@@ -1,9 +1,12 @@
 """A recording of each format version must open, whole, with the figures that it had."""
 import json
+import re
+import shutil
 
 import pytest
 
 import harness
+import umon
 
 EXPECTED = sorted((harness.ROOT / "tests/fixtures").glob("*/*.json"))
 
@@ -32,3 +35,21 @@ def test_the_version_being_written_has_a_fixture(tmp_path):
     harness.preloaded(["true"], tmp_path)
     header = next(tmp_path.glob("umon.out*")).read_bytes()[:12]
     assert header in {path.read_bytes()[:12] for path in harness.ROOT.glob("tests/fixtures/*/*/umon.out*")}
+
+
+@pytest.mark.unsanitized("it links a program of its own to the analyzer's code")
+def test_a_field_appended_to_every_record_reads_as_zero(tmp_path):
+    header = shutil.copytree(harness.ROOT / "include", tmp_path / "include") / "gp_format.h"
+    text, count = re.subn(r"(^struct gp_rec_(?!string|histogram)\w+ \{.*?)^\};", r"\1uint64_t appended; };",
+                          header.read_text(), flags=re.S | re.M)
+    header.write_text(text)
+    harness.run(["cc", "-D_GNU_SOURCE", "-D_Static_assert(...)=", f"-I{header.parent}", "-Ianalyzer",
+                 harness.PROGRAMS / "format/later_reader.c", "analyzer/read/umon_file.c",
+                 harness.BUILD / "obj/analyzer.a", "-lzstd", "-lz", "-lm", "-o", tmp_path / "reader"],
+                cwd=harness.ROOT)
+    recording, thread = umon.cuda_run()
+    recording.note("a-note", "which the fixtures lack")
+    recording.ioctl(thread, 20, 21, family=1, number=0x2a)
+    files = [*harness.ROOT.glob("tests/fixtures/*/*/umon.out*"), recording.write(tmp_path) / "umon.out.0"]
+    seen = set(harness.run([tmp_path / "reader", *files]).stdout.splitlines())
+    assert len(seen) == count and all(line.endswith(" 0") for line in seen)

@@ -43,7 +43,7 @@ static void put_random_record(struct trip *trip, struct gp_writer *writer, gp_id
 		words[i] = random_word();
 	record->type = (uint16_t)(GP_REC_SAMPLE + random() % (GP_REC_HISTOGRAM - GP_REC_SAMPLE));
 	record->size_bytes = gp_record_layout(record->type)->size_bytes;
-	for (const uint8_t *offset = gp_record_layout(record->type)->ids; *offset; offset++)
+	for (const uint16_t *offset = gp_record_layout(record->type)->ids; *offset; offset++)
 		memcpy((char *)record + *offset, &stack, sizeof(stack));
 	gp_writer_put(writer, cpu, record);
 	collect(&trip->written[cpu], record);
@@ -103,7 +103,7 @@ typedef GP_TABLE(struct defined_id) id_set;
 
 static int check_references(void *defined, const struct gp_record *record)
 {
-	for (const uint8_t *offset = gp_record_layout(record->type)->ids; *offset; offset++) {
+	for (const uint16_t *offset = gp_record_layout(record->type)->ids; *offset; offset++) {
 		const gp_id *id = (const gp_id *)((const char *)record + *offset);
 
 		assert_true(!*id || gp_table_find((id_set *)defined, id));

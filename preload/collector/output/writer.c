@@ -111,7 +111,7 @@ static void define(struct gp_writer *writer, struct gp_output_file *file, gp_id 
 /* Adds a record after the entities that it refers to. */
 static void append(struct gp_writer *writer, struct gp_output_file *file, const struct gp_record *record)
 {
-	for (const uint8_t *offset = gp_record_layout(record->type)->ids; *offset; offset++)
+	for (const uint16_t *offset = gp_record_layout(record->type)->ids; *offset; offset++)
 		define(writer, file, *(const gp_id *)((const char *)record + *offset));
 	if (writer->error)
 		return;
