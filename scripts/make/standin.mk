@@ -32,9 +32,9 @@ $(STANDIN)/libcudart_static.a: tests/standin/runtime.c
 	rm -f $@ && $(AR) qcs $@ $(@:.a=.o)
 
 # No rpath: the workload takes the system's libcuda, unless LD_LIBRARY_PATH names the stand-in.
-$(WORKLOAD): tests/demo/workload.c $(STANDIN)/libcuda.so.1
+$(WORKLOAD): tests/demo/workload.c analyzer/selftest/jobs/kernel.h $(STANDIN)/libcuda.so.1
 	@mkdir -p $(@D)
-	$(CC) -std=gnu11 -O2 -g -fno-optimize-sibling-calls $(WARNINGS) $(CUDA_INCLUDE_FLAGS) $< \
+	$(CC) -std=gnu11 -O2 -g -fno-optimize-sibling-calls $(WARNINGS) $(CUDA_INCLUDE_FLAGS) -Ianalyzer $< \
 		-L$(STANDIN) -lcuda -o $@
 
 .PHONY: standin
