@@ -3,9 +3,9 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/message.h"
 #include "commands/commands.h"
 #include "gp_containers.h"
-#include "util/message.h"
 
 #define GP_COMMAND_ADDRESS(name) &gp_command_##name,
 static const struct gp_command *const commands[] = { GP_COMMANDS(GP_COMMAND_ADDRESS) };

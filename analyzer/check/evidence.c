@@ -1,5 +1,5 @@
+#include "base/terminal.h"
 #include "check/verdict.h"
-#include "util/terminal.h"
 
 #define SHOWN_ROWS 3
 #define SHOWN_FRAMES 40

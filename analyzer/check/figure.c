@@ -2,7 +2,7 @@
  * rows. A phase may stand anywhere, and narrows the rows at the end. */
 #include "check/figure.h"
 
-#include "util/message.h"
+#include "base/message.h"
 
 struct walk {
 	struct gp_figure *figure;

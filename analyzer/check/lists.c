@@ -3,9 +3,9 @@
 #include <ctype.h>
 #include <fnmatch.h>
 
+#include "base/numbers.h"
 #include "model/findings.h"
 #include "model/request_names.h"
-#include "util/numbers.h"
 
 #define CALL_FIELDS "count", "errors", "wall_ns", "max_ns"
 

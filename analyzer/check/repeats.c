@@ -5,8 +5,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/message.h"
 #include "util/launch.h"
-#include "util/message.h"
 
 static int make_temporary(struct gp_repeats *repeats)
 {

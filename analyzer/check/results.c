@@ -1,7 +1,7 @@
 #include "check/results.h"
 
-#include "util/table.h"
-#include "util/terminal.h"
+#include "base/table.h"
+#include "base/terminal.h"
 
 #define NOTHING_JUDGED "No rule could be judged. The job's log says why."
 

@@ -4,9 +4,9 @@
 #include <math.h>
 #include <stdarg.h>
 
-#include "model/strings.h"
+#include "base/message.h"
+#include "base/strings.h"
 #include "read/text/lines.h"
-#include "util/message.h"
 
 /* Longer signs come before those that they begin with, and each comparison's own form first. */
 static const struct sign {

@@ -3,8 +3,8 @@
 #define GP_CHECK_RULE_H
 #include <stdio.h>
 
+#include "base/units.h"
 #include "gp_containers.h"
-#include "util/units.h"
 
 #define GP_RULE_MAX_BYTES 4096
 #define GP_RULE_MAX_STEPS 16

@@ -3,10 +3,10 @@
 #include <dirent.h>
 #include <unistd.h>
 
+#include "base/message.h"
+#include "base/units.h"
 #include "read/input.h"
 #include "read/umon_file.h"
-#include "util/message.h"
-#include "util/units.h"
 #include "views/report_json.h"
 
 static int refuse_partial(const struct gp_summary *summary, const char *path)

@@ -2,8 +2,8 @@
 #include <fnmatch.h>
 #include <math.h>
 
+#include "base/message.h"
 #include "check/figure.h"
-#include "util/message.h"
 
 #define IS_AMONG(text, ...) is_among(text, (const char *const[]){ __VA_ARGS__, NULL })
 

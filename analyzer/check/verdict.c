@@ -3,8 +3,8 @@
 #include <math.h>
 #include <stdarg.h>
 
-#include "util/message.h"
-#include "util/numbers.h"
+#include "base/message.h"
+#include "base/numbers.h"
 
 struct measure {
 	struct gp_figure figure;

@@ -1,12 +1,12 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "base/message.h"
 #include "check/repeats.h"
 #include "check/results.h"
 #include "commands/commands.h"
 #include "export/output.h"
 #include "gp_config.h"
-#include "util/message.h"
 
 typedef GP_VEC(const char *) path_list;
 

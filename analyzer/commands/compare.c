@@ -1,13 +1,13 @@
 #include <glob.h>
 #include <unistd.h>
 
+#include "base/message.h"
+#include "base/terminal.h"
 #include "commands/commands.h"
 #include "export/output.h"
 #include "study/journal.h"
 #include "study/matrix.h"
 #include "study/options.h"
-#include "util/message.h"
-#include "util/terminal.h"
 
 static const char help[] =
 	"Usage: gpuprof compare [OPTION...] [NAME=]INPUT...\n"

@@ -1,9 +1,9 @@
 #include <getopt.h>
 
+#include "base/message.h"
 #include "commands/commands.h"
 #include "gp_config.h"
 #include "util/launch.h"
-#include "util/message.h"
 
 static int run(int argc, char **argv)
 {

@@ -1,14 +1,14 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "base/message.h"
+#include "base/units.h"
 #include "commands/commands.h"
 #include "export/formats.h"
 #include "export/gmon.h"
 #include "export/html.h"
 #include "export/output.h"
 #include "read/input.h"
-#include "util/message.h"
-#include "util/units.h"
 
 #define FORMAT_NAMES "html, pprof, trace, folded, csv or gmon"
 

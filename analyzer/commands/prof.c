@@ -1,11 +1,11 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
+#include "base/message.h"
 #include "commands/commands.h"
-#include "counters/flat.h"
 #include "gp_config.h"
 #include "read/input.h"
-#include "util/message.h"
+#include "views/flat.h"
 
 #define DEFAULT_DETAIL_ROWS 30U
 

@@ -1,10 +1,10 @@
 #include <getopt.h>
 #include <stdlib.h>
 
+#include "base/message.h"
 #include "commands/commands.h"
 #include "gp_config.h"
 #include "util/launch.h"
-#include "util/message.h"
 
 static const char help[] =
 	"Usage: gpuprof record [OPTION...] [--] COMMAND [ARGUMENT...]\n\n"

@@ -1,7 +1,7 @@
+#include "base/message.h"
 #include "commands/commands.h"
 #include "gp_config.h"
 #include "read/input.h"
-#include "util/message.h"
 #include "views/call_tree.h"
 #include "views/json_values.h"
 #include "views/report_json.h"

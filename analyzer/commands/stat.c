@@ -1,11 +1,12 @@
 #include <getopt.h>
 
+#include "base/message.h"
 #include "commands/commands.h"
-#include "counters/passes.h"
 #include "export/output.h"
 #include "gp_config.h"
+#include "run/passes.h"
 #include "util/launch.h"
-#include "util/message.h"
+#include "views/counts_print.h"
 
 #define DEFAULT_EVENTS "task-clock,page-faults,context-switches,cpu-migrations,cycles,instructions"
 

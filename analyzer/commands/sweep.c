@@ -2,15 +2,15 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/message.h"
+#include "base/terminal.h"
+#include "base/units.h"
 #include "commands/commands.h"
 #include "gp_clock.h"
 #include "study/document.h"
 #include "study/journal.h"
 #include "study/matrix.h"
 #include "study/options.h"
-#include "util/message.h"
-#include "util/terminal.h"
-#include "util/units.h"
 
 static const char help[] =
 	"Usage: gpuprof sweep [OPTION...] -p NAME=VALUE,... [--] COMMAND [ARGUMENT...]\n\n"

@@ -1,14 +1,14 @@
 #include <getopt.h>
 #include <inttypes.h>
 
+#include "base/executable.h"
+#include "base/message.h"
+#include "base/units.h"
 #include "commands/commands.h"
-#include "counters/collector_child.h"
-#include "counters/executable.h"
-#include "counters/flat.h"
 #include "gp_config.h"
 #include "read/input.h"
-#include "util/message.h"
-#include "util/units.h"
+#include "run/collector_child.h"
+#include "views/flat.h"
 
 struct request {
 	bool is_verbose;

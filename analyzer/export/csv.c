@@ -1,7 +1,7 @@
 /* One list of the JSON report as CSV, under the same names. */
+#include "base/message.h"
+#include "base/table.h"
 #include "export/formats.h"
-#include "util/message.h"
-#include "util/table.h"
 #include "views/report_json.h"
 
 /* The columns that a table has even when it has no rows. */

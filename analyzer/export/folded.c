@@ -2,9 +2,9 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "base/message.h"
 #include "export/formats.h"
 #include "export/weights.h"
-#include "util/message.h"
 
 /* Lines hold no modules, so frames that differ only in theirs become one path. */
 struct path {

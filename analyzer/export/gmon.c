@@ -3,8 +3,8 @@
 #include <math.h>
 #include <sys/gmon_out.h>
 
-#include "counters/flat.h"
-#include "util/message.h"
+#include "base/message.h"
+#include "views/flat.h"
 
 /* gprof counts addresses in units of two bytes, so no bin can be finer. */
 #define BIN_BYTES 2U

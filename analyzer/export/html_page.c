@@ -3,7 +3,7 @@
 #include <stdbool.h>
 #include <string.h>
 
-#include "util/message.h"
+#include "base/message.h"
 
 #define DATA_TAG "<script id=\"data\" type=\"application/json\">"
 #define DUMP_FLAGS (JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(12))

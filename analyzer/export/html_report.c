@@ -1,8 +1,8 @@
 /* The page of one input. Each part has its share of the bytes. html/report.js reads the data. */
+#include "base/numbers.h"
 #include "export/html.h"
 #include "export/html_data.h"
 #include "export/html_page.h"
-#include "util/numbers.h"
 #include "views/report_json.h"
 
 #define FRAME_LIMIT 32768

@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/message.h"
 #include "gp_format.h"
-#include "util/message.h"
 
 static int fail_to_write(const char *path)
 {

@@ -3,10 +3,10 @@
 #include <inttypes.h>
 #include <zlib.h>
 
+#include "base/message.h"
 #include "export/formats.h"
 #include "export/protobuf.h"
 #include "export/weights.h"
-#include "util/message.h"
 
 #define FLUSH_BYTES 65536
 #define GZIP_WINDOW_BITS (15 + 16)

@@ -3,11 +3,11 @@
 #include <jansson.h>
 #include <math.h>
 
+#include "base/message.h"
+#include "base/numbers.h"
+#include "base/units.h"
 #include "export/formats.h"
 #include "export/selected.h"
-#include "util/message.h"
-#include "util/numbers.h"
-#include "util/units.h"
 
 /* Above the kernel's highest id, for tracks that are no thread and for ids that two hosts share. */
 #define FIRST_SPARE_ID 5000000U

@@ -1,6 +1,6 @@
 #include "model/activities.h"
 
-#include "util/message.h"
+#include "base/message.h"
 
 /* What the frames from the root down to one frame have shown. */
 struct descent {

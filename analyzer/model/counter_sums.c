@@ -2,8 +2,8 @@
 #include <errno.h>
 #include <math.h>
 
+#include "base/numbers.h"
 #include "model/summary.h"
-#include "util/numbers.h"
 
 typedef struct gp_counter_value phase_values[GP_ALL_PHASES + 1];
 

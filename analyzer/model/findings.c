@@ -4,9 +4,9 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "base/numbers.h"
+#include "base/unit_text.h"
 #include "gp_clock.h"
-#include "util/numbers.h"
-#include "util/unit_text.h"
 
 /* docs/report.md states these thresholds. */
 #define DOMINANT_PERCENT 30

@@ -1,6 +1,6 @@
 #include "model/phases.h"
 
-#include "util/numbers.h"
+#include "base/numbers.h"
 
 static uint64_t either(uint64_t mark_ns, uint64_t otherwise_ns)
 {

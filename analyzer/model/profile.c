@@ -4,7 +4,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "util/message.h"
+#include "base/message.h"
 
 const char *gp_phase_name(enum gp_phase phase)
 {

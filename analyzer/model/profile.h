@@ -6,9 +6,9 @@
  * from the start of the earliest recording. */
 #ifndef GP_PROFILE_H
 #define GP_PROFILE_H
+#include "base/strings.h"
 #include "gp_containers.h"
 #include "gp_format.h"
-#include "model/strings.h"
 
 #define GP_NONE UINT32_MAX
 #define GP_CPU_TIME_EVENT "task-clock"
@@ -327,6 +327,14 @@ static inline const struct gp_function *gp_frame_function(const struct gp_profil
 
 /* Fills functions, which has room for GP_MAX_STACK_DEPTH, root first. Returns the depth: 0 for GP_NONE. */
 size_t gp_profile_stack(const struct gp_profile *profile, uint32_t stack, uint32_t *functions);
+
+/* Whether a stack stands for the part of a row that perf report gave no stacks for. It counts in self time.
+ * A total is what the listed stacks give, or the self time if that is more. */
+static inline bool gp_stack_is_bare_row(const struct gp_profile *profile, uint32_t stack)
+{
+	return profile->is_text && profile->frames.items[stack].depth == 1 &&
+	       !strcmp(profile->form, "perf-report");
+}
 
 static inline const char *gp_event_unit(const struct gp_event *event)
 {

@@ -1,8 +1,8 @@
 /* How the phases' wall times spread over a job's ranks, and which ranks are missing. */
 #include <errno.h>
 
+#include "base/numbers.h"
 #include "model/summary.h"
-#include "util/numbers.h"
 
 /* Far beyond any real job; a damaged count must not fill the memory. */
 #define MOST_RANKS (1U << 22)

@@ -4,8 +4,8 @@
 #include <fnmatch.h>
 #include <stdio.h>
 
-#include "util/message.h"
-#include "util/units.h"
+#include "base/message.h"
+#include "base/units.h"
 
 /* Copies the next item of a comma-separated list, without the spaces around it. False at the end. */
 static bool next_item(const char **list, char *item, size_t room_bytes)

@@ -1,10 +1,9 @@
 /* Each function's share of the samples, by itself and with its callees. */
 #include <math.h>
 
+#include "base/message.h"
+#include "base/numbers.h"
 #include "model/summary.h"
-#include "read/text/symbols.h"
-#include "util/message.h"
-#include "util/numbers.h"
 
 struct node {
 	double weight; /* with its callees */
@@ -61,7 +60,7 @@ static void weigh(const struct gp_profile *profile, const gp_sample_table *sampl
 		share->self += row->weight;
 		share->samples += row->count;
 		nodes[row->key.stack].weight +=
-			gp_text_is_bare_row(profile, row->key.stack) ? 0 : row->weight;
+			gp_stack_is_bare_row(profile, row->key.stack) ? 0 : row->weight;
 		nodes[row->key.stack].is_used = true;
 	}
 	/* Callees come after their callers, so frame 0 is nobody's callee and can stand for "none". */

@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-#include "util/message.h"
-#include "util/numbers.h"
+#include "base/message.h"
+#include "base/numbers.h"
 
 static void add_runs(struct gp_summary *summary)
 {

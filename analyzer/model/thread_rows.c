@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "util/numbers.h"
+#include "base/numbers.h"
 
 static size_t name_index(const struct gp_thread_rows *threads, const char *name)
 {

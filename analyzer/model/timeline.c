@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <math.h>
 
-#include "util/numbers.h"
+#include "base/numbers.h"
 
 static int by_length(const void *left, const void *right)
 {

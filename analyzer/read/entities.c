@@ -1,8 +1,8 @@
 /* Keeps a recording's entities by id, and turns those that are used into the profile's names and stacks. */
 #include "read/recording.h"
 
+#include "base/message.h"
 #include "gp_records.h"
-#include "util/message.h"
 
 #define MAX_STORE_BYTES (UINT64_C(2) << 30)
 /* Ids are given in order, so an array finds them without a hash table's cache misses. A few records must not

@@ -3,8 +3,8 @@
 #include <dirent.h>
 #include <stdio.h>
 
+#include "base/message.h"
 #include "gp_clock.h"
-#include "util/message.h"
 
 #define LIVE_WAIT_NS GP_SECOND
 #define FINISHING_WAIT_NS (60 * GP_SECOND)

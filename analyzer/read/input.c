@@ -3,14 +3,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/message.h"
+#include "base/numbers.h"
+#include "base/terminal.h"
+#include "base/units.h"
 #include "gp_clock.h"
 #include "model/timeline.h"
 #include "read/ranks.h"
 #include "read/recording.h"
-#include "util/message.h"
-#include "util/numbers.h"
-#include "util/terminal.h"
-#include "util/units.h"
 
 static int refuse_event(const struct gp_profile *profile, const char *path, const char *event)
 {

@@ -1,8 +1,8 @@
 /* Cuts a record's interval into the pieces that the selection keeps, one for each phase. */
 #ifndef GP_INTERVALS_H
 #define GP_INTERVALS_H
+#include "base/numbers.h"
 #include "model/phases.h"
-#include "util/numbers.h"
 
 struct gp_piece {
 	enum gp_phase phase;

@@ -1,11 +1,11 @@
 /* Sums samples, calls, ioctls and allocations into the profile's rows. */
 #include <stdio.h>
 
+#include "base/message.h"
 #include "model/request_names.h"
 #include "model/timeline.h"
 #include "read/intervals.h"
 #include "read/recording.h"
-#include "util/message.h"
 
 /* The thread of an observation, if the selection takes it and its CPU; otherwise GP_NONE. */
 static uint32_t selected_thread(struct gp_recording *recording, gp_id id, uint32_t cpu)

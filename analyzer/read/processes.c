@@ -2,9 +2,9 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "base/numbers.h"
 #include "model/request_names.h"
 #include "read/recording.h"
-#include "util/numbers.h"
 
 static uint64_t mark(const struct gp_recording *recording, uint64_t host_ns)
 {

@@ -6,9 +6,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/message.h"
+#include "base/numbers.h"
 #include "read/recording.h"
-#include "util/message.h"
-#include "util/numbers.h"
 
 #define DEEPEST_LEVEL 3
 #define RANK_PREFIX "rank-"

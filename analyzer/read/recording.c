@@ -2,12 +2,12 @@
 
 #include <inttypes.h>
 
+#include "base/message.h"
+#include "base/numbers.h"
+#include "base/terminal.h"
+#include "base/units.h"
 #include "gp_clock.h"
 #include "model/timeline.h"
-#include "util/message.h"
-#include "util/numbers.h"
-#include "util/terminal.h"
-#include "util/units.h"
 
 #define QUIET_NS (500 * GP_MS)
 

@@ -2,9 +2,9 @@
  * decide the phase of its first sample. Observations are then summed as they pass. */
 #ifndef GP_RECORDING_H
 #define GP_RECORDING_H
+#include "base/message.h"
 #include "model/phases.h"
 #include "read/file_set.h"
-#include "util/message.h"
 
 /* The run whose counts of a whole machine stand for all the ranks on it. */
 struct gp_machine_counter {

@@ -7,8 +7,8 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "base/message.h"
 #include "gp_records.h"
-#include "util/message.h"
 
 #define MAX_STORED_BYTES ZSTD_COMPRESSBOUND(GP_MAX_CHUNK_BYTES)
 

@@ -2,8 +2,8 @@
 
 #include <math.h>
 
+#include "base/message.h"
 #include "study/matrix.h"
-#include "util/message.h"
 
 struct ranked_row {
 	struct gp_study_row_key key;

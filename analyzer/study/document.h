@@ -3,8 +3,8 @@
 #define GP_DOCUMENT_H
 #include <stdio.h>
 
+#include "base/table.h"
 #include "study/study.h"
-#include "util/table.h"
 
 /* Returns a new reference, or NULL when memory has run out. */
 json_t *gp_study_json(struct gp_study *study, bool with_flames);

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "util/units.h"
+#include "base/units.h"
 
 const char *gp_metric_title(enum gp_metric metric)
 {

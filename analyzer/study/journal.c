@@ -7,10 +7,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/message.h"
 #include "export/output.h"
 #include "study/matrix.h"
 #include "study/options.h"
-#include "util/message.h"
 
 #define PLAN_NAME "sweep.json"
 #define RESULT_NAME "run.json"

@@ -3,8 +3,8 @@
 #include <ctype.h>
 #include <math.h>
 
+#include "base/message.h"
 #include "read/text/lines.h"
-#include "util/message.h"
 
 #define MAX_CASES 10000
 

@@ -3,10 +3,10 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "base/message.h"
 #include "export/html.h"
 #include "model/findings.h"
 #include "read/input.h"
-#include "util/message.h"
 
 #define BIT(metric) (1U << GP_METRIC_##metric)
 

@@ -2,10 +2,10 @@
 #include <fnmatch.h>
 #include <math.h>
 
+#include "base/numbers.h"
 #include "read/text/lines.h"
 #include "read/text/symbols.h"
 #include "study/measure.h"
-#include "util/numbers.h"
 
 #define DRIVER_STACK_COUNT 5
 
@@ -48,7 +48,7 @@ static void share_out(const struct gp_profile *profile, const uint32_t *set_of, 
 				continue;
 			sets[index].last_row = i + 1;
 			sets[index].total_percent +=
-				gp_text_is_bare_row(profile, row->key.stack) ? 0 : percent;
+				gp_stack_is_bare_row(profile, row->key.stack) ? 0 : percent;
 			sets[index].self_percent += frame == row->key.stack ? percent : 0;
 		}
 	}
@@ -216,7 +216,7 @@ static int by_falling_percent(const void *left, const void *right)
 /* In a report with stacks, a lone function stands for all of its stacks that perf left out. */
 static bool is_left_out(const struct gp_profile *profile, uint32_t stack)
 {
-	if (!gp_text_is_bare_row(profile, stack))
+	if (!gp_stack_is_bare_row(profile, stack))
 		return false;
 	gp_each(frame, &profile->frames)
 		if (frame->depth > 1)

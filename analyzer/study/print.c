@@ -1,12 +1,12 @@
 /* A study as text or Markdown. */
 #include <math.h>
 
+#include "base/message.h"
+#include "base/terminal.h"
+#include "base/units.h"
 #include "study/document.h"
 #include "study/figures.h"
 #include "study/matrix.h"
-#include "util/message.h"
-#include "util/terminal.h"
-#include "util/units.h"
 
 /* What a terminal gets. Markdown has whole names and stacks. */
 #define TEXT_NAME_COLUMNS 56

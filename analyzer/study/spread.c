@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "util/numbers.h"
+#include "base/numbers.h"
 
 static int by_value(const void *left, const void *right)
 {

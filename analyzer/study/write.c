@@ -1,7 +1,7 @@
+#include "base/message.h"
 #include "export/html.h"
 #include "export/output.h"
 #include "study/document.h"
-#include "util/message.h"
 
 static bool has_repeats(const struct gp_study *study)
 {

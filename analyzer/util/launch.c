@@ -5,10 +5,10 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
+#include "base/message.h"
 #include "gp_clock.h"
 #include "gp_containers.h"
 #include "gp_program.h"
-#include "util/message.h"
 #include "util/observer.h"
 #include "util/relay.h"
 #include "util/target.h"

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <sys/random.h>
 
-#include "util/message.h"
+#include "base/message.h"
 
 int gp_observer_open(struct gp_observer *observer)
 {

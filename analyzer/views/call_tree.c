@@ -2,10 +2,10 @@
 
 #include <fnmatch.h>
 
-#include "util/message.h"
-#include "util/numbers.h"
-#include "util/terminal.h"
-#include "util/units.h"
+#include "base/message.h"
+#include "base/numbers.h"
+#include "base/terminal.h"
+#include "base/units.h"
 #include "views/json_values.h"
 
 #define DEEPEST_INDENT 40

@@ -1,7 +1,7 @@
 #include "views/report_json.h"
 
+#include "base/numbers.h"
 #include "model/findings.h"
-#include "util/numbers.h"
 #include "views/json_parts.h"
 
 #define SCHEMA 1

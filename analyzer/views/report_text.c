@@ -1,8 +1,8 @@
 #include <math.h>
 #include <sys/wait.h>
 
+#include "base/terminal.h"
 #include "model/findings.h"
-#include "util/terminal.h"
 #include "views/text_parts.h"
 
 #define BULLET "  * "

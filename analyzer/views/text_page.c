@@ -1,8 +1,8 @@
 /* Headings, tables and wrapped sentences for the text report. */
 #include <stdarg.h>
 
-#include "util/message.h"
-#include "util/terminal.h"
+#include "base/message.h"
+#include "base/terminal.h"
 #include "views/text_parts.h"
 
 #define PAGE_COLUMNS 100

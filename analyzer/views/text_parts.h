@@ -1,9 +1,9 @@
 /* The sections of the text report, and what they share. A section with nothing to say prints nothing. */
 #ifndef GP_TEXT_PARTS_H
 #define GP_TEXT_PARTS_H
-#include "util/numbers.h"
-#include "util/table.h"
-#include "util/unit_text.h"
+#include "base/numbers.h"
+#include "base/table.h"
+#include "base/unit_text.h"
 #include "views/report_text.h"
 
 #define GP_NOT_MEASURED "-"

@@ -1,7 +1,7 @@
 /* The text report's phases, processes, ranks and calls in progress. */
 #include <sys/wait.h>
 
-#include "util/terminal.h"
+#include "base/terminal.h"
 #include "views/text_parts.h"
 
 #define BAR_COLUMNS 72

@@ -4,8 +4,8 @@
 #define GP_TEXT_LINES_H
 #include <stdio.h>
 
+#include "base/message.h"
 #include "gp_containers.h"
-#include "util/message.h"
 
 struct gp_line {
 	char *text; /* without the spaces around it; the reader may change it until it asks for the next */

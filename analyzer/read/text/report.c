@@ -3,9 +3,9 @@
 #include <ctype.h>
 #include <math.h>
 
+#include "base/numbers.h"
 #include "read/text/forms.h"
 #include "read/text/symbols.h"
-#include "util/numbers.h"
 
 struct report_reader {
 	struct gp_text_builder *builder;

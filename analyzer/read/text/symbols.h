@@ -19,14 +19,6 @@ bool gp_text_is_kernel_entry(const char *name);
 /* Whether a program's or a thread's stack starts with this function. */
 bool gp_text_is_user_root(const char *name);
 
-/* Whether a stack stands for the part of a row that perf report gave no stacks for. It counts in self time.
- * A total is what the listed stacks give, or the self time if that is more. */
-static inline bool gp_text_is_bare_row(const struct gp_profile *profile, uint32_t stack)
-{
-	return profile->is_text && profile->frames.items[stack].depth == 1 &&
-	       !strcmp(profile->form, "perf-report");
-}
-
 /* Cuts a list of frames at its next semicolon, and returns the frame; NULL at the end. */
 char *gp_text_next_frame(char **frames);
 

@@ -1,4 +1,4 @@
-#include "counters/executable.h"
+#include "base/executable.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

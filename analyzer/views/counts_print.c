@@ -1,8 +1,9 @@
-#include "counters/counts.h"
-#include "counters/json_print.h"
+#include "views/counts_print.h"
+
+#include "base/table.h"
+#include "base/units.h"
 #include "util/launch.h"
-#include "util/table.h"
-#include "util/units.h"
+#include "views/json_print.h"
 
 struct printer {
 	const struct gp_counts *counts;

@@ -1,4 +1,4 @@
-#include "counters/source_lines.h"
+#include "read/source_lines.h"
 
 #include <elfutils/libdwelf.h>
 #include <limits.h>
@@ -6,9 +6,9 @@
 #include <stdio.h>
 #include <zlib.h>
 
-#include "counters/executable.h"
-#include "util/message.h"
-#include "util/numbers.h"
+#include "base/executable.h"
+#include "base/message.h"
+#include "base/numbers.h"
 
 #define BUILD_ID_TEXT_BYTES 129
 

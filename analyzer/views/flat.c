@@ -1,10 +1,10 @@
-#include "counters/flat.h"
+#include "views/flat.h"
 
 #include <inttypes.h>
 
-#include "counters/source_lines.h"
-#include "util/message.h"
-#include "util/numbers.h"
+#include "base/message.h"
+#include "base/numbers.h"
+#include "read/source_lines.h"
 
 #define MOST_SATURATION_WARNINGS 5U
 

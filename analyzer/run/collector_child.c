@@ -1,4 +1,4 @@
-#include "counters/collector_child.h"
+#include "run/collector_child.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -8,8 +8,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/message.h"
 #include "gp_clock.h"
-#include "util/message.h"
 #include "util/relay.h"
 
 struct child {

@@ -1,7 +1,7 @@
 /* A thread reads the kernel's own count of its faults at each phase's bound. That count holds perf's, and
  * also the pages that were populated or pinned. So no phase has more of perf's than of the kernel's, and
  * the phases together have fewer by just the difference of the totals. */
-#include "counters/fault_split.h"
+#include "model/fault_split.h"
 
 #include <math.h>
 

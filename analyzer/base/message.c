@@ -1,10 +1,10 @@
-#include "util/message.h"
+#include "base/message.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "model/strings.h"
-#include "util/terminal.h"
+#include "base/strings.h"
+#include "base/terminal.h"
 
 static const char *program = "gpuprof";
 

@@ -1,11 +1,11 @@
-#include "util/units.h"
+#include "base/units.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 
+#include "base/terminal.h"
 #include "gp_containers.h"
-#include "util/terminal.h"
 
 static struct gp_text three_digits(double value, const char *unit)
 {

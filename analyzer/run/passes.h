@@ -1,7 +1,7 @@
 /* Runs a command once for each group of events that fit the hardware together. */
 #ifndef GP_PASSES_H
 #define GP_PASSES_H
-#include "counters/counts.h"
+#include "model/counts.h"
 
 struct gp_passes {
 	char *const *command;

@@ -2,13 +2,13 @@
 #include <jansson.h>
 #include <math.h>
 
-#include "counters/flat.h"
-#include "counters/json_print.h"
-#include "util/message.h"
-#include "util/numbers.h"
-#include "util/table.h"
-#include "util/terminal.h"
-#include "util/units.h"
+#include "base/message.h"
+#include "base/numbers.h"
+#include "base/table.h"
+#include "base/terminal.h"
+#include "base/units.h"
+#include "views/flat.h"
+#include "views/json_print.h"
 
 static const struct gp_event *event_of(const struct gp_flat *flat, const struct gp_flat_section *section)
 {

@@ -1,4 +1,4 @@
-#include "model/strings.h"
+#include "base/strings.h"
 
 #include <stdio.h>
 

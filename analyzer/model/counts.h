@@ -1,8 +1,6 @@
 /* What stat has counted: each event for each thread and phase, merged over the runs of one command. */
 #ifndef GP_COUNTS_H
 #define GP_COUNTS_H
-#include <stdio.h>
-
 #include "model/profile.h"
 
 struct gp_amount {
@@ -73,8 +71,6 @@ void gp_counts_take_notes(struct gp_counts *counts, const struct gp_profile *pro
 /* Warns where the passes were not alike, or a figure is less than was promised. */
 void gp_counts_check(struct gp_counts *counts, bool allows_estimates);
 
-int gp_counts_print(const struct gp_counts *counts, FILE *out);
-int gp_counts_print_json(const struct gp_counts *counts, FILE *out);
 void gp_counts_free(struct gp_counts *counts);
 
 #endif

@@ -1,9 +1,9 @@
-#include "util/table.h"
+#include "base/table.h"
 
 #include <stdarg.h>
 
-#include "util/message.h"
-#include "util/terminal.h"
+#include "base/message.h"
+#include "base/terminal.h"
 
 void gp_text_table_column(struct gp_text_table *table, const char *title, bool is_number)
 {

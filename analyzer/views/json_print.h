@@ -1,7 +1,7 @@
 /* What prof's and stat's JSON share. */
 #ifndef GP_JSON_PRINT_H
 #define GP_JSON_PRINT_H
-#include "util/message.h"
+#include "base/message.h"
 #include "views/json_values.h"
 
 /* Releases the document, which is NULL if memory ran out while it was built. */

@@ -1,13 +1,13 @@
-#include "counters/passes.h"
+#include "run/passes.h"
 
 #include <ftw.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "counters/collector_child.h"
-#include "counters/fault_split.h"
+#include "base/message.h"
+#include "model/fault_split.h"
 #include "read/input.h"
-#include "util/message.h"
+#include "run/collector_child.h"
 
 /* Begins each pass's list, so that no default event takes one of the hardware's counters. */
 #define NO_DEFAULTS "none"

@@ -1,13 +1,14 @@
-#include "counters/counts.h"
+#include "model/counts.h"
 
 #include <math.h>
 #include <stdarg.h>
+#include <stdio.h>
 
+#include "base/message.h"
+#include "base/numbers.h"
+#include "base/units.h"
 #include "gp_clock.h"
 #include "util/launch.h"
-#include "util/message.h"
-#include "util/numbers.h"
-#include "util/units.h"
 
 /* Passes are unlike when the longest exceeds the shortest by both of these. */
 #define UNLIKE_FACTOR 1.2
