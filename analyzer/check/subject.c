@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "read/input.h"
 #include "read/umon_file.h"
+#include "run/repeats.h"
 #include "views/report_json.h"
 
 static int refuse_partial(const struct gp_summary *summary, const char *path)
@@ -68,13 +69,6 @@ static int read_one(gp_subject_list *subjects, const char *path, const struct gp
 	return err;
 }
 
-char *gp_subject_run_path(const char *directory, unsigned number)
-{
-	char *path;
-
-	return asprintf(&path, "%s/repeat-%u", directory, number) < 0 ? NULL : path;
-}
-
 static bool has_own_recording(const char *path)
 {
 	DIR *directory = opendir(path);
@@ -91,10 +85,10 @@ static bool has_own_recording(const char *path)
 int gp_subjects_read(gp_subject_list *subjects, const char *path, const struct gp_selection *selection)
 {
 	for (unsigned number = 1;; number++) {
-		char *run = gp_subject_run_path(path, number);
+		char run[PATH_MAX];
 
-		if (!run)
-			return gp_fail_memory();
+		gp_repeats_path(run, path, number);
+
 		bool exists = access(run, F_OK) == 0;
 		int err = 0;
 
@@ -104,7 +98,6 @@ int gp_subjects_read(gp_subject_list *subjects, const char *path, const struct g
 				path);
 		else if (exists || number == 1)
 			err = read_one(subjects, exists ? run : path, selection);
-		free(run);
 		if (err || !exists)
 			return err;
 	}

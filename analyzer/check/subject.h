@@ -22,9 +22,6 @@ void gp_subjects_free(gp_subject_list *subjects);
 /* A program that stopped early, or found no driver, passes most rules. */
 void gp_subjects_warn_if_idle(const gp_subject_list *subjects);
 
-/* Where --repeat keeps a run, counted from 1. The caller frees it; NULL when memory has run out. */
-char *gp_subject_run_path(const char *directory, unsigned number);
-
 /* "" where the row has no such text. */
 static inline const char *gp_row_text(const json_t *row, const char *key)
 {

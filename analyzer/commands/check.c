@@ -1,12 +1,14 @@
-#include <signal.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/message.h"
-#include "check/repeats.h"
 #include "check/results.h"
 #include "commands/commands.h"
 #include "export/output.h"
 #include "gp_config.h"
+#include "run/repeats.h"
+
+#define MOST_REPEATS 1000
 
 typedef GP_VEC(const char *) path_list;
 
@@ -17,6 +19,7 @@ struct check {
 	path_list baseline_paths;
 	const char *junit_path;
 	const char *markdown_path;
+	char *const *command;
 	struct gp_repeats repeats;
 	gp_check_rule_list rules;
 	gp_subject_list runs;
@@ -36,6 +39,8 @@ static int add_path(path_list *paths, const char *path)
 
 static int take_option(struct check *check, int option, const char *value)
 {
+	uint32_t count;
+
 	switch (option) {
 	case 'r':
 		return add_path(&check->rule_paths, value);
@@ -51,9 +56,9 @@ static int take_option(struct check *check, int option, const char *value)
 		check->repeats.directory = value;
 		return *value ? 0 : gp_fail("--output needs a directory");
 	case 'n':
-		if (!gp_config_parse_number(value, GP_MAX_REPEATS, &check->repeats.count) ||
-		    !check->repeats.count)
-			return gp_fail("--repeat: '%s' is not a number from 1 to %d", value, GP_MAX_REPEATS);
+		if (!gp_config_parse_number(value, MOST_REPEATS, &count) || !count)
+			return gp_fail("--repeat: '%s' is not a number from 1 to %d", value, MOST_REPEATS);
+		check->repeats.count = count;
 		return 0;
 	default:
 		return gp_selection_option(&check->selection, option, value);
@@ -77,7 +82,7 @@ static int read_rules(struct check *check, const char *path)
 /* The first word is the INPUT, unless it can only be a rule. */
 static int take_words(struct check *check, char **words, int count)
 {
-	bool has_command = check->repeats.command;
+	bool has_command = check->command;
 	bool has_input = count && (access(*words, F_OK) == 0 ? !has_command || !gp_has_comparison(*words)
 							     : !has_command && !gp_has_comparison(*words));
 	int err = 0;
@@ -118,7 +123,7 @@ static int parse_arguments(struct check *check, int argc, char **argv)
 	if (!err && own_count + 1 == argc)
 		return gp_fail("no command follows the --");
 	if (own_count < argc) {
-		check->repeats.command = argv + own_count + 1;
+		check->command = argv + own_count + 1;
 		check->repeats.count += !check->repeats.count;
 	}
 	return err ?: take_words(check, argv + optind, own_count - optind);
@@ -142,15 +147,42 @@ static bool has_lasting_error(const gp_verdict_list *verdicts)
 	return false;
 }
 
+static int run_next(struct check *check)
+{
+	struct gp_launch launch = { .command = check->command, .stdout_fd = STDERR_FILENO };
+	size_t number = check->repeats.done_count + 1, count = check->repeats.count;
+	struct gp_launch_result result;
+	char path[PATH_MAX];
+
+	if (count > 1 && isatty(STDERR_FILENO))
+		gp_say("run %zu of %zu", number, count);
+	int err = gp_repeats_run_next(&check->repeats, launch, &result), status = result.wait_status;
+
+	if (err)
+		return err;
+	if (result.interrupt)
+		return gp_fail("interrupted in run %zu of %zu", number, count);
+	if (status)
+		return gp_fail(
+			"%s ended with %s %d in run %zu of %zu; to judge a failing command, record it and check the recording",
+			*launch.command, WIFSIGNALED(status) ? "signal" : "status",
+			WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status), number, count);
+	if (!result.recorded)
+		return gp_fail("%s left no recording; 'gpuprof record' and 'gpuprof doctor' explain why",
+			       *launch.command);
+	gp_repeats_path(path, check->repeats.directory, number);
+	return gp_subjects_read(&check->runs, path, &check->selection);
+}
+
 /* A misspelt rule shows after the first run, and need not wait for the others. */
 static int run_and_judge(struct check *check)
 {
-	int err = gp_repeats_run_next(&check->repeats, &check->runs, &check->selection) ?: judge_all(check);
+	int err = gp_repeats_open(&check->repeats, "name one with --output") ?: run_next(check) ?: judge_all(check);
 
 	if (err || has_lasting_error(&check->verdicts))
 		return err;
-	while (!err && check->repeats.done_count < check->repeats.count)
-		err = gp_repeats_run_next(&check->repeats, &check->runs, &check->selection);
+	while (!err && gp_repeats_remain(&check->repeats))
+		err = run_next(check);
 	return err ?: judge_all(check);
 }
 
@@ -169,7 +201,7 @@ static int judge(struct check *check)
 		gp_warn("no rule uses the baseline; one that does has a limit such as 1.2x");
 	gp_each(path, &check->baseline_paths)
 		err = err ?: gp_subjects_read(&check->baselines, *path, &check->selection);
-	if (!err && check->repeats.command)
+	if (!err && check->command)
 		err = run_and_judge(check);
 	else if (!err)
 		err = gp_subjects_read(&check->runs, check->input, &check->selection) ?: judge_all(check);
@@ -236,11 +268,11 @@ static int publish(const struct check *check)
 
 static int run(int argc, char **argv)
 {
-	struct check check = { 0 };
+	struct check check = { .repeats.name = "check" };
 	int err = parse_arguments(&check, argc, argv) ?: judge(&check);
 	int status = GP_EXIT_DONE;
 
-	gp_repeats_finish(&check.repeats);
+	gp_repeats_close(&check.repeats);
 	if (err)
 		gp_verdicts_free(&check.verdicts);
 	if (publish(&check) || err || gp_verdicts_count(&check.verdicts, GP_NOT_JUDGED))
@@ -253,11 +285,7 @@ static int run(int argc, char **argv)
 	gp_check_rules_free(&check.rules);
 	gp_vec_free(&check.rule_paths);
 	gp_vec_free(&check.baseline_paths);
-	if (check.repeats.interrupt) {
-		signal(check.repeats.interrupt, SIG_DFL);
-		raise(check.repeats.interrupt);
-	}
-	return status;
+	return gp_repeats_end(&check.repeats, status);
 }
 
 const struct gp_command gp_command_check = {

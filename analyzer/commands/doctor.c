@@ -3,7 +3,7 @@
 #include "base/message.h"
 #include "commands/commands.h"
 #include "gp_config.h"
-#include "util/launch.h"
+#include "run/installation.h"
 
 static int run(int argc, char **argv)
 {
@@ -29,7 +29,7 @@ static int run(int argc, char **argv)
 	else if (required && !gp_config_parse_level(required, &level))
 		gp_say("--require takes system, kernel, user or timer, not '%s'", required);
 	else
-		gp_launch_become_collector((char *[]){ "doctor", form, required, NULL });
+		gp_become_collector((char *[]){ NULL, "doctor", form, required, NULL });
 	return GP_EXIT_BAD_INPUT;
 }
 

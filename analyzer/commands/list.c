@@ -3,7 +3,7 @@
 #include "base/message.h"
 #include "commands/commands.h"
 #include "gp_containers.h"
-#include "util/launch.h"
+#include "run/installation.h"
 
 static int run(int argc, char **argv)
 {
@@ -13,14 +13,14 @@ static int run(int argc, char **argv)
 		{ "encode", required_argument, NULL, 'e' },
 		{ 0 },
 	};
-	char *settings[] = { "list", "text", "offered" };
+	char *settings[] = { NULL, "list", "text", "offered" };
 	char *encoded = NULL;
 
 	for (int option; (option = getopt_long(argc, argv, "a", options, NULL)) != -1;) {
 		if (option == 'a')
-			settings[2] = "all";
+			settings[3] = "all";
 		else if (option == 'j')
-			settings[1] = "json";
+			settings[2] = "json";
 		else if (option == 'e')
 			encoded = optarg;
 		else
@@ -32,7 +32,7 @@ static int run(int argc, char **argv)
 		return GP_EXIT_BAD_INPUT;
 	}
 	if (encoded) {
-		gp_launch_become_collector((char *[]){ "resolve", encoded, NULL });
+		gp_become_collector((char *[]){ NULL, "resolve", encoded, NULL });
 		return GP_EXIT_BAD_INPUT;
 	}
 	size_t pattern_count = (size_t)(argc - optind);
@@ -44,7 +44,7 @@ static int run(int argc, char **argv)
 	}
 	memcpy(arguments, settings, sizeof(settings));
 	memcpy(arguments + GP_COUNT(settings), argv + optind, pattern_count * sizeof(*argv));
-	gp_launch_become_collector(arguments);
+	gp_become_collector(arguments);
 	free(arguments);
 	return GP_EXIT_BAD_INPUT;
 }

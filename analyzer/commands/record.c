@@ -4,7 +4,7 @@
 #include "base/message.h"
 #include "commands/commands.h"
 #include "gp_config.h"
-#include "util/launch.h"
+#include "run/launch.h"
 
 static const char help[] =
 	"Usage: gpuprof record [OPTION...] [--] COMMAND [ARGUMENT...]\n\n"

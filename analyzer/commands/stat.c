@@ -4,8 +4,8 @@
 #include "commands/commands.h"
 #include "export/output.h"
 #include "gp_config.h"
+#include "run/launch.h"
 #include "run/passes.h"
-#include "util/launch.h"
 #include "views/counts_print.h"
 
 #define DEFAULT_EVENTS "task-clock,page-faults,context-switches,cpu-migrations,cycles,instructions"
@@ -101,7 +101,7 @@ static int run(int argc, char **argv)
 		return GP_EXIT_BAD_INPUT;
 	fflush(stdout);
 	/* A wait status that is a signal's number stands for an end by that signal. */
-	return gp_launch_end_like(wait_status ? wait_status : request.passes.interrupt);
+	return gp_launch_end_like(wait_status ? wait_status : request.passes.runs.interrupt);
 }
 
 const struct gp_command gp_command_stat = {

@@ -1,4 +1,3 @@
-#include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -7,6 +6,7 @@
 #include "base/units.h"
 #include "commands/commands.h"
 #include "gp_clock.h"
+#include "run/repeats.h"
 #include "study/document.h"
 #include "study/journal.h"
 #include "study/matrix.h"
@@ -41,10 +41,9 @@ struct sweep {
 	const char *directory;
 	size_t repeats;
 	bool is_quiet;
-	size_t kept_count; /* the runs that an earlier call did */
-	size_t done_count;
+	struct gp_repeats runs; /* of all cases */
+	size_t kept_count;	/* the runs that an earlier call did */
 	uint64_t start_ns;
-	int interrupt;
 };
 
 static int take_option(struct sweep *sweep, int option, const char *value)
@@ -157,33 +156,29 @@ static const char *describe_failure(struct gp_study *study, const struct gp_laun
 	return result->recorded ? NULL : "nothing was recorded; the program must be linked dynamically";
 }
 
-static size_t run_count(const struct sweep *sweep)
-{
-	return sweep->repeats * sweep->study.cases.count;
-}
-
 static void show_progress(const struct sweep *sweep, uint32_t study_case)
 {
-	size_t number = sweep->kept_count + sweep->done_count;
+	size_t number = sweep->runs.done_count, count = sweep->runs.count;
 	const char *name = sweep->study.cases.items[study_case].name;
 	char label[256];
-	int length = snprintf(label, sizeof(label), "%zu/%zu ", number + 1, run_count(sweep));
+	int length = snprintf(label, sizeof(label), "%zu/%zu ", number + 1, count);
 
-	if (sweep->done_count) {
-		double each_ns = (double)(gp_now_ns() - sweep->start_ns) / (double)sweep->done_count;
+	if (number > sweep->kept_count) {
+		double each_ns =
+			(double)(gp_now_ns() - sweep->start_ns) / (double)(number - sweep->kept_count);
 
 		length += snprintf(label + length, sizeof(label) - length, "(%s left) ",
-				   gp_duration_text(each_ns * (double)(run_count(sweep) - number)).text);
+				   gp_duration_text(each_ns * (double)(count - number)).text);
 	}
 	snprintf(label + length, sizeof(label) - length, "%s", name);
 	gp_progress_clear();
 	if (isatty(STDERR_FILENO))
-		gp_progress_show(label, (double)number / (double)run_count(sweep));
+		gp_progress_show(label, (double)number / (double)count);
 	else
-		gp_say("run %zu/%zu: %s", number + 1, run_count(sweep), name);
+		gp_say("run %zu/%zu: %s", number + 1, count, name);
 }
 
-static int launch_case(const struct sweep *sweep, uint32_t study_case, const struct gp_journal_run *run,
+static int launch_case(struct sweep *sweep, uint32_t study_case, const struct gp_journal_run *run,
 		       struct gp_launch_result *result)
 {
 	struct gp_launch launch = sweep->launch;
@@ -194,9 +189,8 @@ static int launch_case(const struct sweep *sweep, uint32_t study_case, const str
 	launch.command = command;
 	launch.output = run->directory;
 	launch.log_path = run->log_path;
-	launch.literal_output = launch.quiet = true;
 
-	int err = *command ? gp_launch_run(&launch, result)
+	int err = *command ? gp_repeats_run_next(&sweep->runs, launch, result)
 			   : gp_fail("the command is empty; give the program's name");
 
 	free_command(command);
@@ -219,14 +213,12 @@ static int run_once(struct sweep *sweep, uint32_t study_case, const struct gp_jo
 		gp_journal_forget_run(run);
 		return err;
 	}
-	sweep->interrupt = result.interrupt;
-	if (sweep->interrupt)
+	if (result.interrupt)
 		return -EINTR;
 
 	const char *failure = err ? gp_study_text(study, "cannot start: %s", strerror(-err))
 				  : describe_failure(study, &result);
 
-	sweep->done_count++;
 	if (failure) {
 		gp_progress_clear();
 		gp_warn("%s: %s; its output is in %s", study->cases.items[study_case].name, failure,
@@ -265,17 +257,19 @@ static int run_matrix(struct sweep *sweep)
 {
 	int err = visit_runs(sweep, count_kept);
 
+	sweep->runs.count = sweep->repeats * sweep->study.cases.count;
+	sweep->runs.done_count = sweep->kept_count;
 	if (sweep->kept_count && !sweep->is_quiet)
 		gp_say("resuming: %s already holds %zu of the %zu runs; to measure afresh, choose another -o",
-		       sweep->directory, sweep->kept_count, run_count(sweep));
+		       sweep->directory, sweep->kept_count, sweep->runs.count);
 	sweep->start_ns = gp_now_ns();
 	if (!err)
 		err = visit_runs(sweep, run_unless_kept);
 	gp_progress_clear();
-	if (sweep->interrupt)
+	if (sweep->runs.interrupt)
 		gp_say("interrupted after %zu of %zu runs; give the same command to resume, or 'gpuprof compare %s' "
 		       "to see these",
-		       sweep->kept_count + sweep->done_count, run_count(sweep), sweep->directory);
+		       sweep->runs.done_count, sweep->runs.count, sweep->directory);
 	return err;
 }
 
@@ -325,10 +319,8 @@ static int run(int argc, char **argv)
 	bool has_failures = sweep.study.failures.count;
 
 	gp_study_free(&sweep.study);
-	if (sweep.interrupt)
-		return gp_launch_end_like(W_EXITCODE(0, sweep.interrupt));
 	if (err < 0)
-		return GP_EXIT_BAD_INPUT;
+		return gp_repeats_end(&sweep.runs, GP_EXIT_BAD_INPUT);
 	return has_failures ? GP_EXIT_CHECK_FAILED : GP_EXIT_DONE;
 }
 

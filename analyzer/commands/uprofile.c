@@ -7,7 +7,7 @@
 #include "commands/commands.h"
 #include "gp_config.h"
 #include "read/input.h"
-#include "run/collector_child.h"
+#include "run/launch.h"
 #include "views/flat.h"
 
 struct request {
@@ -63,21 +63,21 @@ static int parse(struct request *request, int argc, char **argv)
 	return 0;
 }
 
-static int launch(const struct request *request, struct gp_launch_result *result, char program[PATH_MAX])
+static int launch(const struct request *request, struct gp_launch_result *result)
 {
-	const char *options[10] = { "--quiet", "--bits", request->has_wide_buckets ? "32" : "16", "--mode",
-				    request->mode ? request->mode : "all" };
-	size_t count = 5;
+	char *options[7] = { "--bits", request->has_wide_buckets ? "32" : "16", "--mode",
+			     (char *)(request->mode ? request->mode : "all") };
+	struct gp_launch launch = { .command = request->words,
+				    .recorder = GP_BY_COLLECTOR,
+				    .output = request->output,
+				    .collector_options = options };
+	size_t count = 4;
 
 	if (request->kernel_only)
 		options[count++] = "--kernel";
 	if (request->whole_machine)
-		options[count++] = "--system";
-	if (request->output) {
-		options[count++] = "--output";
-		options[count] = request->output;
-	}
-	return gp_collector_launch(options, request->words, result, program);
+		options[count] = "--system";
+	return gp_launch_run(&launch, result);
 }
 
 static void describe_program(const char *program)
@@ -143,12 +143,11 @@ static int run(int argc, char **argv)
 {
 	struct request request = { 0 };
 	struct gp_launch_result result;
-	char program[PATH_MAX];
 
 	argv[0] = "uprofile"; /* getopt begins its messages with this */
-	if (parse(&request, argc, argv) || launch(&request, &result, program))
+	if (parse(&request, argc, argv) || launch(&request, &result))
 		return GP_EXIT_BAD_INPUT;
-	describe_run(&request, result.directory, program);
+	describe_run(&request, result.directory, result.program);
 	return gp_launch_end_like(result.wait_status);
 }
 

@@ -3,16 +3,22 @@
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/wait.h>
 
 #include "base/message.h"
 #include "base/numbers.h"
 #include "base/units.h"
 #include "gp_clock.h"
-#include "util/launch.h"
 
 /* Passes are unlike when the longest exceeds the shortest by both of these. */
 #define UNLIKE_FACTOR 1.2
 #define UNLIKE_NS (20 * GP_MS)
+
+int gp_pass_status(const struct gp_pass *pass)
+{
+	return WIFSIGNALED(pass->wait_status) ? 128 + WTERMSIG(pass->wait_status)
+					      : WEXITSTATUS(pass->wait_status);
+}
 
 int gp_counts_add_event(struct gp_counts *counts, const char *name, const char *given, uint32_t pass)
 {
@@ -245,8 +251,7 @@ static void compare_passes(struct gp_counts *counts)
 		gp_counts_warn(counts,
 			       "the passes differed in status: pass 1 ended with %d, and pass %td with %d; "
 			       "their counts may not belong together",
-			       gp_launch_shell_status(first->wait_status), odd - first + 1,
-			       gp_launch_shell_status(odd->wait_status));
+			       gp_pass_status(first), odd - first + 1, gp_pass_status(odd));
 	if ((double)longest->wall_ns > UNLIKE_FACTOR * (double)shortest->wall_ns &&
 	    longest->wall_ns > shortest->wall_ns + UNLIKE_NS)
 		gp_counts_warn(counts,

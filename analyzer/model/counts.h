@@ -48,6 +48,9 @@ struct gp_pass {
 	int wait_status;
 };
 
+/* As a shell shows it: the exit status, or 128 plus the signal. */
+int gp_pass_status(const struct gp_pass *pass);
+
 /* Zero it, and add every event before the first pass. */
 struct gp_counts {
 	struct gp_strings strings;

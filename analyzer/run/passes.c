@@ -1,13 +1,13 @@
 #include "run/passes.h"
 
-#include <ftw.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "base/message.h"
+#include "base/numbers.h"
 #include "model/fault_split.h"
 #include "read/input.h"
-#include "run/collector_child.h"
+#include "run/installation.h"
 
 /* Begins each pass's list, so that no default event takes one of the hardware's counters. */
 #define NO_DEFAULTS "none"
@@ -44,29 +44,36 @@ static int plan_event(struct gp_counts *counts, const json_t *event)
 	return 0;
 }
 
-static int plan(const struct gp_passes *passes, struct gp_counts *counts, uint32_t *pass_count)
+static int plan(struct gp_passes *passes, struct gp_counts *counts)
 {
-	json_t *events = gp_collector_resolve(passes->events, passes->slots);
-	json_t *event;
+	char collector[PATH_MAX];
+	/* Only the collector knows events by name. */
+	char *const command[] = { collector, "resolve", (char *)passes->events, (char *)passes->slots, NULL };
+	struct gp_launch launch = { .command = command, .recorder = GP_UNRECORDED, .prints_json = true };
+	struct gp_launch_result result = { 0 };
+	int err = gp_installation_find_collector(collector) ?: gp_launch_run(&launch, &result);
+	json_t *events = json_object_get(result.json, "events"), *event;
 	size_t index;
-	int err = events ? 0 : -EINVAL;
 
+	if (!err && !events)
+		err = gp_launch_check_collector(result.wait_status)
+			      ?: gp_fail("the collector's answer makes no sense; install gpuprof again");
 	json_array_foreach(events, index, event)
 		if (!json_is_true(json_object_get(event, "known")))
 			err = gp_fail("%s", json_string_value(json_object_get(event, "error")));
 	json_array_foreach(events, index, event)
 		if (!err)
 			err = plan_event(counts, event);
-	json_decref(events);
+	json_decref(result.json);
 	gp_each(planned, &counts->events)
-		*pass_count = planned->pass > *pass_count ? planned->pass : *pass_count;
-	if (!err && !*pass_count)
+		passes->runs.count = gp_max(passes->runs.count, planned->pass);
+	if (!err && !passes->runs.count)
 		err = gp_fail("there is no event to count here, so %s was not run", *passes->command);
 	return err;
 }
 
 /* For the caller to free; NULL when memory has run out. */
-static char *list_events(const struct gp_counts *counts, uint32_t pass, bool is_for_collector)
+static char *list_events(const struct gp_counts *counts, size_t pass, bool is_for_collector)
 {
 	char *list = NULL;
 	size_t size_bytes;
@@ -82,25 +89,6 @@ static char *list_events(const struct gp_counts *counts, uint32_t pass, bool is_
 		return list;
 	free(list);
 	return NULL;
-}
-
-static int record(const struct gp_passes *passes, const char *events, const char *folder,
-		  struct gp_launch_result *result)
-{
-	const char *options[10] = { "--quiet", "--count", events, "--directory", folder };
-	char library[PATH_MAX];
-	char program[PATH_MAX];
-	size_t count = 5;
-
-	if (passes->stdout_to_stderr)
-		options[count++] = "--stdout-to-stderr";
-	if (passes->wants_phases) {
-		if (gp_launch_find_library(library))
-			return -ENOENT;
-		options[count++] = "--preload";
-		options[count] = library;
-	}
-	return gp_collector_launch(options, passes->command, result, program);
 }
 
 static int take_counts(struct gp_counts *counts, const struct gp_launch_result *result)
@@ -119,38 +107,21 @@ static int take_counts(struct gp_counts *counts, const struct gp_launch_result *
 	return err;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *position)
+static int run_pass(struct gp_passes *passes, struct gp_counts *counts)
 {
-	(void)status;
-	(void)kind;
-	(void)position;
-	remove(path);
-	return 0;
-}
-
-static int run_pass(struct gp_passes *passes, struct gp_counts *counts, uint32_t pass, uint32_t pass_count)
-{
-	const char *temporary = getenv("TMPDIR");
-	struct gp_launch_result result = { 0 };
-	char folder[PATH_MAX];
-
-	snprintf(folder, sizeof(folder), "%s/gpuprof-stat-XXXXXX",
-		 temporary && *temporary ? temporary : "/tmp");
-	if (!mkdtemp(folder))
-		return gp_fail("cannot make %s: %s; set TMPDIR to a directory that you may write to", folder,
-			       strerror(errno));
+	size_t pass = passes->runs.done_count + 1;
 	char *events = list_events(counts, pass, true);
 	char *names = list_events(counts, pass, false);
+	struct gp_launch launch = { .command = passes->command,
+				    .recorder = passes->wants_phases ? GP_BY_BOTH : GP_BY_COLLECTOR,
+				    .collector_options = (char *[]){ "--count", events, NULL },
+				    .stdout_fd = passes->stdout_to_stderr ? STDERR_FILENO : 0 };
+	struct gp_launch_result result;
 	int err = events && names ? 0 : gp_fail_memory();
 
-	if (!err && pass_count > 1 && !passes->is_quiet)
-		gp_say("pass %u of %u: %s", pass, pass_count, names + sizeof(NO_DEFAULTS));
-	if (!err)
-		err = record(passes, events, folder, &result);
-	passes->interrupt = result.interrupt;
-	if (!err)
-		err = take_counts(counts, &result);
-	nftw(folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+	if (!err && passes->runs.count > 1 && !passes->is_quiet)
+		gp_say("pass %zu of %zu: %s", pass, passes->runs.count, names + sizeof(NO_DEFAULTS));
+	err = err ?: gp_repeats_run_next(&passes->runs, launch, &result) ?: take_counts(counts, &result);
 	free(names);
 	free(events);
 	return err;
@@ -167,22 +138,25 @@ static bool has_piped_input(void)
 int gp_passes_run(struct gp_passes *passes, struct gp_counts *counts)
 {
 	off_t input_start = lseek(STDIN_FILENO, 0, SEEK_CUR);
-	uint32_t pass_count = 0;
-	int err = plan(passes, counts, &pass_count);
+	struct gp_repeats *runs = &passes->runs;
+	int err = plan(passes, counts);
 
-	if (!err && pass_count > 1 && has_piped_input())
+	if (!err && runs->count > 1 && has_piped_input())
 		gp_counts_warn(counts,
-			       "standard input is a pipe, which only one of the %u passes can read; "
+			       "standard input is a pipe, which only one of the %zu passes can read; "
 			       "use a file, or --multiplex",
-			       pass_count);
-	for (uint32_t pass = 1; !err && !passes->interrupt && pass <= pass_count; pass++) {
+			       runs->count);
+	runs->name = "stat";
+	err = err ?: gp_repeats_open(runs, NULL);
+	while (!err && gp_repeats_remain(runs)) {
 		if (input_start >= 0)
 			lseek(STDIN_FILENO, input_start, SEEK_SET);
-		err = run_pass(passes, counts, pass, pass_count);
+		err = run_pass(passes, counts);
 	}
+	gp_repeats_close(runs);
 	if (!passes->wants_phases)
 		counts->phases = 0;
-	if (!err && passes->interrupt)
-		gp_counts_warn(counts, "interrupted in pass %zu of %u", counts->passes.count, pass_count);
+	if (!err && runs->interrupt)
+		gp_counts_warn(counts, "interrupted in pass %zu of %zu", counts->passes.count, runs->count);
 	return err;
 }

@@ -2,6 +2,7 @@
 #ifndef GP_PASSES_H
 #define GP_PASSES_H
 #include "model/counts.h"
+#include "run/repeats.h"
 
 struct gp_passes {
 	char *const *command;
@@ -10,7 +11,7 @@ struct gp_passes {
 	bool wants_phases;  /* which need the library in the command */
 	bool stdout_to_stderr;
 	bool is_quiet;
-	int interrupt; /* set to the signal that ended the passes early */
+	struct gp_repeats runs; /* zeroed; it tells of an interrupt afterwards */
 };
 
 /* Fills zeroed counts. Returns 0 however the command ended, or a negative errno after a message. */

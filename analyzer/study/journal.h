@@ -7,8 +7,8 @@
 #define GP_JOURNAL_H
 #include <limits.h>
 
+#include "run/launch.h"
 #include "study/study.h"
-#include "util/launch.h"
 
 #define GP_MAX_REPEATS 10000
 

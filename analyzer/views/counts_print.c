@@ -2,7 +2,6 @@
 
 #include "base/table.h"
 #include "base/units.h"
-#include "util/launch.h"
 #include "views/json_print.h"
 
 struct printer {
@@ -124,8 +123,7 @@ static void print_passes(const struct gp_counts *counts, FILE *out)
 		const char *separator = ": ";
 
 		fprintf(out, "Pass %zu took %s and ended with status %d", number,
-			gp_duration_text((double)pass->wall_ns).text,
-			gp_launch_shell_status(pass->wait_status));
+			gp_duration_text((double)pass->wall_ns).text, gp_pass_status(pass));
 		gp_each(event, &counts->events)
 			if (event->pass == number && counts->passes.count > 1) {
 				fprintf(out, "%s%s", separator, event->name);
@@ -217,7 +215,7 @@ static json_t *pass_json(const struct gp_counts *counts, size_t number)
 		if (event->pass == number)
 			json_array_append_new(names, json_string(event->name));
 	return json_pack("{s:I, s:o, s:I, s:i}", "pass", (json_int_t)number, "events", names, "wall_ns",
-			 (json_int_t)pass->wall_ns, "status", gp_launch_shell_status(pass->wait_status));
+			 (json_int_t)pass->wall_ns, "status", gp_pass_status(pass));
 }
 
 int gp_counts_print_json(const struct gp_counts *counts, FILE *out)

@@ -1,6 +1,7 @@
 /* gpuprof-collector launch [OPTION...] -- [STATISTIC...] [--] COMMAND [ARGUMENT...]
  *
- * Records a command from its exec on, for uprofile and stat. Only --preload gives it the library.
+ * Records a command from its exec on, for uprofile and stat. Only --preload, the command's whole
+ * LD_PRELOAD, gives it the library.
  * The descriptor of --result gets the command's process id at once, and at the end its wait status, the
  * recording's directory and the program's path, each ended by a NUL. */
 #include <errno.h>
@@ -24,11 +25,9 @@
 
 struct launch {
 	struct gp_options options;
-	const char *output; /* a pattern */
-	char escaped_output[2 * PATH_MAX];
-	const char *library; /* or NULL */
+	const char *output;   /* a pattern */
+	const char *preloads; /* or NULL */
 	int result_fd;
-	bool stdout_to_stderr;
 	char *const *command;
 	char program[PATH_MAX];
 	char sampled_events[GP_COUNTER_COUNT][160];
@@ -47,28 +46,14 @@ __attribute__((format(printf, 2, 3))) static void say(const struct launch *launc
 
 #define fail(...) (say(__VA_ARGS__), -EINVAL)
 
-static void set_literal_output(struct launch *launch, const char *directory)
-{
-	char *end = launch->escaped_output;
-
-	for (size_t i = 0; directory[i] && i < PATH_MAX - 1; i++) {
-		if (directory[i] == '%')
-			*end++ = '%';
-		*end++ = directory[i];
-	}
-	*end = '\0';
-	launch->output = launch->escaped_output;
-}
-
 static int parse_options(struct launch *launch, int argc, char **argv)
 {
 	static const struct option options[] = {
-		{ "bits", required_argument, NULL, 'b' },	{ "mode", required_argument, NULL, 'm' },
-		{ "count", required_argument, NULL, 'c' },	{ "output", required_argument, NULL, 'o' },
-		{ "result", required_argument, NULL, 'r' },	{ "kernel", no_argument, NULL, 'k' },
-		{ "system", no_argument, NULL, 's' },		{ "quiet", no_argument, NULL, 'q' },
-		{ "stdout-to-stderr", no_argument, NULL, 'e' }, { "preload", required_argument, NULL, 'p' },
-		{ "directory", required_argument, NULL, 'd' },	{ 0 },
+		{ "bits", required_argument, NULL, 'b' },    { "mode", required_argument, NULL, 'm' },
+		{ "count", required_argument, NULL, 'c' },   { "output", required_argument, NULL, 'o' },
+		{ "result", required_argument, NULL, 'r' },  { "kernel", no_argument, NULL, 'k' },
+		{ "system", no_argument, NULL, 's' },	     { "quiet", no_argument, NULL, 'q' },
+		{ "preload", required_argument, NULL, 'p' }, { 0 },
 	};
 	struct gp_options *chosen = &launch->options;
 	uint32_t result_fd = 0;
@@ -86,16 +71,13 @@ static int parse_options(struct launch *launch, int argc, char **argv)
 		else if (option == 'o')
 			launch->output = optarg;
 		else if (option == 'p')
-			launch->library = optarg;
-		else if (option == 'd')
-			set_literal_output(launch, optarg);
+			launch->preloads = optarg;
 		chosen->kernel_only |= option == 'k';
 		chosen->whole_machine |= option == 's';
 		chosen->quiet |= option == 'q';
-		launch->stdout_to_stderr |= option == 'e';
 		is_valid &= option != '?';
 	}
-	chosen->awaits_library = launch->library;
+	chosen->awaits_library = launch->preloads;
 	launch->result_fd = (int)result_fd;
 	launch->command = argv + optind;
 	if (!is_valid || !*launch->command || result_fd <= STDERR_FILENO ||
@@ -245,34 +227,6 @@ static void note_roaming(const struct launch *launch)
 		    launch->options.first_cpu, launch->options.first_cpu);
 }
 
-static void append_to_variable(const char *name, const char *item, size_t length)
-{
-	const char *items = gp_config_value(environ, name);
-	char *joined;
-
-	if (asprintf(&joined, "%s%s%.*s", items ? items : "", items ? ":" : "", (int)length, item) < 0)
-		return;
-	setenv(name, joined, 1);
-	free(joined);
-}
-
-static void preload(const char *library, const char *session)
-{
-	const char *preloads = getenv("LD_PRELOAD");
-	const char *name = basename(library);
-
-	setenv(GP_SESSION_VARIABLE, session, 1);
-	unsetenv("GPUPROF_OUTPUT");
-	if (preloads && strstr(preloads, name))
-		return;
-	/* LD_PRELOAD cannot quote a space, which the search path may hold. */
-	if (strchr(library, ' ')) {
-		append_to_variable("LD_LIBRARY_PATH", library, (size_t)(name - library));
-		library = name;
-	}
-	append_to_variable("LD_PRELOAD", library, strlen(library));
-}
-
 /* Sends back one byte when it waits, and then the errno of a failed exec. */
 static _Noreturn void become_command(const struct launch *launch, int fd)
 {
@@ -280,10 +234,11 @@ static _Noreturn void become_command(const struct launch *launch, int fd)
 
 	if (send(fd, "", 1, MSG_NOSIGNAL) != 1 || read(fd, session, sizeof(session) - 1) <= 0)
 		_exit(127);
-	if (launch->library)
-		preload(launch->library, session);
-	if (launch->stdout_to_stderr)
-		dup2(STDERR_FILENO, STDOUT_FILENO);
+	if (launch->preloads) {
+		setenv("LD_PRELOAD", launch->preloads, 1);
+		setenv(GP_SESSION_VARIABLE, session, 1);
+		unsetenv("GPUPROF_OUTPUT");
+	}
 	execvp(launch->program, launch->command);
 
 	int error_number = errno;

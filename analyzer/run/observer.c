@@ -1,4 +1,4 @@
-#include "util/observer.h"
+#include "run/observer.h"
 
 #include <poll.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-#include "util/target.h"
+#include "run/target.h"
 
 #include <fcntl.h>
 #include <gelf.h>

@@ -1,4 +1,4 @@
-#include "util/relay.h"
+#include "run/relay.h"
 
 #include <errno.h>
 #include <sys/prctl.h>
