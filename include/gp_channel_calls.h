@@ -26,6 +26,7 @@
 #define GP_FOLD_HINTS 256U
 #define GP_SPILL_LIMIT 2048U
 #define GP_RANGE_DEPTH 64U
+#define GP_CONTEXT_DEPTH 8U
 #define GP_LOOSE_RANGE_LIMIT 4096U
 #define GP_SITE_BLOCK_BYTES 256U
 #define GP_SITE_BLOCK_LIMIT 1024U
@@ -66,6 +67,7 @@ _Static_assert(offsetof(struct gp_call_key, kind) == 4 && offsetof(struct gp_cal
 struct gp_tick_tally {
 	uint64_t count;
 	uint64_t errors;
+	uint64_t expected;
 	uint64_t wall;
 	uint64_t cpu_ns;
 	uint64_t max;
@@ -95,7 +97,7 @@ struct gp_spill {
 	uint32_t reserved;
 	struct gp_call_key key;
 	uint64_t start;
-	_Atomic uint64_t count, errors, wall, cpu_ns, max, end;
+	_Atomic uint64_t count, errors, expected, wall, cpu_ns, max, end;
 };
 
 enum gp_spill_state {
@@ -149,7 +151,9 @@ struct gp_shared_thread_calls {
 	uint8_t has_blocks;
 	uint16_t fast_setup_sites;
 	uint32_t next_victim;
-	uint64_t sites_paid, moves_paid, bounds_paid[2];
+	uint32_t context_depth;
+	uint64_t contexts[GP_CONTEXT_DEPTH]; /* the top of the driver's stack of them, by depth modulo */
+	uint64_t sites_paid[2], moves_paid, bounds_paid[2];
 	uint64_t cpu_clock_ns, cpu_clock_tick;
 
 	/* From here on, nothing is used before the host has written it. */
@@ -210,6 +214,7 @@ enum gp_calls_message_type {
 	GP_MESSAGE_SITE,
 	GP_MESSAGE_MEMORY,
 	GP_MESSAGE_MANAGED_AHEAD, /* has no body */
+	GP_MESSAGE_CONTEXT_END,
 };
 
 /* The bodies of the messages, which follow struct gp_message. */
@@ -221,7 +226,8 @@ struct gp_finished_call {
 	uint64_t cpu_ns;
 	int32_t result; /* for an ioctl, its status field */
 	uint16_t error_number;
-	uint16_t failed;
+	uint8_t failed;
+	uint8_t expected;
 };
 
 struct gp_closed_fold {
@@ -246,11 +252,18 @@ struct gp_memory_event {
 	uint64_t call_end;
 	uint64_t address;
 	uint64_t size_bytes;
+	uint64_t context; /* whose end frees an allocation; 0 for none */
 	uint32_t flags;
 	uint16_t call;
 	uint8_t action : 7;    /* enum gp_memory_action */
 	uint8_t is_handle : 1; /* address is a handle from cuMemCreate */
 	uint8_t kind;	       /* enum gp_memory_kind */
+};
+
+struct gp_context_end {
+	uint64_t call_start;
+	uint64_t context;
+	uint64_t may_be_automatic; /* a release as the runtime makes it, which at exit is not the program's */
 };
 
 #endif

@@ -13,7 +13,7 @@
 #define GP_FILE_MAGIC "GPUPROF\x1a"
 #define GP_CHUNK_MAGIC 0x4b4e4843U /* "CHNK" */
 #define GP_FORMAT_MAJOR 1
-#define GP_FORMAT_MINOR 0
+#define GP_FORMAT_MINOR 1
 
 #define GP_MAX_CHUNK_BYTES (1U << 20)
 #define GP_MAX_RECORD_BYTES 8192U
@@ -164,6 +164,7 @@ enum gp_run_flag {
 	GP_RUN_CUT_SHORT = 8,	    /* the collector had to stop before the program did */
 	GP_RUN_DRIVER_THREADS = 16, /* the driver's kernel threads were watched */
 	GP_RUN_UNDER_INIT = 32, /* a container may end with the program: GP_CHUNK_FINISHING may be the last */
+	GP_RUN_EXPECTED = 256,	/* since 1.1: gp_rec_call.expected was measured */
 };
 
 /* One for the run, in every file. Its time is the latest that the recording covers. */
@@ -310,9 +311,10 @@ struct gp_rec_call {
 	gp_id name;	  /* string, without _v2 and _ptsz */
 	gp_id outer_call; /* string: the intercepted call that it ran under */
 	gp_id site;	  /* stack of the caller, without the call itself */
-	int32_t result;	  /* the last that was not 0 */
+	int32_t result;	  /* of the last that failed */
 	uint16_t cpu;
 	uint16_t class;
+	uint64_t expected; /* since 1.1: results that answer a question, which are not among the errors */
 };
 
 enum gp_ioctl_flag {
@@ -329,7 +331,7 @@ struct gp_rec_ioctl {
 	gp_id call;	  /* string: the innermost intercepted call that it ran under */
 	gp_id outer_call; /* string: the outermost, if that is another */
 	struct gp_request request;
-	uint32_t status;       /* the last that was not 0 */
+	uint32_t status;       /* of the last that failed */
 	uint16_t error_number; /* the last errno */
 	uint16_t cpu;
 };
@@ -404,7 +406,7 @@ _Static_assert(sizeof(struct gp_rec_module) == 32 && sizeof(struct gp_rec_functi
 _Static_assert(sizeof(struct gp_rec_frame) == 32 && sizeof(struct gp_rec_event) == 56, "frame layout");
 _Static_assert(sizeof(struct gp_rec_run) == 112 && sizeof(struct gp_rec_process) == 136, "run layout");
 _Static_assert(sizeof(struct gp_rec_thread) == 80 && sizeof(struct gp_rec_note) == 32, "thread layout");
-_Static_assert(sizeof(struct gp_rec_sample) == 48 && sizeof(struct gp_rec_call) == 80, "sample layout");
+_Static_assert(sizeof(struct gp_rec_sample) == 48 && sizeof(struct gp_rec_call) == 88, "sample layout");
 _Static_assert(sizeof(struct gp_rec_ioctl) == 96 && sizeof(struct gp_rec_counter) == 40, "ioctl layout");
 _Static_assert(sizeof(struct gp_rec_memory) == 64 && sizeof(struct gp_rec_histogram) == 40, "memory layout");
 

@@ -21,6 +21,7 @@
 	X(EVICTION, "eviction")               \
 	X(DRIVER_TEARDOWN, "driver-teardown") \
 	X(APPLICATION, "application")         \
+	X(MEMORY_RELEASE, "memory-release")   \
 	X(OTHER, "other")
 
 #define GP_ACTIVITY_ID(id, name) GP_ACTIVITY_##id,
@@ -30,6 +31,7 @@ enum gp_activity {
 	/* What a rule can name instead of an activity. */
 	GP_RULE_FIRMWARE_POLL,
 	GP_RULE_DRIVER_THREAD,
+	GP_RULE_CACHING_ALLOCATOR,
 	GP_RULE_NONE,
 };
 #undef GP_ACTIVITY_ID
@@ -53,6 +55,7 @@ struct gp_rule_match {
 	uint16_t activity; /* GP_RULE_NONE for a function that is no marker */
 	bool firmware_poll;
 	bool driver_thread;
+	bool caching_allocator;
 };
 
 static inline void gp_rules_free(struct gp_rules *rules)
@@ -114,8 +117,9 @@ static inline bool gp_rule_takes(const struct gp_rule *rule, const char *name)
 	       (rule->glob[rule->literal_bytes] && !fnmatch(rule->glob, name, 0));
 }
 
-/* name is a function's or a thread's. A C++ function matches with or without its parameters. */
-static inline struct gp_rule_match gp_rules_match(const struct gp_rules *rules, const char *name)
+/* The allocators' rules are slow and seldom needed, so they are tried apart from the others. */
+static inline struct gp_rule_match gp_rules_try(const struct gp_rules *rules, const char *name,
+						bool of_allocators)
 {
 	struct gp_rule_match match = { .activity = GP_RULE_NONE };
 	char stem[GP_RULE_LINE_BYTES];
@@ -130,9 +134,12 @@ static inline struct gp_rule_match gp_rules_match(const struct gp_rules *rules, 
 	for (size_t i = 0; i < rules->rules.count; i++) {
 		const struct gp_rule *rule = &rules->rules.items[i];
 
-		if (!gp_rule_takes(rule, stem) && !(stem[bare_bytes] && gp_rule_takes(rule, bare)))
+		if ((rule->target == GP_RULE_CACHING_ALLOCATOR) != of_allocators ||
+		    (!gp_rule_takes(rule, stem) && !(stem[bare_bytes] && gp_rule_takes(rule, bare))))
 			continue;
-		if (rule->target == GP_RULE_FIRMWARE_POLL)
+		if (of_allocators)
+			match.caching_allocator = true;
+		else if (rule->target == GP_RULE_FIRMWARE_POLL)
 			match.firmware_poll = true;
 		else if (rule->target == GP_RULE_DRIVER_THREAD)
 			match.driver_thread = true;
@@ -140,6 +147,18 @@ static inline struct gp_rule_match gp_rules_match(const struct gp_rules *rules, 
 			match.activity = rule->target;
 	}
 	return match;
+}
+
+/* name is a function's or a thread's. A C++ function matches with or without its parameters. */
+static inline struct gp_rule_match gp_rules_match(const struct gp_rules *rules, const char *name)
+{
+	return gp_rules_try(rules, name, false);
+}
+
+/* Whether a function or a library of this name keeps the memory that it allocates for later use. */
+static inline bool gp_rules_caching_allocator(const struct gp_rules *rules, const char *name)
+{
+	return gp_rules_try(rules, name, true).caching_allocator;
 }
 
 /* Whether a kernel thread with this name, or with this function on its stack, is the driver's. */
@@ -164,6 +183,8 @@ static inline uint16_t gp_rules_target(struct gp_rules *rules, const char *word)
 		return GP_RULE_FIRMWARE_POLL;
 	if (!strcasecmp(word, "driver-thread"))
 		return GP_RULE_DRIVER_THREAD;
+	if (!strcasecmp(word, "caching-allocator"))
+		return GP_RULE_CACHING_ALLOCATOR;
 	for (size_t i = 0; i < rules->activities.count; i++)
 		if (!strcasecmp(word, rules->activities.items[i]))
 			return (uint16_t)i;

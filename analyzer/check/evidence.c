@@ -227,7 +227,9 @@ static void explain_memory(const struct evidence *evidence)
 	size_t index;
 
 	json_array_foreach(json_object_get(evidence->report, "allocations"), index, row) {
-		double weight = gp_row_number(row, strcmp(field, "leaked_bytes") != 0 ? "count" : "leaked");
+		double weight = gp_row_number(row, !strcmp(field, "leaked_bytes")   ? "leaked"
+						   : !strcmp(field, "cached_bytes") ? "cached"
+										    : "count");
 
 		if (json_object_get(row, field))
 			weight = gp_row_number(row, field);
@@ -349,8 +351,8 @@ void gp_evidence_print(const struct gp_figure *figure, const json_t *report, con
 		explain_memory(&evidence);
 	else if (figure->counter)
 		explain_counter(&evidence);
-	else if (is_of_whole && !strcmp(figure->field, "errors"))
-		explain_calls(&evidence, calls, "errors");
+	else if (is_of_whole && (!strcmp(figure->field, "errors") || !strcmp(figure->field, "expected")))
+		explain_calls(&evidence, calls, figure->field);
 	else if (is_of_whole && !strcmp(figure->field, "call_count"))
 		explain_calls(&evidence, calls, "count");
 	else if ((is_of_whole && (figure->phase || figure->dimension == GP_DURATION)) ||

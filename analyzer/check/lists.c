@@ -11,13 +11,13 @@
 
 // clang-format off
 static const struct gp_list lists[] = {
-	{ "calls", { "name" }, "count", { CALL_FIELDS }, GP_CALL_NAMES, GP_NEEDS_CALLS, true },
+	{ "calls", { "name" }, "count", { CALL_FIELDS, "expected" }, GP_CALL_NAMES, GP_NEEDS_CALLS, true },
 	{ "ioctls", { "name", "detail" }, "count", { CALL_FIELDS, "cpu_ns" },
 	  GP_IOCTL_NAMES, GP_NEEDS_CALLS, true },
 	/* Only some calls get a site, so an absent site does not mean an absent call. */
 	{ "sites", { "name" }, "count", { CALL_FIELDS }, GP_ANY_NAME, GP_NEEDS_CALLS, false },
 	{ "ranges", { "name" }, "count", { "count", "wall_ns", "max_ns" }, GP_ANY_NAME, GP_NEEDS_CALLS, true },
-	{ "allocations", { "kind", "call" }, "count", { "count", "freed", "leaked", "prefetches", "advises" },
+	{ "allocations", { "kind", "call" }, "count", { "count", "freed", "leaked", "cached", "prefetches", "advises" },
 	  GP_MEMORY_NAMES, GP_NEEDS_CALLS, false },
 	{ "in_progress", { "call" }, "count", { "count" }, GP_CALL_NAMES, GP_NEEDS_CALLS, false },
 	{ "findings", { "id" }, "count", { "count" }, GP_FINDING_NAMES, GP_NEEDS_CALLS, false },
@@ -115,7 +115,8 @@ void gp_name_search_vocabulary(struct gp_name_search *search, enum gp_vocabulary
 		try_each(search, activities);
 		break;
 	case GP_FINDING_NAMES:
-		try_each(search, gp_finding_ids);
+		for (const struct gp_finding_kind *kind = gp_finding_kinds; kind->id; kind++)
+			gp_name_search_try(search, kind->id);
 		break;
 	case GP_MEMORY_NAMES:
 		for (enum gp_memory_kind kind = 0; kind < GP_MEMORY_KINDS; kind++)

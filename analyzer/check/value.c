@@ -4,6 +4,7 @@
 
 #include "base/message.h"
 #include "check/figure.h"
+#include "model/findings.h"
 
 #define IS_AMONG(text, ...) is_among(text, (const char *const[]){ __VA_ARGS__, NULL })
 
@@ -84,9 +85,10 @@ static const json_t *note_of_gap(const struct gp_figure *figure, const json_t *r
 		return note_of(report, "sites-skipped");
 	if (!strcmp(figure->section, "ranges"))
 		return note_of(report, "ranges-dropped") ?: note_of(report, "ranges-unnamed") ?: note_of(report, "ranges-unseen");
-	if (!strcmp(figure->section, "allocations") || takes_finding(figure, name, "leaks") ||
-	    takes_finding(figure, name, "managed-faults"))
-		return note_of(report, "memory-incomplete");
+	for (const struct gp_finding_kind *kind = gp_finding_kinds; kind->id; kind++)
+		if (!strcmp(figure->section, "allocations") ||
+		    (kind->needs_allocations && takes_finding(figure, name, kind->id)))
+			return note_of(report, "memory-incomplete");
 	return NULL;
 }
 
@@ -108,15 +110,12 @@ static int refuse_missed_process(struct gp_figure *figure, const json_t *report)
 
 static int refuse_unjudged_finding(struct gp_figure *figure, const char *name)
 {
-	static const char *const of_whole_runs[] = { "init-dominates", "teardown-dominates", "exit-dominates",
-						     "managed-faults", "several-processes" };
-
-	for (size_t i = 0; i < GP_COUNT(of_whole_runs); i++)
-		if (takes_finding(figure, name, of_whole_runs[i]))
+	for (const struct gp_finding_kind *kind = gp_finding_kinds; kind->id; kind++)
+		if (kind->needs_whole_run && takes_finding(figure, name, kind->id))
 			return gp_check_refuse(
 				&figure->error,
 				"not measured: %s judges a whole run; leave out --phase, --cpu, --from and --to",
-				of_whole_runs[i]);
+				kind->id);
 	return 0;
 }
 
@@ -131,6 +130,10 @@ static int refuse_unseen_calls(struct gp_figure *figure, const json_t *report, c
 			"not measured: calls are seen only in a program that ran with libgpuprof.so preloaded");
 	if (lost > 0)
 		return gp_check_refuse(&figure->error, "not measured: the recording lost %.0f calls", lost);
+	if (!strcmp(figure->field, "expected") && json_is_null(json_object_get(report, "expected")))
+		return gp_check_refuse(
+			&figure->error,
+			"not measured: this recording counts expected results as errors; record it again");
 	if (gap)
 		return gp_check_refuse(&figure->error, "not measured in full: %s",
 				       gp_row_text(gap, "message"));
@@ -171,7 +174,7 @@ int gp_figure_refuse_unseen(struct gp_figure *figure, const struct gp_subject *s
 	enum gp_list_need need = figure->list ? figure->list->need : GP_NEEDS_NOTHING;
 
 	if (need == GP_NEEDS_CALLS || IS_AMONG(figure->section, "managed", "device", "pinned") ||
-	    (!*figure->section && IS_AMONG(figure->field, "errors", "call_count")))
+	    (!*figure->section && IS_AMONG(figure->field, "errors", "expected", "call_count")))
 		return refuse_unseen_calls(figure, report, name)
 			       ?: subject->is_whole_run ? 0
 							: refuse_unjudged_finding(figure, name);
@@ -213,8 +216,8 @@ static enum combination combination_of(const struct gp_figure *figure, const jso
 	if (!json_object_get(row, figure->field))
 		return SUM; /* a thread's counter */
 	return IS_AMONG(figure->field, "count", "errors", "wall_ns", "cpu_ns", "samples", "percent",
-			"self_percent", "self_samples", "freed", "leaked", "prefetches", "prefetched_bytes",
-			"advises", "faults")
+			"self_percent", "self_samples", "freed", "leaked", "cached", "expected", "prefetches",
+			"prefetched_bytes", "advises", "faults")
 		       ? SUM
 		       : SAME;
 }

@@ -302,7 +302,7 @@ const struct gp_command gp_command_check = {
 		"  calls.NAME.count                also errors, wall, max; NAME may be a glob\n"
 		"  ioctls.NAME.count               likewise, and cpu; ranges.NAME.wall for NVTX\n"
 		"  PHASE.calls.NAME.count          in one phase; likewise ioctls, activities, counters\n"
-		"  managed.leaked_bytes            also peak_bytes, bytes, allocations; device and pinned too\n"
+		"  managed.leaked_bytes            also cached_bytes, peak_bytes, bytes; device and pinned too\n"
 		"  functions.NAME.self             also total; activities.NAME.percent\n"
 		"  counters.NAME                   such as page-faults; threads.NAME.page-faults\n"
 		"  findings.ID.count               findings.count for all\n\n"

@@ -8,6 +8,7 @@ struct descent {
 	bool by_runtime; /* that marker is a runtime call */
 	bool has_program;
 	bool has_driver;
+	bool is_judged_site;
 };
 
 static bool is_runtime_call(const char *name)
@@ -28,8 +29,10 @@ static struct descent descend(struct descent state, const struct gp_function *fu
 {
 	const char *name = function->key.name;
 
+	/* The driver tears down its part of an address space while the kernel releases that. */
 	if (activity != GP_RULE_NONE &&
-	    (state.marker == GP_RULE_NONE || is_lazy_setup(&state, name, activity))) {
+	    (state.marker == GP_RULE_NONE || state.marker == GP_ACTIVITY_MEMORY_RELEASE ||
+	     is_lazy_setup(&state, name, activity))) {
 		state.marker = activity;
 		state.by_runtime = is_runtime_call(name);
 	}
@@ -43,6 +46,29 @@ static uint16_t activity_of(const struct descent *state)
 	if (state->marker != GP_RULE_NONE)
 		return state->marker;
 	return state->has_program && !state->has_driver ? GP_ACTIVITY_APPLICATION : GP_ACTIVITY_OTHER;
+}
+
+static bool is_cache(const struct gp_profile *profile, const struct gp_rules *rules, uint32_t site)
+{
+	for (; site != GP_NONE; site = profile->frames.items[site].key.caller) {
+		const struct gp_function *function = gp_frame_function(profile, site);
+
+		if (gp_rules_caching_allocator(rules, function->key.name) ||
+		    gp_rules_caching_allocator(rules, function->key.module))
+			return true;
+	}
+	return false;
+}
+
+static void mark_caches(struct gp_frame_activity *of_stack, struct descent *states,
+			const struct gp_profile *profile, const struct gp_rules *rules)
+{
+	gp_each(row, &profile->allocations) {
+		if (row->key.site == GP_NONE || states[row->key.site].is_judged_site)
+			continue;
+		states[row->key.site].is_judged_site = true;
+		of_stack[row->key.site].is_cache = is_cache(profile, rules, row->key.site);
+	}
 }
 
 static int classify(struct gp_frame_activity *of_stack, const struct gp_profile *profile,
@@ -65,6 +91,8 @@ static int classify(struct gp_frame_activity *of_stack, const struct gp_profile 
 		of_stack[i].polling_firmware =
 			match->firmware_poll || (caller != GP_NONE && of_stack[caller].polling_firmware);
 	}
+	if (!err)
+		mark_caches(of_stack, states, profile, rules);
 	free(states);
 	free(matches);
 	return err;

@@ -7,6 +7,7 @@
 struct gp_frame_activity {
 	uint16_t activity;     /* index in names, for a sample with this stack */
 	bool polling_firmware; /* waiting for the GPU's firmware, whatever the activity */
+	bool is_cache;	       /* only for an allocation's site: a caching allocator made it */
 };
 
 struct gp_activities {

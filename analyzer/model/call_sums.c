@@ -40,6 +40,7 @@ static int add_call(struct gp_summary *summary, const struct gp_call_row *row)
 		return 0;
 	summary->call_count += row->totals.count;
 	summary->call_errors += row->key.outer_call ? 0 : row->totals.errors;
+	summary->call_answers += row->key.outer_call ? 0 : row->totals.expected;
 	summary->cost.hooks_ns +=
 		row->totals.count * profile->runs.items[profile->processes.items[process].run].rec.hook_ns;
 	if (row->key.site == GP_NONE)

@@ -1,20 +1,22 @@
-/* A few sentences computed from a summary, each with its figure and a remedy. */
+/* A few sentences computed from a summary, each with its figure and what the recording suggests to do. */
 #ifndef GP_FINDINGS_H
 #define GP_FINDINGS_H
 #include "model/summary.h"
 
-/* Every id that a finding can have, then NULL. */
-extern const char *const gp_finding_ids[];
-
-struct gp_finding {
-	const char *id;
-	char *message;
+/* A message; empty where there is nothing to say. */
+struct gp_sentence {
+	char text[768];
 };
 
-typedef GP_VEC(struct gp_finding) gp_finding_list;
+struct gp_finding_kind {
+	const char *id;
+	struct gp_sentence (*find)(const struct gp_summary *summary);
+	/* Otherwise it is not judged, and no rule on it passes. */
+	bool needs_whole_run;
+	bool needs_allocations;
+};
 
-/* Fills a zeroed list, the weightiest first. Returns 0 or -ENOMEM. */
-int gp_findings_find(gp_finding_list *findings, const struct gp_summary *summary);
-void gp_findings_free(gp_finding_list *findings);
+/* The weightiest first. The last has no id. */
+extern const struct gp_finding_kind gp_finding_kinds[];
 
 #endif

@@ -169,6 +169,7 @@ struct gp_stated_total {
 struct gp_totals {
 	uint64_t count;
 	uint64_t errors;
+	uint64_t expected; /* results that answer a question */
 	uint64_t wall_ns;
 	uint64_t max_ns;
 	bool interpolated; /* a fold lay across a bound, and was split by time */
@@ -217,6 +218,8 @@ struct gp_counter_row {
 	bool scaled;
 };
 
+#define GP_LATE_PARTS 4
+
 /* The allocations of one size and flags from one site. */
 struct gp_allocation_row {
 	struct {
@@ -229,13 +232,14 @@ struct gp_allocation_row {
 	} key;
 	uint64_t count;
 	uint64_t freed;
-	uint64_t leaked;
-	uint64_t lifetime_ns; /* summed over the freed and the leaked */
+	uint64_t held;	      /* to the end of the process: leaked, or cached */
+	uint64_t lifetime_ns; /* summed over the freed and the held */
 	uint64_t peak_bytes;  /* the most of this kind that the process held, just after one of these */
 	uint64_t prefetches;
 	uint64_t prefetched_bytes;
 	uint64_t advises;
 	uint64_t faults;
+	int64_t late_growth[GP_LATE_PARTS]; /* allocated less freed, in each part of steady's second half */
 };
 
 enum gp_span_kind {

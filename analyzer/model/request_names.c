@@ -1,6 +1,8 @@
 #include "model/request_names.h"
 
+#include <linux/userfaultfd.h>
 #include <stdio.h>
+#include <sys/ioctl.h>
 
 #include "gp_containers.h"
 
@@ -10,6 +12,39 @@ struct named_number {
 };
 
 #include "nvidia_names.inc"
+
+#define NAMED(request)            \
+	{                         \
+		request, #request \
+	}
+
+/* Requests to no GPU that drivers, MPI libraries and interpreters send, by number. x86-64 and AArch64 agree.
+ */
+static const struct named_number linux_requests[] = {
+	NAMED(TCGETS),
+	NAMED(TCSETS),
+	NAMED(TIOCGPGRP),
+	NAMED(TIOCGWINSZ),
+	NAMED(FIONREAD),
+	NAMED(FIONBIO),
+	NAMED(FIONCLEX),
+	NAMED(FIOCLEX),
+	NAMED(SIOCGIFCONF),
+	NAMED(SIOCGIFFLAGS),
+	NAMED(SIOCGIFADDR),
+	NAMED(SIOCGIFNETMASK),
+	NAMED(SIOCGIFMTU),
+	NAMED(SIOCGIFHWADDR),
+	NAMED(SIOCGIFINDEX),
+	{ 0x8946, "SIOCETHTOOL" },
+	NAMED(UFFDIO_UNREGISTER),
+	NAMED(UFFDIO_WAKE),
+	{ 0xc0181b01, "RDMA_VERBS_IOCTL" },
+	NAMED(UFFDIO_API),
+	NAMED(UFFDIO_REGISTER),
+	NAMED(UFFDIO_ZEROPAGE),
+	NAMED(UFFDIO_COPY),
+};
 
 /* DRM leaves these numbers to each GPU's own driver. */
 #define DRM_COMMAND_BASE 0x40
@@ -76,6 +111,8 @@ struct gp_request_name gp_request_name(const struct gp_request *request)
 	const char *known;
 
 	write_request(result.name, sizeof(result.name), request);
+	if (request->family == GP_DEVICE_NONE && (known = NAME_IN(linux_requests, request->number)))
+		write_name(result.detail, sizeof(result.detail), known, "", detail);
 	if (request->family != GP_DEVICE_NVIDIA_RM)
 		return result;
 	if (request->flags & GP_REQUEST_CONTROL)
@@ -119,7 +156,8 @@ static bool is_numbered_name(const char *name)
 bool gp_request_name_is_known(const char *name)
 {
 	return HAS_NAME(escapes, name) || HAS_NAME(uvm, name) || HAS_NAME(controls, name) ||
-	       HAS_NAME(classes, name) || HAS_NAME(heap_functions, name) || is_numbered_name(name);
+	       HAS_NAME(classes, name) || HAS_NAME(heap_functions, name) || HAS_NAME(linux_requests, name) ||
+	       is_numbered_name(name);
 }
 
 const char *gp_nvidia_status_name(uint32_t status)

@@ -11,11 +11,12 @@ static void add_runs(struct gp_summary *summary)
 
 	summary->level = profile->is_text ? GP_LEVEL_NONE : GP_LEVEL_SYSTEM;
 	summary->complete = summary->has_leaks = true;
-	summary->has_faults = summary->has_stacks = !profile->is_text;
+	summary->has_faults = summary->has_stacks = summary->has_expected = !profile->is_text;
 	gp_each(run, &profile->runs) {
 		summary->level = (enum gp_level)gp_min(summary->level, run->rec.level);
 		summary->complete &= run->complete;
 		summary->has_faults &= !!(run->rec.entity.record.flags & GP_RUN_FAULT_ADDRESSES);
+		summary->has_expected &= !!(run->rec.entity.record.flags & GP_RUN_EXPECTED);
 		summary->lost_samples += run->rec.lost_samples;
 		summary->lost_calls += run->rec.lost_calls;
 		summary->lost_details += run->rec.lost_details;
@@ -123,8 +124,9 @@ static int add_samples(struct gp_summary *summary)
 			continue;
 
 		struct gp_frame_activity what =
-			row->key.stack == GP_NONE ? (struct gp_frame_activity){ GP_ACTIVITY_OTHER, false }
-						  : summary->rules.of_stack[row->key.stack];
+			row->key.stack == GP_NONE
+				? (struct gp_frame_activity){ .activity = GP_ACTIVITY_OTHER }
+				: summary->rules.of_stack[row->key.stack];
 		uint32_t process = profile->threads.items[row->key.thread].process;
 		double percent = gp_percent(row->weight, summary->whole_weight);
 
@@ -203,13 +205,14 @@ static int add_memory(struct gp_summary *summary)
 		memory->bytes += row->count * row->key.size_bytes;
 		memory->peak_bytes += gp_max(*peak, row->peak_bytes) - *peak;
 		*peak = gp_max(*peak, row->peak_bytes);
-		memory->leaked_bytes += row->leaked * row->key.size_bytes;
+		memory->leaked_bytes += gp_allocation_leaked(summary, row) * row->key.size_bytes;
+		memory->cached_bytes += gp_allocation_cached(summary, row) * row->key.size_bytes;
 		memory->prefetches += row->prefetches;
 		memory->prefetched_bytes += row->prefetched_bytes;
 		memory->advises += row->advises;
 		memory->faults += row->faults;
 		summary->has_leaks &= profile->processes.items[row->key.process].ended ||
-				      row->freed + row->leaked == row->count;
+				      row->freed + row->held == row->count;
 	}
 	summary->has_peaks = summary->has_calls;
 	gp_each(note, &profile->notes)

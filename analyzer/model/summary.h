@@ -56,6 +56,7 @@ struct gp_memory_summary {
 	uint64_t bytes;
 	uint64_t peak_bytes; /* the sum of each process's peak */
 	uint64_t leaked_bytes;
+	uint64_t cached_bytes;
 	uint64_t prefetches;
 	uint64_t prefetched_bytes;
 	uint64_t advises;
@@ -130,11 +131,12 @@ struct gp_summary {
 	struct gp_activities rules;
 	enum gp_level level; /* the lowest among the runs */
 	bool complete;
-	bool has_samples; /* sampling was on */
-	bool has_calls;	  /* calls, ioctls and allocations were looked for */
-	bool has_leaks;	  /* every process that allocated has ended */
-	bool has_peaks;	  /* no allocation's record was dropped */
-	bool has_stacks;  /* samples were unwound here: no text, and no histogram */
+	bool has_samples;  /* sampling was on */
+	bool has_calls;	   /* calls, ioctls and allocations were looked for */
+	bool has_expected; /* answers were told from failures */
+	bool has_leaks;	   /* every process that allocated has ended */
+	bool has_peaks;	   /* no allocation's record was dropped */
+	bool has_stacks;   /* samples were unwound here: no text, and no histogram */
 	bool used_cuda;
 	bool has_faults;	      /* faults were told apart by allocation */
 	const struct gp_event *event; /* the first of the selected ones, or NULL */
@@ -146,8 +148,9 @@ struct gp_summary {
 	uint64_t lost_calls;
 	uint64_t lost_details;
 	uint64_t call_count;
-	uint64_t call_errors; /* a failure counts once, though a runtime call passes it on from the driver */
-	uint64_t wall_ns;     /* the longest life among the processes that set the phases' wall times */
+	uint64_t call_errors;  /* a failure counts once, though a runtime call passes it on from the driver */
+	uint64_t call_answers; /* likewise */
+	uint64_t wall_ns;      /* the longest life among the processes that set the phases' wall times */
 	double unlisted_percent;
 	double firmware_percent[GP_PHASE_COUNT]; /* polling the GPU's firmware */
 	struct gp_phase_summary phases[GP_PHASE_COUNT];
@@ -174,6 +177,24 @@ void gp_summary_free(struct gp_summary *summary);
 /* Whether reports have a row for this phase: of one process, or with NULL of the whole. */
 bool gp_summary_shows_phase(const struct gp_summary *summary, const struct gp_profile_process *process,
 			    enum gp_phase phase);
+
+static inline bool gp_allocation_is_cache(const struct gp_summary *summary,
+					  const struct gp_allocation_row *row)
+{
+	return row->key.site != GP_NONE && summary->rules.of_stack[row->key.site].is_cache;
+}
+
+static inline uint64_t gp_allocation_leaked(const struct gp_summary *summary,
+					    const struct gp_allocation_row *row)
+{
+	return gp_allocation_is_cache(summary, row) ? 0 : row->held;
+}
+
+static inline uint64_t gp_allocation_cached(const struct gp_summary *summary,
+					    const struct gp_allocation_row *row)
+{
+	return row->held - gp_allocation_leaked(summary, row);
+}
 
 /* A sentence on what a level cannot see; NULL for the highest, and for none. */
 const char *gp_level_blind_spot(enum gp_level level);

@@ -284,9 +284,11 @@ static void add_part(struct gp_totals *totals, const struct fold_part *part, con
 {
 	uint64_t wall_ns = amount_in(part, tally->wall_ns);
 
-	gp_totals_add(totals, &(struct gp_totals){ part->end - part->first, amount_in(part, tally->errors),
-						   wall_ns, gp_min(tally->max_ns, wall_ns),
-						   part->end - part->first != tally->count });
+	gp_totals_add(totals, &(struct gp_totals){ .count = part->end - part->first,
+						   .errors = amount_in(part, tally->errors),
+						   .wall_ns = wall_ns,
+						   .max_ns = gp_min(tally->max_ns, wall_ns),
+						   .interpolated = part->end - part->first != tally->count });
 }
 
 static void add_span(struct gp_recording *recording, struct gp_span span, const struct gp_pieces *pieces,
@@ -334,7 +336,8 @@ static void add_call(struct gp_recording *recording, const struct gp_rec_call *c
 		    !(row = gp_recording_need(recording, gp_table_get(&recording->profile->calls, &key))))
 			continue;
 		add_part(&row->totals, &part, &call->tally);
-		row->result = call->result ? call->result : row->result;
+		row->totals.expected += amount_in(&part, call->expected);
+		row->result = call->tally.errors && call->result ? call->result : row->result;
 	}
 	add_span(recording,
 		 (struct gp_span){ .name = key.name,
@@ -421,7 +424,7 @@ static void apply_action(struct gp_allocation_row *row, const struct gp_rec_memo
 		row->lifetime_ns += lifetime_ns;
 		break;
 	case GP_MEMORY_LEAK:
-		row->leaked++;
+		row->held++;
 		row->lifetime_ns += lifetime_ns;
 		break;
 	case GP_MEMORY_PREFETCH:
@@ -435,6 +438,19 @@ static void apply_action(struct gp_allocation_row *row, const struct gp_rec_memo
 		row->faults += memory->amount;
 		break;
 	}
+}
+
+static void add_growth(struct gp_recording *recording, struct gp_allocation_row *row,
+		       const struct gp_rec_memory *memory)
+{
+	const uint64_t *starts_ns = gp_recording_timing(recording, row->key.process)->cuts.starts_ns;
+	uint64_t end_ns = gp_min(starts_ns[GP_PHASE_TEARDOWN], recording->end_ns);
+	uint64_t middle_ns = starts_ns[GP_PHASE_STEADY] / 2 + end_ns / 2;
+	uint64_t time_ns = gp_recording_time(recording, memory->record.time_ns);
+
+	if (memory->action <= GP_MEMORY_FREE && middle_ns <= time_ns && time_ns < end_ns)
+		row->late_growth[gp_share(GP_LATE_PARTS, time_ns - middle_ns, end_ns - middle_ns) %
+				 GP_LATE_PARTS] += memory->action == GP_MEMORY_ALLOCATE ? 1 : -1;
 }
 
 static void add_memory(struct gp_recording *recording, const struct gp_rec_memory *memory)
@@ -456,8 +472,10 @@ static void add_memory(struct gp_recording *recording, const struct gp_rec_memor
 		memory->allocation_flags };
 	struct gp_allocation_row *row = gp_table_get(&recording->profile->allocations, &key);
 
-	if (gp_recording_need(recording, row))
-		apply_action(row, memory);
+	if (!gp_recording_need(recording, row))
+		return;
+	apply_action(row, memory);
+	add_growth(recording, row, memory);
 }
 
 int gp_observations_add(void *context, const struct gp_record *record)

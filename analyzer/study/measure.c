@@ -181,7 +181,6 @@ static void take_notes(const struct gp_measurement *measurement)
 	struct gp_study *study = measurement->study;
 	const struct gp_summary *summary = measurement->summary;
 	const char *input = measurement->run->input;
-	gp_finding_list findings = { 0 };
 
 	gp_each(note, &measurement->profile->notes)
 		gp_study_add_note(study, note->key.message);
@@ -192,13 +191,13 @@ static void take_notes(const struct gp_measurement *measurement)
 		gp_study_add_note(study,
 				  gp_study_text(study, "%s lost %" PRIu64 " samples and %" PRIu64 " calls.",
 						input, summary->lost_samples, summary->lost_calls));
-	if (gp_findings_find(&findings, summary))
-		study->out_of_memory = true;
-	gp_each(finding, &findings)
-		gp_study_append(study, &measurement->run->findings,
-				{ gp_study_text(study, "%s", finding->id),
-				  gp_study_text(study, "%s", finding->message) });
-	gp_findings_free(&findings);
+	for (const struct gp_finding_kind *kind = gp_finding_kinds; kind->id; kind++) {
+		struct gp_sentence message = kind->find(summary);
+
+		if (*message.text)
+			gp_study_append(study, &measurement->run->findings,
+					{ kind->id, gp_study_text(study, "%s", message.text) });
+	}
 }
 
 static int measure(struct gp_study *study, struct gp_study_run *run, const struct gp_summary *summary)

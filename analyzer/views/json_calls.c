@@ -22,7 +22,7 @@ static json_t *with_totals(json_t *row, const struct gp_totals *totals, bool is_
 	return row;
 }
 
-static json_t *call_rows(const gp_call_list *calls)
+static json_t *call_rows(const struct gp_summary *summary, const gp_call_list *calls)
 {
 	json_t *rows = json_array();
 
@@ -31,11 +31,14 @@ static json_t *call_rows(const gp_call_list *calls)
 			json_pack("{ss ss}", "name", call->key.name, "phase", gp_phase_name(call->key.phase));
 
 		row = with_totals(row, &call->totals, true);
-		if (call->key.class == GP_CALL_RANGE)
+		if (call->key.class == GP_CALL_RANGE) {
 			json_object_del(row, "errors");
-		else
+		} else {
 			gp_json_put(&row, "result",
 				    call->totals.errors ? json_integer(call->result) : json_null());
+			gp_json_put(&row, "expected",
+				    gp_json_count_if(summary->has_expected, call->totals.expected));
+		}
 		gp_json_append(&rows, row);
 	}
 	return rows;
@@ -69,10 +72,10 @@ void gp_json_add_calls(json_t **report, const struct gp_summary *summary)
 					   &site->totals, true));
 	gp_each(ioctl, &summary->ioctls)
 		gp_json_append(&ioctls, ioctl_row(ioctl));
-	gp_json_put(report, "calls", call_rows(&summary->calls));
+	gp_json_put(report, "calls", call_rows(summary, &summary->calls));
 	gp_json_put(report, "sites", sites);
 	gp_json_put(report, "ioctls", ioctls);
-	gp_json_put(report, "ranges", call_rows(&summary->ranges));
+	gp_json_put(report, "ranges", call_rows(summary, &summary->ranges));
 }
 
 static json_t *memory_totals(const struct gp_summary *summary, enum gp_memory_kind kind)
@@ -85,6 +88,7 @@ static json_t *memory_totals(const struct gp_summary *summary, enum gp_memory_ki
 			  gp_json_count_if(is_whole, memory->peak_bytes), "leaked_bytes",
 			  gp_json_count_if(summary->has_leaks, memory->leaked_bytes));
 
+	gp_json_put(&totals, "cached_bytes", gp_json_count_if(summary->has_leaks, memory->cached_bytes));
 	if (kind != GP_MEMORY_MANAGED)
 		return totals;
 	gp_json_put(&totals, "prefetches", gp_json_count_if(is_whole, memory->prefetches));
@@ -97,20 +101,21 @@ static json_t *memory_totals(const struct gp_summary *summary, enum gp_memory_ki
 static json_t *allocation_row(const struct gp_summary *summary, const struct gp_allocation_row *row)
 {
 	const struct gp_profile_process *process = &summary->profile->processes.items[row->key.process];
-	uint64_t ended_count = row->freed + row->leaked;
+	uint64_t ended_count = row->freed + row->held;
 	bool has_leaks = summary->has_peaks && (process->ended || ended_count == row->count);
 
 	return json_pack(
-		"{ss ss sI so sI so so so so so so so so so}", "kind", gp_memory_kind_name(row->key.kind),
+		"{ss ss sI so sI so so so so so so so so so so}", "kind", gp_memory_kind_name(row->key.kind),
 		"call", row->key.call, "pid", (json_int_t)process->pid, "size_bytes",
 		gp_json_count(row->key.size_bytes), "flags", (json_int_t)row->key.flags, "count",
 		gp_json_count(row->count), "freed", gp_json_count(row->freed), "leaked",
-		gp_json_count_if(has_leaks, row->leaked), "lifetime_ns",
+		gp_json_count_if(has_leaks, gp_allocation_leaked(summary, row)), "lifetime_ns",
 		gp_json_count_if(ended_count, ended_count ? row->lifetime_ns / ended_count : 0), "prefetches",
 		gp_json_count(row->prefetches), "prefetched_bytes", gp_json_count(row->prefetched_bytes),
 		"advises", gp_json_count(row->advises), "faults",
 		gp_json_count_if(summary->has_faults && row->key.kind == GP_MEMORY_MANAGED, row->faults),
-		"stack", gp_json_stack(summary->profile, row->key.site));
+		"stack", gp_json_stack(summary->profile, row->key.site), "cached",
+		gp_json_count_if(has_leaks, gp_allocation_cached(summary, row)));
 }
 
 void gp_json_add_memory(json_t **report, const struct gp_summary *summary)

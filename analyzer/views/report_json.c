@@ -45,6 +45,8 @@ static void add_overview(json_t **report, const struct gp_summary *summary)
 	gp_json_put(report, "unlisted_percent", gp_json_real_if(profile->is_text, summary->unlisted_percent));
 	gp_json_put(report, "call_count", gp_json_count_if(summary->has_calls, summary->call_count));
 	gp_json_put(report, "errors", gp_json_count_if(summary->has_calls, summary->call_errors));
+	gp_json_put(report, "expected",
+		    gp_json_count_if(summary->has_calls && summary->has_expected, summary->call_answers));
 }
 
 static int by_cpu(const void *a, const void *b)
@@ -145,12 +147,14 @@ static json_t *driver_threads(const struct gp_summary *summary)
 
 static json_t *finding_rows(const struct gp_summary *summary)
 {
-	gp_finding_list findings = { 0 };
-	json_t *rows = gp_findings_find(&findings, summary) ? NULL : json_array();
+	json_t *rows = json_array();
 
-	gp_each(finding, &findings)
-		gp_json_append(&rows, json_pack("{ss ss}", "id", finding->id, "message", finding->message));
-	gp_findings_free(&findings);
+	for (const struct gp_finding_kind *kind = gp_finding_kinds; kind->id; kind++) {
+		struct gp_sentence message = kind->find(summary);
+
+		if (*message.text)
+			gp_json_append(&rows, json_pack("{ss ss}", "id", kind->id, "message", message.text));
+	}
 	return rows;
 }
 

@@ -53,15 +53,17 @@ static void print_title(struct gp_page *page)
 
 static void print_findings(struct gp_page *page)
 {
-	gp_finding_list findings = { 0 };
+	size_t count = 0;
 
-	if (gp_findings_find(&findings, page->summary))
-		gp_page_need(page, NULL);
-	if (findings.count)
-		gp_page_heading(page, "Findings");
-	gp_each(finding, &findings)
-		gp_page_paragraph(page, BULLET, "%s", finding->message);
-	gp_findings_free(&findings);
+	for (const struct gp_finding_kind *kind = gp_finding_kinds; kind->id; kind++) {
+		struct gp_sentence message = kind->find(page->summary);
+
+		if (!*message.text)
+			continue;
+		if (!count++)
+			gp_page_heading(page, "Findings");
+		gp_page_paragraph(page, BULLET, "%s", message.text);
+	}
 }
 
 static void print_blind_spot(struct gp_page *page)

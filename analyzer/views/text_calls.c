@@ -56,14 +56,18 @@ void gp_text_calls(struct gp_page *page)
 
 static void request_cell(struct gp_page *page, const struct gp_ioctl_row *ioctl)
 {
-	const char *plain = ioctl->key.family == GP_DEVICE_NONE ? "on no GPU device" : ioctl->key.detail;
+	/* The number adds nothing to a plain name. */
+	bool is_named = ioctl->key.family == GP_DEVICE_NONE && ioctl->key.detail;
+	const char *plain =
+		ioctl->key.family == GP_DEVICE_NONE && !is_named ? "(not sent to a GPU)" : ioctl->key.detail;
 	char detail[256];
 
 	if (ioctl->failure)
 		snprintf(detail, sizeof(detail), "%s%s(%s)", plain ? plain : "", plain ? " " : "",
 			 ioctl->failure);
-	gp_page_chain_cell(page, ioctl->key.outer_call, ioctl->key.call, ioctl->key.name,
-			   ioctl->failure ? detail : plain);
+	plain = ioctl->failure ? detail : plain;
+	gp_page_chain_cell(page, ioctl->key.outer_call, ioctl->key.call, is_named ? plain : ioctl->key.name,
+			   is_named ? NULL : plain);
 }
 
 void gp_text_ioctls(struct gp_page *page)
@@ -125,7 +129,8 @@ static void print_allocations(struct gp_page *page)
 	size_t at = 0;
 
 	gp_each(row, &page->profile->allocations)
-		if ((row->key.kind == GP_MEMORY_MANAGED || row->leaked || page->top) &&
+		if ((row->key.kind == GP_MEMORY_MANAGED || gp_allocation_leaked(page->summary, row) ||
+		     page->top) &&
 		    gp_page_need(page, gp_vec_push(&listed)))
 			listed.items[listed.count - 1] = row;
 	gp_vec_sort(&listed, largest_first);
@@ -133,12 +138,14 @@ static void print_allocations(struct gp_page *page)
 	for (; at < listed.count && gp_page_has_room(page, ALLOCATION_ROWS); at++) {
 		const struct gp_allocation_row *row = listed.items[at];
 		bool is_managed = row->key.kind == GP_MEMORY_MANAGED;
-		uint64_t ended_count = row->freed + row->leaked;
+		uint64_t ended_count = row->freed + row->held;
 
 		CELL(page, "%s", gp_memory_kind_name(row->key.kind));
 		CELL(page, "%s", BYTES(row->key.size_bytes));
 		CELL(page, "%s", COUNT(row->count));
-		CELL(page, "%s", page->summary->has_leaks ? COUNT(row->leaked) : GP_NOT_MEASURED);
+		CELL(page, "%s",
+		     page->summary->has_leaks ? COUNT(gp_allocation_leaked(page->summary, row))
+					      : GP_NOT_MEASURED);
 		CELL(page, "%s",
 		     ended_count ? TIME((double)row->lifetime_ns / (double)ended_count) : GP_NOT_MEASURED);
 		CELL(page, "%s",
@@ -161,14 +168,17 @@ void gp_text_memory(struct gp_page *page)
 	gp_page_heading(page, "Memory");
 	for (enum gp_memory_kind kind = 0; kind < GP_MEMORY_KINDS; kind++) {
 		const struct gp_memory_summary *memory = &summary->memory[kind];
+		bool is_cached = summary->has_leaks && memory->cached_bytes;
 
 		if (memory->allocations)
-			gp_page_paragraph(page, "  ", "%s: %s%s in %s allocation%s, peak %s, leaked %s",
+			gp_page_paragraph(page, "  ", "%s: %s%s in %s allocation%s, peak %s, leaked %s%s%s",
 					  gp_memory_kind_name(kind), summary->has_peaks ? "" : "at least ",
 					  BYTES(memory->bytes), COUNT(memory->allocations),
 					  memory->allocations == 1 ? "" : "s",
 					  summary->has_peaks ? BYTES(memory->peak_bytes) : "not measured",
-					  summary->has_leaks ? BYTES(memory->leaked_bytes) : "not measured");
+					  summary->has_leaks ? BYTES(memory->leaked_bytes) : "not measured",
+					  is_cached ? ", cached by the program's allocator " : "",
+					  is_cached ? BYTES(memory->cached_bytes) : "");
 	}
 	print_allocations(page);
 }

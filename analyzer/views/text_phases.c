@@ -8,6 +8,7 @@
 #define PROCESS_ROWS 6
 #define IN_PROGRESS_ROWS 16
 #define MISSING_RANGES 20
+#define TELLING_SAMPLES 5
 
 /* The marks differ, so that the bar reads without colour. */
 static const struct {
@@ -44,19 +45,45 @@ static void print_bar(struct gp_page *page)
 	fprintf(page->out, "%*s]\n", BAR_COLUMNS - column, "");
 }
 
+/* The function with the most samples in a phase. */
+static void main_function_cell(struct gp_page *page, enum gp_phase phase)
+{
+	const struct gp_profile *profile = page->profile;
+	double *weights = gp_page_need(page, calloc(profile->functions.count + 1, sizeof(*weights)));
+	size_t most = profile->functions.count;
+
+	gp_each(row, &profile->samples) {
+		if (!weights || row->key.phase != phase || row->key.stack == GP_NONE ||
+		    !profile->events.items[row->key.event].selected)
+			continue;
+		uint32_t function = profile->frames.items[row->key.stack].key.function;
+
+		weights[function] += row->weight;
+		most = weights[function] > weights[most] ? function : most;
+	}
+	if (most < profile->functions.count)
+		CELL(page, "%s %.0f%%", gp_text_clip(profile->functions.items[most].key.name, 40).text,
+		     gp_percent(weights[most], page->summary->phases[phase].weight));
+	else
+		CELL(page, "%s", "");
+	free(weights);
+}
+
 /* What most of a phase's samples were doing. */
 static void main_activity_cell(struct gp_page *page, enum gp_phase phase)
 {
+	const struct gp_phase_summary *figures = &page->summary->phases[phase];
 	const struct gp_activity_summary *most = NULL;
 
 	gp_each(activity, &page->summary->activities)
 		if (activity->phase_percent[phase] > (most ? most->phase_percent[phase] : 0))
 			most = activity;
-	if (most)
-		CELL(page, "%s %.0f%%", most->name,
-		     gp_percent(most->phase_percent[phase], page->summary->phases[phase].percent));
-	else
+	if (!most || (page->profile->has_counts && figures->samples < TELLING_SAMPLES))
 		CELL(page, "%s", "");
+	else if (most->name == page->summary->rules.names.items[GP_ACTIVITY_OTHER])
+		main_function_cell(page, phase);
+	else
+		CELL(page, "%s %.0f%%", most->name, gp_percent(most->phase_percent[phase], figures->percent));
 }
 
 static void phase_cells(struct gp_page *page, enum gp_phase phase)

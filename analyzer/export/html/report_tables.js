@@ -5,7 +5,7 @@ import { count, formatOf, titleOf } from "./units.js";
 
 const IDENTIFIERS = /^(pid|parent_pid|tid|cpu|rank|slowest_rank|result|flags|exit_status|signal)$/u;
 const HOST_CLOCK_KEYS = ["start_ns", "end_ns"];
-const FIGURES = /(_ns|_bytes|percent|samples|faults|leaked)$/u;
+const FIGURES = /(_ns|_bytes|percent|samples|faults|leaked|cached|expected)$/u;
 
 // Each gives the rows of one item, as maps: counters are named by the input, and may be called anything.
 function plainRow({ counters, ...cells }) {

@@ -98,6 +98,8 @@ gp_id gp_sites_find(const struct gp_thread *thread, uint64_t call_start);
 /* memory.c. Events wait until all that came before them has been read, from every thread. */
 void gp_memory_add_event(struct gp_calls_process *state, const struct gp_thread *thread,
 			 const struct gp_memory_event *event, uint16_t cpu);
+void gp_memory_end_context(struct gp_calls_process *state, const struct gp_thread *thread,
+			   const struct gp_context_end *end);
 void gp_memory_settle(struct gp_calls_process *state, uint64_t before_ns);
 void gp_memory_flush(struct gp_calls_process *state);
 void gp_memory_close(struct gp_calls_process *state, uint64_t end_ns);

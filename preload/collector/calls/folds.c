@@ -9,6 +9,7 @@ struct counted {
 	struct gp_call_key key;
 	uint64_t start_ns;
 	struct gp_tally tally;
+	uint64_t expected;
 	uint64_t cpu_ns;
 	gp_id thread;
 	gp_id site;
@@ -73,6 +74,7 @@ static void put(struct gp_calls_process *state, const struct counted *counted)
 		.result = counted->result,
 		.cpu = counted->cpu,
 		.class = key->kind & GP_KEY_CLASS_MASK,
+		.expected = counted->expected,
 	};
 
 	/* The calls that measure the hook have no name. */
@@ -93,10 +95,11 @@ void gp_folds_put_call(struct gp_calls_process *state, struct gp_thread *thread,
 	struct counted counted = {
 		.key = call->key,
 		.tally = { .count = 1, .errors = call->failed != 0 },
+		.expected = call->expected != 0,
 		.cpu_ns = call->cpu_ns,
 		.thread = thread->rec.entity.id,
 		.site = gp_sites_find(thread, call->start),
-		.result = call->result,
+		.result = call->failed ? call->result : 0,
 		.error_number = call->error_number,
 		.cpu = cpu,
 	};
@@ -123,6 +126,7 @@ static void put_gain(struct gp_calls_process *state, struct counted counted, str
 	}
 	counted.tally.count = count;
 	counted.tally.errors = least(gain(upto->errors, written->errors), count);
+	counted.expected = least(gain(upto->expected, written->expected), count - counted.tally.errors);
 	counted.cpu_ns = gain(upto->cpu_ns, written->cpu_ns);
 	put(state, &counted);
 	*written = *upto;
@@ -215,7 +219,7 @@ void gp_folds_read_spills(struct gp_calls_process *state)
 			continue;
 		/* In the opposite order to the host's additions, so that no call's count comes without the
 		 * rest. */
-		struct gp_tick_tally tally = { .errors = spill->errors };
+		struct gp_tick_tally tally = { .errors = spill->errors, .expected = spill->expected };
 
 		tally.count = spill->count;
 		tally.wall = spill->wall;

@@ -1,6 +1,7 @@
 #include "calls/memory.h"
 
 #include <search.h>
+#include <sys/queue.h>
 
 #include "calls/calls.h"
 
@@ -12,6 +13,8 @@ struct extent {
 
 struct allocation {
 	struct extent extent;
+	LIST_ENTRY(allocation) link;
+	uint64_t context;
 	uint64_t ready_ns;	     /* when its call returned */
 	struct gp_rec_memory rec;    /* as allocated */
 	struct gp_rec_memory faults; /* those not yet written, if its amount is not 0 */
@@ -21,7 +24,9 @@ struct event {
 	uint64_t order_ns;
 	uint64_t serial;
 	uint64_t address;
+	uint64_t context;
 	bool is_handle;
+	bool ends_context;
 	struct gp_rec_memory rec;
 };
 
@@ -29,7 +34,8 @@ struct gp_memory {
 	struct gp_writer *writer;
 	GP_VEC(struct event) waiting;
 	uint64_t serial;
-	void *allocations; /* a tsearch tree of those that are held; none overlap */
+	void *allocations;	      /* a tsearch tree of those that are held; none overlap */
+	LIST_HEAD(, allocation) held; /* the same */
 	GP_VEC(struct extent) faulted;
 	uint64_t held_bytes[GP_MEMORY_KINDS];
 };
@@ -97,6 +103,7 @@ static void end_allocation(struct gp_memory *memory, struct allocation *allocati
 	put(memory,
 	    record_of(allocation, &(struct gp_rec_memory){ .record.time_ns = time_ns, .action = action }, 0));
 	memory->held_bytes[allocation->rec.kind] -= allocation->rec.size_bytes;
+	LIST_REMOVE(allocation, link);
 	tdelete(allocation, &memory->allocations, order_extents);
 	free(allocation);
 }
@@ -106,17 +113,20 @@ static bool allocate(struct gp_memory *memory, const struct event *event)
 	struct extent extent = extent_of(event, event->rec.size_bytes);
 	struct allocation *allocation;
 
-	/* The driver has reused its place: it went with its context, or its free has not yet returned. */
+	/* The driver has reused its place: its context ended unseen, or its free has not yet returned. */
 	while ((allocation = find(memory, extent)))
 		end_allocation(memory, allocation, GP_MEMORY_FREE, event->rec.record.time_ns);
 	allocation = malloc(sizeof(*allocation));
 	if (!allocation)
 		return false;
-	*allocation = (struct allocation){ .extent = extent, .ready_ns = event->order_ns, .rec = event->rec };
+	*allocation = (struct allocation){
+		.extent = extent, .context = event->context, .ready_ns = event->order_ns, .rec = event->rec
+	};
 	if (!tsearch(allocation, &memory->allocations, order_extents)) {
 		free(allocation);
 		return false;
 	}
+	LIST_INSERT_HEAD(&memory->held, allocation, link);
 	memory->held_bytes[event->rec.kind] += event->rec.size_bytes;
 	put(memory, record_of(allocation, &event->rec, memory->held_bytes[event->rec.kind]));
 	return true;
@@ -143,11 +153,25 @@ static bool add_faults(struct gp_calls_process *state, struct allocation *alloca
 	return true;
 }
 
+static void end_context(struct gp_memory *memory, const struct event *event)
+{
+	for (struct allocation *allocation = LIST_FIRST(&memory->held), *next; allocation;
+	     allocation = next) {
+		next = LIST_NEXT(allocation, link);
+		if (allocation->context == event->context)
+			end_allocation(memory, allocation, GP_MEMORY_FREE, event->order_ns);
+	}
+}
+
 /* Returns false when memory has run out. */
 static bool apply(struct gp_calls_process *state, const struct event *event)
 {
 	struct gp_memory *memory = state->memory;
 
+	if (event->ends_context) {
+		end_context(memory, event);
+		return true;
+	}
 	if (event->rec.action == GP_MEMORY_ALLOCATE)
 		return allocate(memory, event);
 	struct allocation *allocation = find(memory, extent_of(event, 1));
@@ -199,6 +223,7 @@ void gp_memory_add_event(struct gp_calls_process *state, const struct gp_thread 
 	enqueue(state, (struct event){
 			       .order_ns = event->action == GP_MEMORY_ALLOCATE ? end_ns : start_ns,
 			       .address = event->address,
+			       .context = event->context,
 			       .is_handle = event->is_handle,
 			       .rec = { GP_RECORD(memory, MEMORY), .record.time_ns = start_ns,
 					.allocated_ns = start_ns, .size_bytes = event->size_bytes,
@@ -208,6 +233,19 @@ void gp_memory_add_event(struct gp_calls_process *state, const struct gp_thread 
 					.allocation_flags = event->flags, .kind = event->kind,
 					.action = event->action, .cpu = cpu },
 		       });
+}
+
+void gp_memory_end_context(struct gp_calls_process *state, const struct gp_thread *thread,
+			   const struct gp_context_end *end)
+{
+	gp_id site = gp_sites_find(thread, end->call_start);
+
+	/* The runtime lets go of its context in an exit handler. If that counted, no program would leak. */
+	if (end->may_be_automatic && (!site || gp_writer_stack_has(state->collector->writer, site, "exit")))
+		return;
+	enqueue(state, (struct event){ .order_ns = gp_calls_time_ns(state, end->call_start),
+				       .context = end->context,
+				       .ends_context = true });
 }
 
 void gp_memory_add_faults(struct gp_thread *thread, uint64_t time_ns, uint64_t address, uint32_t count,

@@ -44,6 +44,7 @@ static void start(struct gp_collector *collector, struct gp_process *first)
 	(void)first;
 	if (!calls)
 		return;
+	collector->run->entity.record.flags |= GP_RUN_EXPECTED;
 	gp_ticks_open(&calls->ticks);
 	calls->cpu_count = (uint32_t)get_nprocs_conf();
 	calls->driver_release = gp_driver_read_version(collector);
@@ -94,6 +95,8 @@ static void take_message(struct gp_collector *collector, struct gp_thread *threa
 		gp_sites_add(state, thread, body, size_bytes);
 	if (message->type == GP_MESSAGE_MEMORY && size_bytes >= sizeof(struct gp_memory_event))
 		gp_memory_add_event(state, thread, body, message->cpu);
+	if (message->type == GP_MESSAGE_CONTEXT_END && size_bytes >= sizeof(struct gp_context_end))
+		gp_memory_end_context(state, thread, body);
 	if (message->type == GP_MESSAGE_MANAGED_AHEAD)
 		gp_perf_watch_managed(collector, thread->process);
 }

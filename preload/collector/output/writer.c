@@ -359,6 +359,20 @@ gp_id gp_writer_frame(struct gp_writer *writer, gp_id caller, gp_id function)
 	return known->id;
 }
 
+bool gp_writer_stack_has(const struct gp_writer *writer, gp_id stack, const char *name)
+{
+	while (stack && !writer->error) {
+		const struct gp_rec_frame *frame = (const void *)stored(writer, stack);
+		const struct gp_rec_function *function = (const void *)stored(writer, frame->function);
+
+		if (function->name &&
+		    !strcmp(((const struct gp_rec_string *)stored(writer, function->name))->text, name))
+			return true;
+		stack = frame->caller;
+	}
+	return false;
+}
+
 gp_id gp_writer_event(struct gp_writer *writer, const struct gp_rec_event *event)
 {
 	struct gp_rec_event content = *event;

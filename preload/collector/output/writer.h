@@ -44,6 +44,9 @@ gp_id gp_writer_frame(struct gp_writer *writer, gp_id caller, gp_id function);
 gp_id gp_writer_event(struct gp_writer *writer, const struct gp_rec_event *event);
 void gp_writer_note(struct gp_writer *writer, const char *code, const char *message);
 
+/* Whether a function of this name is on a stack. */
+bool gp_writer_stack_has(const struct gp_writer *writer, gp_id stack, const char *name);
+
 /* Stores a process or thread, and gives it an id the first time. Call it again after each change;
  * it is cheap when nothing has changed. */
 void gp_writer_update(struct gp_writer *writer, struct gp_entity *entity);

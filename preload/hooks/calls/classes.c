@@ -1,7 +1,8 @@
 #include "calls/classes.h"
 
-#include <stdbool.h>
 #include <string.h>
+
+#include "calls/patterns.h"
 
 #define SETUP                                                    \
 	{                                                        \
@@ -36,8 +37,8 @@
 		GP_CALL_OTHER, GP_TRAIT_##trait \
 	}
 
-/* Patterns are for what follows "cu" or "cuda". They are separated by spaces, and each may hold one star.
- * The first match decides, so that a name which is newer than this table still finds its family. */
+/* Patterns are for what follows "cu" or "cuda". The first match decides, so
+ * that a name which is newer than this table still finds its family. */
 static const struct {
 	struct gp_call_nature nature;
 	char patterns[176];
@@ -66,33 +67,6 @@ static const struct {
 /* These return a text, a structure, or the error of an earlier call. */
 static const char runtime_calls_without_status[] = "GetError* GetLastError PeekAtLastError CreateChannelDesc";
 
-static bool matches(const char *pattern, size_t pattern_length, const char *name, size_t length)
-{
-	const char *star = memchr(pattern, '*', pattern_length);
-
-	if (!star)
-		return length == pattern_length && !memcmp(pattern, name, length);
-	size_t before = (size_t)(star - pattern);
-	size_t after = pattern_length - before - 1;
-
-	return length >= before + after && !memcmp(pattern, name, before) &&
-	       !memcmp(star + 1, name + length - after, after);
-}
-
-static bool matches_any(const char *patterns, const char *name)
-{
-	size_t length = strlen(name);
-
-	while (*patterns) {
-		const char *end = strchrnul(patterns, ' ');
-
-		if (matches(patterns, (size_t)(end - patterns), name, length))
-			return true;
-		patterns = end + (*end != '\0');
-	}
-	return false;
-}
-
 struct gp_call_nature gp_call_nature(const char *name)
 {
 	name += strspn(name, "_");
@@ -100,10 +74,10 @@ struct gp_call_nature gp_call_nature(const char *name)
 	bool in_runtime = !strncmp(name, "cuda", 4);
 	const char *rest = name + strnlen(name, in_runtime ? 4 : 2);
 
-	if (in_runtime && matches_any(runtime_calls_without_status, rest))
+	if (in_runtime && gp_patterns_match(runtime_calls_without_status, rest))
 		return (struct gp_call_nature)OTHER(NO_STATUS);
 	for (size_t i = 0; i < sizeof(rules) / sizeof(rules[0]); i++)
-		if (matches_any(rules[i].patterns, rest))
+		if (gp_patterns_match(rules[i].patterns, rest))
 			return rules[i].nature;
 	return (struct gp_call_nature){ GP_CALL_OTHER, 0 };
 }

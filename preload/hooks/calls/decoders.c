@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "calls/contexts.h"
 #include "calls/entries.h"
 #include "calls/objects.h"
 
@@ -10,6 +11,8 @@
 enum signature {
 	UNKNOWN,    /* another version of a call that handles memory */
 	LOOKUP,	    /* name, where the function goes */
+	CONTEXT,    /* as its enum gp_context_change says */
+	OUT_POOLED, /* where the address goes, size; it outlives its context */
 	OUT_SIZE,   /* where the address goes, size */
 	OUT_FLAGS,  /* the same, flags */
 	OUT_PITCH,  /* where the address goes, where the pitch goes, width, height */
@@ -23,6 +26,7 @@ enum signature {
 
 #define ALLOCATES(signature, kind) signature, GP_MEMORY_ALLOCATE, GP_MEMORY_##kind
 #define DOES(signature, action) signature, GP_MEMORY_##action, 0
+#define CHANGES(change) CONTEXT, GP_CONTEXT_##change, 0
 
 /* Symbols are without _ptsz, which changes no signature. A runtime symbol's must hold in every release. */
 static const struct decoder {
@@ -35,16 +39,24 @@ static const struct decoder {
 	{ "", UNKNOWN, 0, 0 },
 	{ "cuGetProcAddress", LOOKUP, 0, 0 },
 	{ "cuGetProcAddress_v2", LOOKUP, 0, 0 },
+	{ "cuCtxCreate", CHANGES(CREATE) },
+	{ "cuCtxDestroy", CHANGES(DESTROY) },
+	{ "cuCtxSetCurrent", CHANGES(SET) },
+	{ "cuCtxPushCurrent", CHANGES(PUSH) },
+	{ "cuCtxPopCurrent", CHANGES(POP) },
+	{ "cuDevicePrimaryCtxRetain", CHANGES(RETAIN) },
+	{ "cuDevicePrimaryCtxRelease", CHANGES(RELEASE) },
+	{ "cuDevicePrimaryCtxReset", CHANGES(RESET) },
 	{ "cuMemAllocManaged", ALLOCATES(OUT_FLAGS, MANAGED) },
 	{ "cudaMallocManaged", ALLOCATES(OUT_FLAGS, MANAGED) },
 	{ "cuMemAlloc_v2", ALLOCATES(OUT_SIZE, DEVICE) },
-	{ "cuMemAllocAsync", ALLOCATES(OUT_SIZE, DEVICE) },
-	{ "cuMemAllocFromPoolAsync", ALLOCATES(OUT_SIZE, DEVICE) },
+	{ "cuMemAllocAsync", ALLOCATES(OUT_POOLED, DEVICE) },
+	{ "cuMemAllocFromPoolAsync", ALLOCATES(OUT_POOLED, DEVICE) },
 	{ "cuMemAllocPitch_v2", ALLOCATES(OUT_PITCH, DEVICE) },
 	{ "cuMemCreate", ALLOCATES(OUT_HANDLE, DEVICE) },
 	{ "cudaMalloc", ALLOCATES(OUT_SIZE, DEVICE) },
-	{ "cudaMallocAsync", ALLOCATES(OUT_SIZE, DEVICE) },
-	{ "cudaMallocFromPoolAsync", ALLOCATES(OUT_SIZE, DEVICE) },
+	{ "cudaMallocAsync", ALLOCATES(OUT_POOLED, DEVICE) },
+	{ "cudaMallocFromPoolAsync", ALLOCATES(OUT_POOLED, DEVICE) },
 	{ "cudaMallocPitch", ALLOCATES(OUT_PITCH, DEVICE) },
 	{ "cuMemAllocHost_v2", ALLOCATES(OUT_SIZE, PINNED) },
 	{ "cuMemHostAlloc", ALLOCATES(OUT_FLAGS, PINNED) },
@@ -95,10 +107,10 @@ static bool is_version_of(const struct decoder *decoder, const char *name, size_
 	       gp_length_without_version(decoder->symbol) == length;
 }
 
-/* Every version of cuGetProcAddress has begun with the same two arguments, and all else depends on it. */
+/* Every version of cuGetProcAddress, and of a call on contexts, has begun with the same arguments. */
 static uint8_t for_other_version(uint8_t sibling)
 {
-	return !sibling || decoders[sibling].signature == LOOKUP ? sibling : OTHER_VERSION;
+	return gp_decoder_is_for_memory(sibling) ? OTHER_VERSION : sibling;
 }
 
 uint8_t gp_decoder_of_symbol(const char *symbol)
@@ -138,7 +150,7 @@ uint8_t gp_decoder_of_function(const void *function, const char *name)
 
 bool gp_decoder_is_for_memory(uint8_t decoder)
 {
-	return decoder && decoders[decoder].signature != LOOKUP;
+	return decoder && decoders[decoder].signature != LOOKUP && decoders[decoder].signature != CONTEXT;
 }
 
 void gp_decode_lookup(uint8_t decoder, const uint64_t arguments[GP_DECODED_ARGUMENTS])
@@ -193,12 +205,13 @@ void gp_decode_memory(uint8_t decoder, const uint64_t arguments[GP_DECODED_ARGUM
 {
 	enum signature signature = decoders[decoder].signature;
 	const struct allocation_properties *properties = (const void *)arguments[2];
-	bool gives_address = signature >= OUT_SIZE && signature <= OUT_HANDLE;
+	bool gives_address = signature >= OUT_POOLED && signature <= OUT_HANDLE;
 	struct gp_memory_event event = {
 		.call_start = call->start,
 		.call_end = call->end,
 		.address = gives_address ? word_at(arguments[0], 0) : arguments[0],
 		.size_bytes = signature == OUT_PITCH ? word_at(arguments[1], 0) * arguments[3] : arguments[1],
+		.context = signature == OUT_POOLED || signature == OUT_HANDLE ? 0 : gp_context_current(calls),
 		.flags = signature == OUT_FLAGS || signature == RANGE_FLAGS ? (uint32_t)arguments[2] : 0,
 		.call = call->key.outer ? call->key.outer : call->key.name,
 		.action = decoders[decoder].action,
@@ -217,4 +230,21 @@ void gp_decode_memory(uint8_t decoder, const uint64_t arguments[GP_DECODED_ARGUM
 		event.size_bytes = word_at(arguments[1], i);
 		send_event(calls, &event);
 	}
+}
+
+void gp_decode_context(uint8_t decoder, const uint64_t arguments[GP_DECODED_ARGUMENTS],
+		       gp_thread_calls *calls, const struct gp_finished_call *call)
+{
+	if (decoders[decoder].signature != CONTEXT)
+		return;
+	enum gp_context_change change = decoders[decoder].action;
+	struct gp_context_end end = {
+		.call_start = call->start,
+		.context = gp_context_change(calls, change, arguments),
+		/* The runtime is never linked to the driver, but looks its functions up. */
+		.may_be_automatic = change == GP_CONTEXT_RELEASE && calls->inside.stub < GP_FIRST_EXPORT_STUB,
+	};
+
+	if (end.context && !gp_send(GP_MESSAGE_CONTEXT_END, &end, sizeof(end)))
+		note_loss(calls, GP_TROUBLE_MEMORY_DROPPED);
 }

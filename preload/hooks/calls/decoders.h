@@ -1,4 +1,4 @@
-/* The few entry points whose arguments are read: those that hand out functions or memory. */
+/* The few entry points whose arguments are read: those that hand out functions, memory or contexts. */
 #ifndef GP_HOST_DECODERS_H
 #define GP_HOST_DECODERS_H
 #include "calls/tally.h"
@@ -20,5 +20,7 @@ void gp_decoder_prepare(uint8_t decoder, gp_thread_calls *calls);
 void gp_decode_lookup(uint8_t decoder, const uint64_t arguments[GP_DECODED_ARGUMENTS]);
 void gp_decode_memory(uint8_t decoder, const uint64_t arguments[GP_DECODED_ARGUMENTS], gp_thread_calls *calls,
 		      const struct gp_finished_call *call);
+void gp_decode_context(uint8_t decoder, const uint64_t arguments[GP_DECODED_ARGUMENTS],
+		       gp_thread_calls *calls, const struct gp_finished_call *call);
 
 #endif

@@ -1,6 +1,7 @@
 /* Times every intercepted call, and sets the marks that bound the phases. */
 #include <string.h>
 
+#include "calls/answers.h"
 #include "calls/decoders.h"
 #include "calls/entries.h"
 #include "calls/names.h"
@@ -9,8 +10,6 @@
 #include "calls/site.h"
 #include "counters/counters.h"
 
-/* What a query returns while work is still under way. It is an answer, not a failure. */
-#define CUDA_ERROR_NOT_READY 600
 /* Frameworks call cudaSetDevice before every operation; beyond these, only slow set-up calls have sites. */
 #define MOST_FAST_SETUP_SITES 256U
 #define TRIAL_ROUNDS 4U
@@ -58,17 +57,29 @@ GP_INLINE void leave(gp_thread_calls *calls, const struct enclosing *enclosing)
 	calls->call_frame = enclosing->frame;
 }
 
-GP_INLINE struct gp_finished_call finished(struct gp_call_nature nature, union gp_inside inside,
-					   uint64_t start, uint64_t end, uint64_t returned)
+__attribute__((noinline)) static bool is_answer(struct gp_entry *entry, int32_t result)
 {
-	int32_t result = nature.traits & GP_TRAIT_NO_STATUS ? 0 : (int32_t)returned;
+	if (result == atomic_load_explicit(&entry->answer, memory_order_relaxed))
+		return true;
+	if (!gp_result_is_answer(gp_name_text(entry->name), result))
+		return false;
+	atomic_store_explicit(&entry->answer, (uint16_t)result, memory_order_relaxed);
+	return true;
+}
+
+GP_INLINE struct gp_finished_call finished(struct gp_entry *entry, union gp_inside inside, uint64_t start,
+					   uint64_t end, uint64_t returned)
+{
+	int32_t result = entry->nature.traits & GP_TRAIT_NO_STATUS ? 0 : (int32_t)returned;
+	bool expected = gp_unlikely(result) && is_answer(entry, result);
 
 	return (struct gp_finished_call){
-		.key.head = gp_key_head(inside, GP_KEY_CALL | nature.class, GP_DEVICE_NONE),
+		.key.head = gp_key_head(inside, GP_KEY_CALL | entry->nature.class, GP_DEVICE_NONE),
 		.start = start,
 		.end = end,
 		.result = result,
-		.failed = result && result != CUDA_ERROR_NOT_READY,
+		.failed = result && !expected,
+		.expected = expected,
 	};
 }
 
@@ -241,7 +252,7 @@ __attribute__((noinline)) static uint64_t dispatch_fully(GP_REGISTER_PARAMETERS,
 							 const struct gp_stub_frame *frame)
 {
 	const uint64_t arguments[GP_DECODED_ARGUMENTS] = { a0, a1, a2, a3 };
-	const struct gp_entry *entry = &gp_entries[frame->stub];
+	struct gp_entry *entry = &gp_entries[frame->stub];
 	void *real = gp_entry_bind(frame->stub, frame->caller);
 
 	if (!real)
@@ -271,7 +282,7 @@ __attribute__((noinline)) static uint64_t dispatch_fully(GP_REGISTER_PARAMETERS,
 	uint64_t start = begin_call(thread, frame);
 	struct enclosing enclosing = enter(calls, frame, around, inside, start);
 	uint64_t returned = call_real(GP_REGISTER_ARGUMENTS, frame, real);
-	struct gp_finished_call call = finished(entry->nature, inside, start, gp_tick(calls), returned);
+	struct gp_finished_call call = finished(entry, inside, start, gp_tick(calls), returned);
 
 	if (entry->decoder && !call.result)
 		gp_decode_lookup(entry->decoder, arguments);
@@ -280,6 +291,8 @@ __attribute__((noinline)) static uint64_t dispatch_fully(GP_REGISTER_PARAMETERS,
 	tally_call(calls, frame, call, around.decodes_memory);
 	if (decodes_memory && !call.result)
 		gp_decode_memory(entry->decoder, arguments, calls, &call);
+	if (entry->decoder && !call.result)
+		gp_decode_context(entry->decoder, arguments, calls, &call);
 	leave(calls, &enclosing);
 	calls->holds_first_work = held_first_work;
 	set_rare_marks(thread, entry->nature, call.end);
@@ -309,7 +322,7 @@ GP_INLINE bool is_ordinary(const gp_thread_calls *calls, const struct gp_entry *
 uint64_t gp_call_dispatch(GP_REGISTER_PARAMETERS)
 {
 	const struct gp_stub_frame *frame = GP_STUB_FRAME();
-	const struct gp_entry *entry = &gp_entries[frame->stub];
+	struct gp_entry *entry = &gp_entries[frame->stub];
 	any_function *real = (any_function *)gp_entry_function(frame->stub, frame->caller);
 	struct gp_shared_thread *thread = gp_host_current;
 
@@ -325,12 +338,12 @@ uint64_t gp_call_dispatch(GP_REGISTER_PARAMETERS)
 	struct enclosing enclosing = enter(calls, frame, around, inside, start);
 	uint64_t returned = real(GP_REGISTER_ARGUMENTS, frame->arguments);
 	uint64_t end = gp_cycles();
-	struct gp_finished_call call = finished(entry->nature, inside, start, end, returned);
+	struct gp_finished_call call = finished(entry, inside, start, end, returned);
 
 	if (gp_unlikely(!gp_calls_still_mine(thread)))
 		return returned;
 	if (gp_unlikely(!gp_tally_quickly(calls, &call)))
-		tally_call(calls, frame, finished(entry->nature, inside, start, end, returned), false);
+		tally_call(calls, frame, finished(entry, inside, start, end, returned), false);
 	leave(calls, &enclosing);
 	if (entry->nature.traits & (GP_TRAIT_PREPARES | GP_TRAIT_COMPLETES))
 		move_marks(thread, entry->nature.traits, end);

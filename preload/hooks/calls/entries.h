@@ -9,6 +9,7 @@ struct gp_entry {
 	_Atomic(void *)
 		real; /* NULL for an export whose function depends on the caller, or is not yet known */
 	_Atomic uint16_t name;
+	_Atomic uint16_t answer; /* its latest result that was no failure, since a loop may poll for it */
 	struct gp_call_nature nature;
 	uint8_t decoder; /* see decoders.h; 0 for none */
 };

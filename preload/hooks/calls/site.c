@@ -69,8 +69,10 @@ bool gp_site_send(gp_thread_calls *calls, const struct gp_stub_frame *frame,
 	size_t count =
 		gp_stack_extent(first_address, GP_SITE_BLOCK_LIMIT * BLOCK_BYTES - 1) / BLOCK_BYTES + 1;
 	uint64_t cost = gp_ticks_of_us(calls, SHARE * (FIXED_COST_US + count / BLOCKS_FOR_A_US));
+	/* An allocation's site tells a cache from a leak, so slow calls must not use up its share. */
+	bool is_allocation = call->key.kind == (GP_KEY_CALL | GP_CALL_ALLOCATION);
 
-	if (!gp_afford(&calls->sites_paid, call->end, cost, gp_ticks_of_us(calls, CREDIT_US)))
+	if (!gp_afford(&calls->sites_paid[is_allocation], call->end, cost, gp_ticks_of_us(calls, CREDIT_US)))
 		return false;
 	size_t head_bytes = sizeof(struct gp_message) + sizeof(struct gp_site);
 	struct gp_message *message =

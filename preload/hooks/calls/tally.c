@@ -87,6 +87,7 @@ static void spill_call(struct gp_shared_process_calls *process, const struct gp_
 	atomic_fetch_add(&spill->cpu_ns, call->cpu_ns);
 	atomic_fetch_add(&spill->count, 1);
 	atomic_fetch_add(&spill->errors, call->failed);
+	atomic_fetch_add(&spill->expected, call->expected);
 	atomic_fetch_add(&process->spilled, 1);
 }
 

@@ -110,6 +110,7 @@ GP_INLINE void gp_fold_end_change(struct gp_fold *fold, uint32_t sequence)
 GP_INLINE void gp_fold_split(struct gp_fold *fold, uint64_t next_start)
 {
 	fold->early.errors = fold->all.errors;
+	fold->early.expected = fold->all.expected;
 	fold->early.wall = fold->all.wall;
 	fold->early.cpu_ns = fold->all.cpu_ns;
 	fold->early.max = fold->all.max > fold->early.max ? fold->all.max : fold->early.max;
@@ -133,7 +134,8 @@ GP_INLINE void gp_fold_add(struct gp_fold *fold, const struct gp_finished_call *
 	fold->all.count++;
 	if (gp_unlikely(call->result | call->error_number)) {
 		fold->all.errors += call->failed;
-		fold->result = call->result ? call->result : fold->result;
+		fold->all.expected += call->expected;
+		fold->result = call->failed ? call->result : fold->result;
 		fold->error_number = call->error_number ? call->error_number : fold->error_number;
 	}
 }
