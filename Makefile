@@ -33,14 +33,24 @@ ANALYZER_OBJECTS := $(call objects_of,$(call sources_in,analyzer))
 HOOKS_FLAGS := -Ipreload/hooks -fPIC -fvisibility=hidden -ftls-model=initial-exec
 HOOKS_LDFLAGS := -shared -Wl,-z,initfirst,-z,now,-z,defs,-z,nodelete,-soname,libgpuprof.so
 # SYSROOT builds the library for an older glibc. Without -B and -L, gcc would still link the system's.
+sysroot_flags = --sysroot=$(1) -B$(1)/usr/lib64 -L$(1)/usr/lib64 -L$(1)/lib64
 ifneq ($(SYSROOT),)
 HOOKS_FLAGS += --sysroot=$(SYSROOT)
-HOOKS_LDFLAGS += --sysroot=$(SYSROOT) -B$(SYSROOT)/usr/lib64 -L$(SYSROOT)/usr/lib64 -L$(SYSROOT)/lib64
+HOOKS_LDFLAGS += $(call sysroot_flags,$(SYSROOT))
 endif
 COLLECTOR_FLAGS := -Ipreload/collector
 COLLECTOR_LIBS := -lunwind-generic -lunwind -ldw -lelf -lpfm -lzstd -lz -ljansson -liberty -lm -pthread
 ANALYZER_FLAGS := -Ianalyzer
 ANALYZER_LIBS := -ljansson -ldw -lelf -lzstd -lz -liberty -lm
+
+# Both run under the profiled program's LD_LIBRARY_PATH, which may name a conda environment. DT_RPATH comes
+# before that, and names the folders where the linker found these libraries, with the system's last.
+folder_of = $(realpath $(dir $(filter /%,$(firstword \
+	$(abspath $(wildcard $(patsubst -L%,%/$(1),$(filter -L%,$(LDFLAGS))))) $(shell $(CC) -print-file-name=$(1))))))
+system_last = $(filter-out /usr/lib% /lib%,$(1)) $(filter /usr/lib% /lib%,$(1))
+library_folders = $(call system_last,$(sort \
+	$(foreach name,$(filter-out -lm,$(filter -l%,$(1))),$(call folder_of,$(name:-l%=lib%.so)))))
+rpath = -Wl,--disable-new-dtags $(foreach folder,$(call library_folders,$(1)),'-Wl,-rpath,$(folder)')
 
 # What scripts/make/*.mk may add to: files made before any compilation, and programs that tests run.
 GENERATED :=
@@ -73,11 +83,11 @@ $(LIBRARY): $(HOOKS_OBJECTS)
 
 $(COLLECTOR): $(COLLECTOR_OBJECTS)
 	@mkdir -p $(@D)
-	$(CC) $(SANITIZE) $(LDFLAGS) $^ -Wl,--as-needed $(COLLECTOR_LIBS) -o $@
+	$(CC) $(SANITIZE) $(LDFLAGS) $^ $(call rpath,$(COLLECTOR_LIBS)) -Wl,--as-needed $(COLLECTOR_LIBS) -o $@
 
 $(ANALYZER): $(ANALYZER_OBJECTS)
 	@mkdir -p $(@D)
-	$(CC) $(SANITIZE) $(LDFLAGS) $^ -Wl,--as-needed $(ANALYZER_LIBS) -o $@
+	$(CC) $(SANITIZE) $(LDFLAGS) $^ $(call rpath,$(ANALYZER_LIBS)) -Wl,--as-needed $(ANALYZER_LIBS) -o $@
 
 $(UPROFILE): | $(ANALYZER)
 	ln -sf $(notdir $(ANALYZER)) $@

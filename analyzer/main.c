@@ -6,6 +6,7 @@
 #include "base/message.h"
 #include "commands/commands.h"
 #include "gp_containers.h"
+#include "util/launch.h"
 
 #define GP_COMMAND_ADDRESS(name) &gp_command_##name,
 static const struct gp_command *const commands[] = { GP_COMMANDS(GP_COMMAND_ADDRESS) };
@@ -20,9 +21,11 @@ static void print_usage(FILE *out)
 		fprintf(out, "  %-8s  %s\n", commands[i]->name, commands[i]->summary);
 	fputs("\nOptions:\n"
 	      "  -h, --help  show this text; after a command, show that command's\n"
+	      "  --library   show the path of libgpuprof.so, for LD_PRELOAD\n"
 	      "  --version   show the version\n\n"
 	      "Examples:\n"
 	      "  LD_PRELOAD=libgpuprof.so ./app && gpuprof report\n"
+	      "  LD_PRELOAD=$(gpuprof --library) python train.py\n"
 	      "  gpuprof record -o run -- ./app && gpuprof check run 'init.wall < 500ms'\n",
 	      out);
 }
@@ -45,6 +48,18 @@ static int run_command(const struct gp_command *command, int argc, char **argv)
 	return command->run(argc, argv);
 }
 
+static int print_library(void)
+{
+	char path[PATH_MAX];
+
+	if (gp_launch_find_library(path))
+		return GP_EXIT_BAD_INPUT;
+	puts(path);
+	if (strpbrk(path, " :"))
+		gp_warn("LD_PRELOAD cannot hold a space or a colon; move gpuprof to a path without");
+	return GP_EXIT_DONE;
+}
+
 static int dispatch(int argc, char **argv)
 {
 	static char full_name[32];
@@ -61,6 +76,9 @@ static int dispatch(int argc, char **argv)
 		puts("gpuprof " GP_VERSION);
 		return GP_EXIT_DONE;
 	}
+	if (!strcmp(argv[1], "--library"))
+		return print_library();
+
 	bool is_help = asks_for_help(argv[1]) || !strcmp(argv[1], "help");
 
 	if (is_help && argc == 2) {

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 sys.path.insert(0, str(Path(__file__).parent / "e2e"))
-pytest.register_assert_rewrite("harness", "cuda")
+pytest.register_assert_rewrite("harness", "cuda", "installed")
 import cuda  # noqa: E402
 import harness  # noqa: E402
 

@@ -1,12 +1,14 @@
 # make installs nothing. Before it starts, it names whatever the goals need and the machine lacks.
 GOALS := $(or $(MAKECMDGOALS),all)
-NEEDS_COMPILER := $(filter-out clean uninstall,$(GOALS))
+NEEDS_COMPILER := $(filter-out clean uninstall test-fresh,$(GOALS))
 NEEDED := $(if $(filter-out library,$(NEEDS_COMPILER)),build) \
-	$(if $(filter test test-sanitize check-gpu,$(GOALS)),libcmocka-dev python3-pytest python3-pytest-timeout) \
-	$(if $(filter fuzz test-sanitize,$(GOALS)),clang libclang-rt-dev) $(filter lint deb,$(GOALS))
+	$(if $(filter test test-sanitize test-dist check-gpu,$(GOALS)),libcmocka-dev python3-pytest python3-pytest-timeout) \
+	$(if $(filter fuzz test-sanitize,$(GOALS)),clang libclang-rt-dev) $(filter lint deb wheel test-dist test-fresh,$(GOALS))
 MISSING := $(shell CC='$(CC)' CPPFLAGS='$(CPPFLAGS)' PYTHON='$(PYTHON)' scripts/missing-packages $(NEEDED))
 MISSING += $(if $(NEEDS_COMPILER),$(if $(CUDA_INCLUDE),,the CUDA headers (or set CUDA_HOME)))
-BOOTSTRAP_GOAL := $(firstword $(filter test lint deb bench demo,$(GOALS)) \
+MISSING += $(if $(filter dist wheel test-dist,$(GOALS)), \
+	$(if $(wildcard $(DIST_SYSROOT)),,the libraries for glibc 2.28))
+BOOTSTRAP_GOAL := $(firstword $(filter test lint deb dist wheel test-dist test-fresh bench demo,$(GOALS)) \
 	$(if $(filter fuzz test-sanitize check-gpu,$(GOALS)),test) build)
 
 ifneq ($(strip $(MISSING)),)

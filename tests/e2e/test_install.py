@@ -9,9 +9,9 @@ import pytest
 
 import cuda
 import harness
+import installed
 
 pytestmark = pytest.mark.unsanitized("what is installed is the plain build")
-SYSROOT = cuda.TOOLS / "sysroot" / f"{platform.machine()}-conda-linux-gnu/sysroot"
 
 # Lays throwaway layers, kept in $0, over the system's folders. It runs only in a private mount namespace.
 THROWAWAY_SYSTEM = """
@@ -37,21 +37,6 @@ man -w gpuprof-report uprofile
 """
 
 
-def bring_workload(folder):
-    shutil.copy(cuda.WORKLOAD, folder)
-    shutil.copy(harness.STANDIN / "libcuda.so.1", folder)
-    return {"LD_LIBRARY_PATH": folder}
-
-
-def assert_main_job_runs(prefix, folder):
-    env = bring_workload(folder)
-    harness.run(["./workload"], cwd=folder, env={**env, "LD_PRELOAD": prefix / "lib/libgpuprof.so"})
-    harness.run([prefix / "bin/gpuprof", "record", "-o", "again", "--", "./workload"], cwd=folder, env=env)
-    for recording in (".", "again"):
-        harness.run([prefix / "bin/gpuprof", "check", recording, "calls.cuLaunchKernel.count == 100"], folder)
-    assert "cuLaunchKernel" in harness.run([prefix / "bin/gpuprof", "report"], cwd=folder).stdout
-
-
 def assert_bare_names_work(install, folder):
     if os.geteuid() != 0:
         pytest.skip("only root can write to a throwaway layer over /usr")
@@ -60,8 +45,8 @@ def assert_bare_names_work(install, folder):
     probe = harness.run([*system, "true"], status=None)
     if probe.returncode != 0:
         pytest.skip(f"no overlay file system here: {probe.stderr.strip()}")
-    env = {**bring_workload(folder), **harness.OUTSIDE_MAKE, "INSTALL": install, "CHECKOUT": harness.ROOT,
-           "PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"}
+    env = {**installed.bring_workload(folder), **harness.OUTSIDE_MAKE, "INSTALL": install,
+           "CHECKOUT": harness.ROOT, "PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"}
     done = harness.run([*system, "sh", "-c", BARE_NAMES], cwd=folder, env=env)
     assert "cannot be preloaded" not in done.stderr
     assert "man1/gpuprof-report.1" in done.stdout
@@ -75,7 +60,7 @@ def test_an_installed_prefix_can_be_moved(tmp_path):
     said = harness.make("install", f"PREFIX={tmp_path}/first place").stdout
     assert "cannot hold a space" in said
     (tmp_path / "first place").rename(tmp_path / "moved")
-    assert_main_job_runs(tmp_path / "moved", tmp_path)
+    installed.assert_main_job_runs(tmp_path / "moved", tmp_path)
 
 
 def test_a_symbolic_link_to_the_program_finds_the_other_parts(tmp_path):
@@ -83,6 +68,24 @@ def test_a_symbolic_link_to_the_program_finds_the_other_parts(tmp_path):
     (tmp_path / "gpuprof").symlink_to("prefix/bin/gpuprof")
     harness.run(["./gpuprof", "record", "--", cuda.WORKLOAD], cwd=tmp_path, env=cuda.standin())
     assert harness.total(harness.report(tmp_path)["calls"], "count", name="cuInit") == 1
+
+
+def test_broken_libraries_in_the_search_path_disturb_nothing(tmp_path):
+    installed.assert_ignores_libraries_in(installed.plant_broken_libraries(harness.BUILD, tmp_path),
+                                          harness.BUILD, tmp_path)
+
+
+def test_a_conda_environment_in_the_search_path_disturbs_nothing(tmp_path):
+    installed.assert_ignores_libraries_in(installed.conda_environment() / "lib", harness.BUILD, tmp_path)
+
+
+def test_the_path_of_the_library_can_be_asked_for(tmp_path):
+    harness.make("install", f"PREFIX={tmp_path}/a b")
+    done = harness.run([tmp_path / "a b/bin/gpuprof", "--library"])
+    assert done.stdout == f"{tmp_path}/a b/lib/libgpuprof.so\n" and "cannot hold a space" in done.stderr
+    (tmp_path / "a b/lib/libgpuprof.so").unlink()
+    done = harness.run([tmp_path / "a b/bin/gpuprof", "--library"], status=2)
+    assert done.stdout == "" and "install gpuprof again" in done.stderr
 
 
 def test_destdir_stages_files_for_everyone_and_uninstall_removes_them(tmp_path):
@@ -115,7 +118,7 @@ def test_the_package_declares_what_it_links(package):
 
 def test_the_unpacked_package_runs(package, tmp_path):
     harness.run(["dpkg-deb", "--extract", package, tmp_path / "root"])
-    assert_main_job_runs(tmp_path / "root/usr", tmp_path)
+    installed.assert_main_job_runs(tmp_path / "root/usr", tmp_path)
 
 
 def test_the_installed_package_needs_only_bare_names(package, tmp_path):
@@ -135,36 +138,31 @@ def test_a_clone_installs_and_can_then_be_deleted(tmp_path):
                 cwd=clone, env=harness.OUTSIDE_MAKE, timeout=380)
     assert harness.run(["git", "status", "--porcelain"], cwd=clone).stdout == ""
     shutil.rmtree(clone)
-    assert_main_job_runs(tmp_path / "prefix", tmp_path)
-
-
-def newest_glibc_needed(library):
-    versions = re.findall(r"GLIBC_(\d+)\.(\d+)", harness.run(["readelf", "-V", library]).stdout)
-    return max((int(major), int(minor)) for major, minor in versions)
+    installed.assert_main_job_runs(tmp_path / "prefix", tmp_path)
 
 
 def test_the_library_needs_nothing_but_this_glibc():
     needed = re.findall(r"NEEDED.*\[(.*)\.so", harness.run(["readelf", "-d", harness.LIBRARY]).stdout)
     assert {name for name in needed if not name.startswith("ld-")} <= {"libc", "libdl", "libpthread", "librt"}
-    assert newest_glibc_needed(harness.LIBRARY) <= tuple(map(int, platform.libc_ver()[1].split(".")[:2]))
+    this_glibc = tuple(map(int, platform.libc_ver()[1].split(".")[:2]))
+    assert installed.newest_glibc_needed(harness.LIBRARY) <= this_glibc
 
 
 def test_the_library_builds_against_and_runs_on_glibc_2_28(tmp_path):
-    if not SYSROOT.exists():
-        pytest.skip("the glibc 2.28 sysroot is absent: run `scripts/bootstrap --only ci`")
+    sysroot = installed.old_glibc()
     old = tmp_path / "old"
-    harness.make("-j2", "library", f"BUILD={old}", f"SYSROOT={SYSROOT}", "WERROR=-Werror", timeout=110)
-    assert newest_glibc_needed(old / "lib/libgpuprof.so") <= (2, 28)
+    harness.make("-j2", "library", f"BUILD={old}", f"SYSROOT={sysroot}", "WERROR=-Werror", timeout=110)
+    assert installed.newest_glibc_needed(old / "lib/libgpuprof.so") <= (2, 28)
 
     # An old host, with the old loader. The collector is this machine's.
     shutil.copytree(harness.BUILD / "libexec", old / "libexec")
-    (loader,) = (SYSROOT / "lib64").glob("ld-linux*")
-    link = ["cc", "-O2", f"--sysroot={SYSROOT}", f"-B{SYSROOT}/usr/lib64", f"-L{SYSROOT}/usr/lib64",
+    (loader,) = (sysroot / "lib64").glob("ld-linux*")
+    link = ["cc", "-O2", f"--sysroot={sysroot}", f"-B{sysroot}/usr/lib64", f"-L{sysroot}/usr/lib64",
             *cuda.include_flags()]
     harness.run([*link, "-shared", "-fPIC", "-DDRIVER", harness.PROGRAMS / "standin/old_glibc.c",
                  "-o", tmp_path / "libcuda.so.1"])
     harness.run([*link, harness.PROGRAMS / "standin/old_glibc.c", "-ldl", "-pthread", "-o", tmp_path / "host",
-                 f"-Wl,--dynamic-linker={loader},--disable-new-dtags,-rpath={SYSROOT}/lib64:{tmp_path}"])
+                 f"-Wl,--dynamic-linker={loader},--disable-new-dtags,-rpath={sysroot}/lib64:{tmp_path}"])
     for level in {cuda.levels()[0], "timer"}:
         env = {"LD_PRELOAD": old / "lib/libgpuprof.so", "GPUPROF_SAMPLER": level}
         assert harness.run(["./host"], cwd=tmp_path, env=env).stdout == "2.28\n"

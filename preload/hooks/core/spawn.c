@@ -61,7 +61,8 @@ static void arrange_descriptors(int socket, int host_socket)
 	close_from(GP_FIRST_SOCKET + 1);
 }
 
-/* What the user asks of the program's loader is not meant for the collector's. */
+/* What the user asks of the program's loader is not meant for the collector's. The search path stays, as a
+ * last resort: the collector's DT_RPATH comes before it. */
 static char **without_loader_variables(char **environment)
 {
 	char **to = environment;

@@ -1,0 +1,35 @@
+# The archive that needs only glibc 2.28, and the wheel of it. They come from a second build, in DIST_BUILD.
+DIST_NAME := gpuprof-$(VERSION)-linux-$(ARCH)
+DIST_BUILD := $(BUILD)/dist-$(ARCH)
+DIST_TOOLS := $(or $(GPUPROF_TOOLS),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/gpuprof)/dist-$(ARCH)
+DIST_SYSROOT := $(DIST_TOOLS)/$(ARCH)-conda-linux-gnu/sysroot
+DIST_MAKE = --no-print-directory BUILD=$(DIST_BUILD) FOR_DIST=yes CFLAGS=-O2
+
+.PHONY: dist wheel test-dist
+dist:
+	@$(MAKE) $(DIST_MAKE) all
+	@scripts/build-dist $(DIST_BUILD) $(BUILD)/$(DIST_NAME).tar.gz
+
+wheel: dist
+	@PYTHON='$(PYTHON)' scripts/build-wheel $(BUILD)/$(DIST_NAME).tar.gz $(VERSION) $(ARCH)
+
+test-dist: wheel
+	@$(MAKE) $(DIST_MAKE) standin
+	GPUPROF_TEST_BUILD=$(abspath $(DIST_BUILD)) $(PYTHON) -m pytest tests/dist $(PYTEST_ARGS)
+
+ifeq ($(origin FOR_DIST),command line)
+# Debian's headers come last, for libpfm4 and libiberty.
+override CC += -L$(BUILD)/link $(call sysroot_flags,$(DIST_SYSROOT)) -Wl,-rpath-link,$(BUILD)/lib/gpuprof \
+	-isystem $(DIST_TOOLS)/include -idirafter /usr/include/$(ARCH)-linux-gnu -idirafter /usr/include
+# In glibc 2.28 these are not yet part of libc.
+COLLECTOR_LIBS += -ldl -lrt
+ANALYZER_LIBS += -ldl -lrt -pthread
+# The libraries carried, and then the places of glibc itself.
+library_folders = $$ORIGIN/$(TO_PREFIX)/lib/gpuprof /lib/$(ARCH)-linux-gnu /lib64
+$(ANALYZER): TO_PREFIX := ..
+$(COLLECTOR): TO_PREFIX := ../..
+
+$(ANALYZER_OBJECTS) $(COLLECTOR_OBJECTS): $(BUILD)/NOTICES
+$(BUILD)/NOTICES: scripts/gather-dist-libraries $(DIST_TOOLS)/conda-meta/history
+	CC='$(CC)' $< $(DIST_TOOLS) $(ARCH) $(BUILD)
+endif
