@@ -6,7 +6,7 @@
 #include "base/message.h"
 #include "commands/commands.h"
 #include "gp_containers.h"
-#include "util/launch.h"
+#include "run/installation.h"
 
 #define GP_COMMAND_ADDRESS(name) &gp_command_##name,
 static const struct gp_command *const commands[] = { GP_COMMANDS(GP_COMMAND_ADDRESS) };
@@ -52,7 +52,7 @@ static int print_library(void)
 {
 	char path[PATH_MAX];
 
-	if (gp_launch_find_library(path))
+	if (gp_installation_find_library(path))
 		return GP_EXIT_BAD_INPUT;
 	puts(path);
 	if (strpbrk(path, " :"))
