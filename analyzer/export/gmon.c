@@ -182,7 +182,7 @@ int gp_export_gmon(const struct gp_profile *profile, FILE *out)
 {
 	struct histogram histogram = { .profile = profile };
 
-	if (profile->is_text)
+	if (!gp_measured(profile, GP_HAS_ADDRESSES))
 		return gp_fail("gmon needs addresses, which profile text lacks; export a recording");
 
 	int err = choose_program(&histogram);

@@ -146,8 +146,8 @@ json_t *gp_html_flames(const struct gp_profile *profile, size_t frame_limit)
 	json_t *result = err ? NULL
 			     : json_pack("{si ss? sb sb sO sO}", "width", TREE_WIDTH, "event",
 					 weights.event ? weights.event->key.name : NULL, "is_time",
-					 weights.is_time, "has_counts", profile->has_counts, "functions",
-					 flames.functions, "trees", flames.trees);
+					 weights.is_time, "has_counts", gp_measured(profile, GP_HAS_COUNTS),
+					 "functions", flames.functions, "trees", flames.trees);
 
 	json_decref(flames.functions);
 	json_decref(flames.trees);

@@ -55,7 +55,7 @@ static json_t *fitted_timeline(const struct gp_profile *profile)
 		.processes = 256, .threads = 512, .spans = GP_HTML_SPAN_LIMIT, .counters = 48
 	};
 
-	if (profile->is_text)
+	if (!gp_measured(profile, GP_HAS_TIMES))
 		return json_null();
 	for (;;) {
 		json_t *timeline = gp_html_timeline(profile, &limits);
@@ -119,7 +119,7 @@ static const char *title_of(const struct gp_profile *profile)
 	const char *title = NULL;
 
 	gp_each(process, &profile->processes) {
-		if (profile->is_text || !process->selected || !process->command)
+		if (!gp_measured(profile, GP_HAS_PROCESSES) || !process->selected || !process->command)
 			continue;
 		if (process->used_cuda)
 			return process->command;
@@ -135,7 +135,7 @@ static json_t *about_json(const struct gp_summary *summary)
 	const struct gp_profile *profile = summary->profile;
 	const struct gp_run *run = profile->runs.count == 1 ? profile->runs.items : &(struct gp_run){ 0 };
 	json_t *whole_percent =
-		summary->user_stacks && !profile->is_text
+		summary->user_stacks && gp_measured(profile, GP_HAS_UNWINDING)
 			? json_real(100.0 * (double)summary->whole_stacks / (double)summary->user_stacks)
 			: json_null();
 

@@ -155,7 +155,7 @@ static void put_labels(struct pprof *pprof, const struct gp_sample_key *key)
 
 static void finish_sample(struct pprof *pprof, uint64_t count, double weight)
 {
-	if (pprof->profile->has_counts)
+	if (gp_measured(pprof->profile, GP_HAS_COUNTS))
 		gp_protobuf_varint(&pprof->inner, count);
 	gp_protobuf_varint(&pprof->inner, gp_weights_value(&pprof->weights, weight));
 	gp_protobuf_nest(&pprof->sample, SAMPLE_VALUES, &pprof->inner);
@@ -203,7 +203,7 @@ static void put_header(struct pprof *pprof)
 	const char *unit = weights->is_share ? "ppb" : weights->is_time ? "nanoseconds" : "count";
 
 	string_index(pprof, "");
-	if (profile->has_counts)
+	if (gp_measured(profile, GP_HAS_COUNTS))
 		put_value_type(pprof, PROFILE_SAMPLE_TYPE, "samples", "count");
 	put_value_type(pprof, PROFILE_SAMPLE_TYPE, type, unit);
 	put_value_type(pprof, PROFILE_PERIOD_TYPE, type, unit);

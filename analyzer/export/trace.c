@@ -303,7 +303,7 @@ static void free_tracks(struct thread_tracks *tracks)
 
 int gp_export_trace(const struct gp_profile *profile, FILE *out)
 {
-	if (profile->is_text)
+	if (!gp_measured(profile, GP_HAS_TIMES))
 		return gp_fail(
 			"a trace needs a recording, since profile text has no calls or phases in time; "
 			"choose --format html, pprof, folded or csv");

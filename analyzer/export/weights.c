@@ -27,7 +27,7 @@ struct gp_weights gp_weights_of(const struct gp_profile *profile, const gp_sampl
 		has_fractions |= row->weight != floor(row->weight);
 	}
 	weights.sample_weight = count > 0 ? weight / count : 0;
-	weights.is_uniform = profile->has_counts;
+	weights.is_uniform = gp_measured(profile, GP_HAS_COUNTS);
 	gp_each(row, samples)
 		if (gp_sample_is_selected(profile, row) &&
 		    fabs(row->weight - (double)row->count * weights.sample_weight) > row->weight * 1e-3)
@@ -35,8 +35,8 @@ struct gp_weights gp_weights_of(const struct gp_profile *profile, const gp_sampl
 
 	double whole = weight + weights.unlisted;
 
-	weights.is_share = whole > LARGEST_VALUE ||
-			   (whole > 0 && whole < FINE_WHOLE && (has_fractions || !profile->has_counts));
+	weights.is_share = whole > LARGEST_VALUE || (whole > 0 && whole < FINE_WHOLE &&
+						     (has_fractions || !gp_measured(profile, GP_HAS_COUNTS)));
 	if (weights.is_share)
 		weights.scale = SHARE_WHOLE / whole;
 	weights.is_time = !weights.is_share && weights.event && weights.event->flags & GP_EVENT_TIME;

@@ -70,12 +70,13 @@ static struct gp_sentence find_several_processes(const struct gp_summary *summar
 
 static struct gp_sentence find_few_samples(const struct gp_summary *summary)
 {
-	if (!summary->has_samples || !summary->profile->has_counts || summary->samples >= ENOUGH_SAMPLES)
+	if (!gp_measured(summary->profile, GP_HAS_SAMPLES | GP_HAS_COUNTS) ||
+	    summary->samples >= ENOUGH_SAMPLES)
 		return GP_NO_FINDING;
 	return gp_sentence(
 		"%s sample%s too few to judge functions and activities by; counts and times are exact. Run longer, or sample faster%s.",
 		COUNT(summary->samples), summary->samples == 1 ? " is" : "s are",
-		summary->has_stacks ? " with GPUPROF_FREQ" : "");
+		gp_measured(summary->profile, GP_HAS_UNWINDING) ? " with GPUPROF_FREQ" : "");
 }
 
 const struct gp_finding_kind gp_finding_kinds[] = {

@@ -23,7 +23,7 @@ struct gp_sentence gp_find_managed_faults(const struct gp_summary *summary)
 	double service_percent = gp_activity_percent(summary, GP_ACTIVITY_FAULT_SERVICE, GP_ALL_PHASES);
 	uint64_t bytes = 0, faults = 0;
 
-	if (summary->profile->is_text && service_percent >= FAULT_SERVICE_PERCENT)
+	if (!gp_measured(summary->profile, GP_HAS_TIMES) && service_percent >= FAULT_SERVICE_PERCENT)
 		return gp_sentence("Serving faults on managed memory holds %.1f%% of the samples. %s",
 				   service_percent, remedy);
 	/* A prefetch in a part that was left out would go unseen. */
@@ -31,7 +31,7 @@ struct gp_sentence gp_find_managed_faults(const struct gp_summary *summary)
 		return GP_NO_FINDING;
 	gp_each(row, &summary->profile->allocations) {
 		if (row->key.kind != GP_MEMORY_MANAGED || row->prefetches ||
-		    (summary->has_faults && !row->faults))
+		    (gp_measured(summary->profile, GP_HAS_FAULTS) && !row->faults))
 			continue;
 		bytes += row->count * row->key.size_bytes;
 		faults += row->faults;
@@ -39,7 +39,8 @@ struct gp_sentence gp_find_managed_faults(const struct gp_summary *summary)
 	if (faults >= MANY_FAULTS)
 		return gp_sentence("%s of managed memory took %s CPU page faults, with no prefetch. %s",
 				   BYTES(bytes), COUNT(faults), remedy);
-	if (summary->has_faults || bytes < MANY_FAULTS * 4096 || faults_after_startup(summary) < MANY_FAULTS)
+	if (gp_measured(summary->profile, GP_HAS_FAULTS) || bytes < MANY_FAULTS * 4096 ||
+	    faults_after_startup(summary) < MANY_FAULTS)
 		return GP_NO_FINDING;
 	return gp_sentence(
 		"%s of managed memory was never prefetched, and the program took %s page faults (on which memory was not measured). %s",
@@ -61,7 +62,7 @@ struct gp_sentence gp_find_leaks(const struct gp_summary *summary)
 			worst_bytes = leaked * row->key.size_bytes;
 		}
 	}
-	if (!worst || !summary->has_peaks)
+	if (!worst || !gp_measured(summary->profile, GP_HAS_PEAKS))
 		return GP_NO_FINDING;
 	return gp_sentence(
 		"%s in %s allocation%s never freed; %s of it came from %.100s%s. Free it once it has served, or the driver must at exit.",
@@ -97,7 +98,7 @@ struct gp_sentence gp_find_growing_pool(const struct gp_summary *summary)
 {
 	struct gp_sentence found = GP_NO_FINDING;
 
-	if (!summary->has_peaks || !summary->profile->is_whole_run)
+	if (!gp_measured(summary->profile, GP_HAS_PEAKS) || !summary->profile->is_whole_run)
 		return found;
 	for (enum gp_memory_kind kind = 0; kind < GP_MEMORY_KINDS && !*found.text; kind++)
 		found = find_growth(summary, kind);

@@ -16,7 +16,7 @@ static struct gp_sentence dominance(const struct gp_summary *summary, enum gp_ph
 	const struct gp_phase_summary *figures = &summary->phases[phase];
 	double percent = gp_percent((double)figures->wall_ns, (double)summary->wall_ns);
 
-	if (summary->profile->is_text && figures->percent >= DOMINANT_PERCENT)
+	if (!gp_measured(summary->profile, GP_HAS_TIMES) && figures->percent >= DOMINANT_PERCENT)
 		return gp_sentence("%s holds %.0f%% of the samples", gp_phase_name(phase), figures->percent);
 	if (summary->profile->is_whole_run && percent >= DOMINANT_PERCENT && figures->wall_ns >= DOMINANT_NS)
 		return gp_sentence("%s took %s, %.0f%% of the run", gp_phase_name(phase),
@@ -51,7 +51,7 @@ static bool is_spent_in_calls(const struct gp_summary *summary, enum gp_phase ph
 	gp_each(row, &summary->profile->calls)
 		if (row->key.phase == phase && !row->key.outer_call && row->key.class != GP_CALL_RANGE)
 			wall_ns += row->totals.wall_ns;
-	return summary->profile->is_text || wall_ns >= summary->phases[phase].wall_ns / 2;
+	return !gp_measured(summary->profile, GP_HAS_TIMES) || wall_ns >= summary->phases[phase].wall_ns / 2;
 }
 
 static bool was_sampled(const struct gp_summary *summary, const char *function_or_module)

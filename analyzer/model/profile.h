@@ -9,6 +9,7 @@
 #include "base/strings.h"
 #include "gp_containers.h"
 #include "gp_format.h"
+#include "model/measured.h"
 
 #define GP_NONE UINT32_MAX
 #define GP_CPU_TIME_EVENT "task-clock"
@@ -282,11 +283,10 @@ typedef GP_TABLE(struct gp_sample_row) gp_sample_table;
 
 struct gp_profile {
 	struct gp_strings strings;
-	const char *form; /* "recording", or the form of the text */
-	bool is_text;
+	const char *form;  /* "recording", or the form of the text */
+	unsigned measured; /* enum gp_measured_flag */
 	bool is_job;	   /* it stands for all ranks: the folders of a job, or a recorded launcher */
 	bool is_whole_run; /* no phase, time or CPU was left out */
-	bool has_counts;   /* samples were counted, and not only weighed */
 	uint64_t duration_ns;
 	uint64_t bin_ns;
 	uint64_t omitted_spans;	  /* shorter than those kept, or folded */
@@ -310,6 +310,12 @@ struct gp_profile {
 	GP_TABLE(struct gp_series_row) series;
 	GP_TABLE(struct gp_note) notes;
 };
+
+/* Whether it measured all of these. */
+static inline bool gp_measured(const struct gp_profile *profile, unsigned flags)
+{
+	return (profile->measured & flags) == flags;
+}
 
 /* A zeroed profile is empty. */
 void gp_profile_free(struct gp_profile *profile);
@@ -336,8 +342,7 @@ size_t gp_profile_stack(const struct gp_profile *profile, uint32_t stack, uint32
  * A total is what the listed stacks give, or the self time if that is more. */
 static inline bool gp_stack_is_bare_row(const struct gp_profile *profile, uint32_t stack)
 {
-	return profile->is_text && profile->frames.items[stack].depth == 1 &&
-	       !strcmp(profile->form, "perf-report");
+	return gp_measured(profile, GP_HAS_BARE_ROWS) && profile->frames.items[stack].depth == 1;
 }
 
 static inline const char *gp_event_unit(const struct gp_event *event)

@@ -9,14 +9,11 @@ static void add_runs(struct gp_summary *summary)
 {
 	const struct gp_profile *profile = summary->profile;
 
-	summary->level = profile->is_text ? GP_LEVEL_NONE : GP_LEVEL_SYSTEM;
-	summary->complete = summary->has_leaks = true;
-	summary->has_faults = summary->has_stacks = summary->has_expected = !profile->is_text;
+	summary->level = GP_LEVEL_SYSTEM;
+	summary->complete = true;
 	gp_each(run, &profile->runs) {
 		summary->level = (enum gp_level)gp_min(summary->level, run->rec.level);
 		summary->complete &= run->complete;
-		summary->has_faults &= !!(run->rec.entity.record.flags & GP_RUN_FAULT_ADDRESSES);
-		summary->has_expected &= !!(run->rec.entity.record.flags & GP_RUN_EXPECTED);
 		summary->lost_samples += run->rec.lost_samples;
 		summary->lost_calls += run->rec.lost_calls;
 		summary->lost_details += run->rec.lost_details;
@@ -31,17 +28,14 @@ static void add_runs(struct gp_summary *summary)
 		summary->event = summary->event ? summary->event : event;
 		summary->unlisted_percent += gp_percent(event->unlisted_weight, summary->whole_weight);
 	}
-	summary->has_samples = summary->event;
 }
 
 static void add_wall_times(struct gp_summary *summary)
 {
 	const struct gp_profile *profile = summary->profile;
 
-	gp_each(process, &profile->processes) {
+	gp_each(process, &profile->processes)
 		summary->used_cuda |= process->selected && process->used_cuda;
-		summary->has_calls |= process->selected && process->flags & GP_PROCESS_HOOKED;
-	}
 	gp_each(process, &profile->processes) {
 		bool sets_the_pace = process->used_cuda == summary->used_cuda;
 		uint64_t life_ns = 0;
@@ -133,14 +127,12 @@ static int add_samples(struct gp_summary *summary)
 		summary->samples += row->count;
 		summary->whole_stacks += row->whole_stacks;
 		summary->user_stacks += row->user_stacks;
-		summary->has_stacks &= row->key.phase != GP_PHASE_UNKNOWN;
 		add_to_phase(&summary->phases[row->key.phase], row, percent);
 		add_to_phase(&summary->processes[process].phases[row->key.phase], row, percent);
 		activities[what.activity].percent += percent;
 		activities[what.activity].phase_percent[row->key.phase] += percent;
 		summary->firmware_percent[row->key.phase] += what.polling_firmware ? percent : 0;
 	}
-	summary->has_stacks &= summary->has_samples;
 	gp_vec_sort(&summary->activities, largest_activity_first);
 	while (summary->activities.count && activities[summary->activities.count - 1].percent <= 0)
 		summary->activities.count--;
@@ -169,9 +161,6 @@ static int add_driver_threads(struct gp_summary *summary)
 	const struct gp_profile *profile = summary->profile;
 	struct gp_driver_summary *driver = &summary->driver;
 
-	driver->was_watched = profile->driver_samples.count;
-	gp_each(run, &profile->runs)
-		driver->was_watched |= run->rec.entity.record.flags & GP_RUN_DRIVER_THREADS;
 	gp_each(row, &profile->driver_samples) {
 		if (!profile->events.items[row->key.event].selected)
 			continue;
@@ -211,13 +200,7 @@ static int add_memory(struct gp_summary *summary)
 		memory->prefetched_bytes += row->prefetched_bytes;
 		memory->advises += row->advises;
 		memory->faults += row->faults;
-		summary->has_leaks &= profile->processes.items[row->key.process].ended ||
-				      row->freed + row->held == row->count;
 	}
-	summary->has_peaks = summary->has_calls;
-	gp_each(note, &profile->notes)
-		summary->has_peaks &= strcmp(note->key.code, "memory-incomplete") != 0;
-	summary->has_leaks &= summary->has_peaks;
 	free(peaks);
 	return 0;
 }
@@ -258,7 +241,7 @@ bool gp_summary_shows_phase(const struct gp_summary *summary, const struct gp_pr
 	if (phase == GP_PHASE_UNKNOWN ||
 	    (profile->selected_phases && !(profile->selected_phases & 1U << phase)))
 		return false;
-	if (profile->is_text)
+	if (!gp_measured(profile, GP_HAS_TIMES))
 		return !process && phase != GP_PHASE_STARTUP && phase != GP_PHASE_TEARDOWN;
 	if (process && !gp_process_is_ours(process))
 		return false;
@@ -293,7 +276,8 @@ struct gp_cpu_time gp_summary_cpu_time(const struct gp_summary *summary)
 			time.total_ns += figures->cpu_ns;
 			unsampled_ns += figures->has_cpu ? (double)figures->cpu_ns - figures->weight : 0;
 		}
-	time.has_unsampled = time.measured && summary->has_stacks && gp_summary_samples_time(summary);
+	time.has_unsampled =
+		time.measured && gp_measured(profile, GP_HAS_UNWINDING) && gp_summary_samples_time(summary);
 	time.unsampled_ns = unsampled_ns > 0 && unsampled_ns < 1e19 ? (uint64_t)unsampled_ns : 0;
 	return time;
 }

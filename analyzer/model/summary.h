@@ -117,7 +117,6 @@ typedef GP_TABLE(struct gp_named_share) gp_share_list;
 
 /* The driver's kernel threads. They may serve other programs too, so they are in no other figure. */
 struct gp_driver_summary {
-	bool was_watched;
 	uint64_t samples;
 	double weight; /* their own 100% */
 	gp_share_list threads;
@@ -131,14 +130,7 @@ struct gp_summary {
 	struct gp_activities rules;
 	enum gp_level level; /* the lowest among the runs */
 	bool complete;
-	bool has_samples;  /* sampling was on */
-	bool has_calls;	   /* calls, ioctls and allocations were looked for */
-	bool has_expected; /* answers were told from failures */
-	bool has_leaks;	   /* every process that allocated has ended */
-	bool has_peaks;	   /* no allocation's record was dropped */
-	bool has_stacks;   /* samples were unwound here: no text, and no histogram */
 	bool used_cuda;
-	bool has_faults;	      /* faults were told apart by allocation */
 	const struct gp_event *event; /* the first of the selected ones, or NULL */
 	double whole_weight;
 	uint64_t samples;
@@ -215,7 +207,8 @@ double gp_summary_rate_hz(const struct gp_summary *summary);
 /* Whether the samples' weights are nanoseconds. */
 static inline bool gp_summary_samples_time(const struct gp_summary *summary)
 {
-	return summary->event && summary->event->flags & GP_EVENT_TIME && !summary->profile->is_text;
+	return summary->event && summary->event->flags & GP_EVENT_TIME &&
+	       gp_measured(summary->profile, GP_HAS_WEIGHTS);
 }
 
 /* How busy an engine was in a phase or GP_ALL_PHASES, in percent; NAN if that has no meaning. */

@@ -69,7 +69,6 @@ static int read_recordings(struct gp_profile *profile, const char *path, const s
 	int err = gp_recordings_find(&recordings, path);
 
 	profile->form = "recording";
-	profile->has_counts = true;
 	profile->selected_phases = selection->phases ? selection->phases : (1U << GP_PHASE_COUNT) - 1;
 	gp_each(files, &recordings) {
 		if (files->header.major)
@@ -84,6 +83,7 @@ static int read_recordings(struct gp_profile *profile, const char *path, const s
 		profile->is_job = strcmp(recordings.items[0].path, path) != 0 ||
 				  (recordings.items[0].is_directory && profile->processes.count &&
 				   profile->processes.items[0].rank == GP_NONE);
+	profile->measured = gp_recordings_measured(profile);
 	gp_spans_finish(profile, selection->span_limit);
 	gp_progress_clear();
 	gp_recordings_free(&recordings);

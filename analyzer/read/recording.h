@@ -150,6 +150,9 @@ void gp_processes_add(struct gp_recording *recording);
 int gp_processes_find_range(void *context, const struct gp_record *record);
 void gp_processes_cut(struct gp_recording *recording);
 
+/* measured.c: the value of gp_profile.measured, once every recording has been read. */
+unsigned gp_recordings_measured(const struct gp_profile *profile);
+
 /* observations.c and counters.c */
 int gp_observations_add(void *context, const struct gp_record *record);
 void gp_counters_add(struct gp_recording *recording, const struct gp_rec_counter *counter);

@@ -35,7 +35,8 @@ double gp_measure_percent(const struct gp_profile *profile, uint32_t event, doub
 
 static bool has_shares(const struct gp_measurement *measurement)
 {
-	return measurement->summary->has_samples && gp_profile_whole_weight(measurement->profile) > 0;
+	return gp_measured(measurement->profile, GP_HAS_SAMPLES) &&
+	       gp_profile_whole_weight(measurement->profile) > 0;
 }
 
 static void measure_phases(const struct gp_measurement *measurement)
@@ -44,7 +45,7 @@ static void measure_phases(const struct gp_measurement *measurement)
 		const struct gp_phase_summary *figures = &measurement->summary->phases[phase];
 		const char *name = gp_phase_name(phase);
 		/* No stack shows that a program is starting. */
-		bool can_tell = !measurement->profile->is_text || phase != GP_PHASE_STARTUP;
+		bool can_tell = gp_measured(measurement->profile, GP_HAS_TIMES) || phase != GP_PHASE_STARTUP;
 
 		if (!gp_selection_has_phase(&measurement->study->selection, phase))
 			continue;
@@ -61,7 +62,7 @@ static void measure_times(const struct gp_measurement *measurement)
 {
 	const struct gp_summary *summary = measurement->summary;
 
-	if (!measurement->profile->is_text && summary->wall_ns)
+	if (gp_measured(measurement->profile, GP_HAS_TIMES) && summary->wall_ns)
 		gp_measure_add(measurement, GP_SECTION_RUN, "time", GP_METRIC_WALL, (double)summary->wall_ns);
 	for (size_t i = 0; i < GP_PHASE_COUNT; i++)
 		if (summary->phases[i].has_cpu)
@@ -73,7 +74,7 @@ static void measure_samples(const struct gp_measurement *measurement)
 {
 	const struct gp_summary *summary = measurement->summary;
 
-	if (summary->has_samples && measurement->profile->has_counts) {
+	if (gp_measured(measurement->profile, GP_HAS_SAMPLES | GP_HAS_COUNTS)) {
 		measurement->run->samples = (double)summary->samples;
 		gp_measure_add(measurement, GP_SECTION_RUN, "samples", GP_METRIC_NUMBER,
 			       (double)summary->samples);
@@ -135,7 +136,7 @@ static void measure_calls(const struct gp_measurement *measurement)
 								   "pinned memory" };
 	const struct gp_summary *summary = measurement->summary;
 
-	if (!summary->has_calls)
+	if (!gp_measured(summary->profile, GP_HAS_CALLS))
 		return;
 	for (size_t i = 0; i < GP_MEMORY_KINDS; i++)
 		gp_measure_add(measurement, GP_SECTION_RUN, memory_names[i], GP_METRIC_BYTES,
@@ -169,7 +170,7 @@ static void take_facts(const struct gp_measurement *measurement)
 			gp_study_add_fact(study, "frequency",
 					  gp_study_text(study, "%u Hz", run->rec.frequency_hz));
 	}
-	if (!profile->is_text)
+	if (gp_measured(profile, GP_HAS_COLLECTOR))
 		gp_study_add_fact(study, "sampler", gp_level_name(measurement->summary->level));
 	gp_each(event, &profile->events)
 		if (event->selected)

@@ -81,7 +81,7 @@ static int add_instructions(struct gp_flat *flat, struct gp_profile *profile)
 	return err;
 }
 
-static int add_text(struct gp_flat *flat)
+static int add_functions(struct gp_flat *flat)
 {
 	const struct gp_profile *profile = flat->profile;
 	int err = 0;
@@ -150,7 +150,8 @@ int gp_flat_build(struct gp_flat *flat, struct gp_profile *profile, const struct
 	flat->options = *options;
 	flat->profile = profile;
 
-	int err = profile->is_text ? add_text(flat) : add_instructions(flat, profile);
+	int err = gp_measured(profile, GP_HAS_ADDRESSES) ? add_instructions(flat, profile)
+							 : add_functions(flat);
 
 	gp_each(section, &flat->sections)
 		if (!err && options->by_cpu && section->key.cpu == GP_CPU_UNKNOWN)

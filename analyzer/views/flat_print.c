@@ -23,7 +23,7 @@ static bool is_time(const struct gp_flat *flat, const struct gp_flat_section *se
 /* A text may give shares alone. */
 static bool has_amounts(const struct gp_flat *flat)
 {
-	return !flat->profile->is_text || flat->profile->has_counts;
+	return gp_measured(flat->profile, GP_HAS_COUNTS);
 }
 
 static size_t shown_rows(const struct gp_flat_section *section, size_t limit)
@@ -193,8 +193,9 @@ int gp_flat_print_json(const struct gp_flat *flat, size_t limit, FILE *out)
 		json_array_append_new(counters, section_json(flat, section, limit));
 	gp_each(run, &flat->profile->runs)
 		lost_samples += run->rec.lost_samples;
-	return gp_json_write(json_pack("{s:i, s:o, s:o}", "schema", 1, "lost_samples",
-				       gp_json_count_if(!flat->profile->is_text, lost_samples), "counters",
-				       counters),
-			     out);
+	return gp_json_write(
+		json_pack("{s:i, s:o, s:o}", "schema", 1, "lost_samples",
+			  gp_json_count_if(gp_measured(flat->profile, GP_HAS_COLLECTOR), lost_samples),
+			  "counters", counters),
+		out);
 }

@@ -37,7 +37,8 @@ static json_t *call_rows(const struct gp_summary *summary, const gp_call_list *c
 			gp_json_put(&row, "result",
 				    call->totals.errors ? json_integer(call->result) : json_null());
 			gp_json_put(&row, "expected",
-				    gp_json_count_if(summary->has_expected, call->totals.expected));
+				    gp_json_count_if(gp_measured(summary->profile, GP_HAS_EXPECTED),
+						     call->totals.expected));
 		}
 		gp_json_append(&rows, row);
 	}
@@ -81,20 +82,22 @@ void gp_json_add_calls(json_t **report, const struct gp_summary *summary)
 static json_t *memory_totals(const struct gp_summary *summary, enum gp_memory_kind kind)
 {
 	const struct gp_memory_summary *memory = &summary->memory[kind];
-	bool is_whole = summary->has_peaks;
-	json_t *totals =
-		json_pack("{so so so so}", "allocations", gp_json_count_if(is_whole, memory->allocations),
-			  "bytes", gp_json_count_if(is_whole, memory->bytes), "peak_bytes",
-			  gp_json_count_if(is_whole, memory->peak_bytes), "leaked_bytes",
-			  gp_json_count_if(summary->has_leaks, memory->leaked_bytes));
+	bool is_whole = gp_measured(summary->profile, GP_HAS_PEAKS);
+	json_t *totals = json_pack(
+		"{so so so so}", "allocations", gp_json_count_if(is_whole, memory->allocations), "bytes",
+		gp_json_count_if(is_whole, memory->bytes), "peak_bytes",
+		gp_json_count_if(is_whole, memory->peak_bytes), "leaked_bytes",
+		gp_json_count_if(gp_measured(summary->profile, GP_HAS_LEAKS), memory->leaked_bytes));
 
-	gp_json_put(&totals, "cached_bytes", gp_json_count_if(summary->has_leaks, memory->cached_bytes));
+	gp_json_put(&totals, "cached_bytes",
+		    gp_json_count_if(gp_measured(summary->profile, GP_HAS_LEAKS), memory->cached_bytes));
 	if (kind != GP_MEMORY_MANAGED)
 		return totals;
 	gp_json_put(&totals, "prefetches", gp_json_count_if(is_whole, memory->prefetches));
 	gp_json_put(&totals, "prefetched_bytes", gp_json_count_if(is_whole, memory->prefetched_bytes));
 	gp_json_put(&totals, "advises", gp_json_count_if(is_whole, memory->advises));
-	gp_json_put(&totals, "faults", gp_json_count_if(summary->has_faults, memory->faults));
+	gp_json_put(&totals, "faults",
+		    gp_json_count_if(gp_measured(summary->profile, GP_HAS_FAULTS), memory->faults));
 	return totals;
 }
 
@@ -102,7 +105,8 @@ static json_t *allocation_row(const struct gp_summary *summary, const struct gp_
 {
 	const struct gp_profile_process *process = &summary->profile->processes.items[row->key.process];
 	uint64_t ended_count = row->freed + row->held;
-	bool has_leaks = summary->has_peaks && (process->ended || ended_count == row->count);
+	bool has_leaks =
+		gp_measured(summary->profile, GP_HAS_PEAKS) && (process->ended || ended_count == row->count);
 
 	return json_pack(
 		"{ss ss sI so sI so so so so so so so so so so}", "kind", gp_memory_kind_name(row->key.kind),
@@ -113,7 +117,9 @@ static json_t *allocation_row(const struct gp_summary *summary, const struct gp_
 		gp_json_count_if(ended_count, ended_count ? row->lifetime_ns / ended_count : 0), "prefetches",
 		gp_json_count(row->prefetches), "prefetched_bytes", gp_json_count(row->prefetched_bytes),
 		"advises", gp_json_count(row->advises), "faults",
-		gp_json_count_if(summary->has_faults && row->key.kind == GP_MEMORY_MANAGED, row->faults),
+		gp_json_count_if(gp_measured(summary->profile, GP_HAS_FAULTS) &&
+					 row->key.kind == GP_MEMORY_MANAGED,
+				 row->faults),
 		"stack", gp_json_stack(summary->profile, row->key.site), "cached",
 		gp_json_count_if(has_leaks, gp_allocation_cached(summary, row)));
 }

@@ -22,10 +22,12 @@ static json_t *thread_row(const struct gp_summary *summary, const struct gp_thre
 			gp_json_append(&scaled, json_string(threads->names.items[i]));
 	}
 	return json_pack(
-		"{so so ss ss so so so so so}", "pid", gp_json_count_if(pid || !profile->is_text, pid), "tid",
-		gp_json_count_if(thread->tid || !profile->is_text, thread->tid), "name",
+		"{so so ss ss so so so so so}", "pid",
+		gp_json_count_if(pid || gp_measured(profile, GP_HAS_PROCESSES), pid), "tid",
+		gp_json_count_if(thread->tid || gp_measured(profile, GP_HAS_PROCESSES), thread->tid), "name",
 		thread->name ? thread->name : "", "phase", gp_phase_name(row->key.phase), "samples",
-		gp_json_count_if(summary->has_samples && profile->has_counts, row->samples), "percent",
+		gp_json_count_if(gp_measured(profile, GP_HAS_SAMPLES | GP_HAS_COUNTS), row->samples),
+		"percent",
 		gp_json_real_if(summary->whole_weight > 0, 100 * row->weight / summary->whole_weight),
 		"counters", counters, "interpolated", interpolated, "scaled", scaled);
 }

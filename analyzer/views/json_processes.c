@@ -6,13 +6,13 @@
 static json_t *phase_row(const struct gp_summary *summary, const struct gp_phase_summary *figures,
 			 enum gp_phase phase)
 {
-	return json_pack(
-		"{ss so so sb so so}", "phase", gp_phase_name(phase), "wall_ns",
-		gp_json_count_if(figures->has_wall, figures->wall_ns), "cpu_ns",
-		gp_json_count_if(figures->has_cpu, figures->cpu_ns), "interpolated",
-		figures->cpu_interpolated, "samples",
-		gp_json_count_if(summary->has_samples && summary->profile->has_counts, figures->samples),
-		"percent", gp_json_real_if(summary->whole_weight > 0, figures->percent));
+	return json_pack("{ss so so sb so so}", "phase", gp_phase_name(phase), "wall_ns",
+			 gp_json_count_if(figures->has_wall, figures->wall_ns), "cpu_ns",
+			 gp_json_count_if(figures->has_cpu, figures->cpu_ns), "interpolated",
+			 figures->cpu_interpolated, "samples",
+			 gp_json_count_if(gp_measured(summary->profile, GP_HAS_SAMPLES | GP_HAS_COUNTS),
+					  figures->samples),
+			 "percent", gp_json_real_if(summary->whole_weight > 0, figures->percent));
 }
 
 /* Of one process, or with NULL of the whole. */
@@ -45,12 +45,12 @@ static json_t *phase_rows(const struct gp_summary *summary, const struct gp_prof
 
 static json_t *process_row(const struct gp_summary *summary, const struct gp_profile_process *process)
 {
-	bool is_text = summary->profile->is_text;
+	bool is_known = gp_measured(summary->profile, GP_HAS_PROCESSES);
 	bool has_status = process->flags & GP_PROCESS_STATUS;
 	int status = (int)process->wait_status;
 
 	return json_pack("{so so ss so so so sb so sb so so so}", "pid",
-			 gp_json_count_if(process->pid || !is_text, process->pid), "parent_pid",
+			 gp_json_count_if(process->pid || is_known, process->pid), "parent_pid",
 			 gp_json_count_if(process->parent_pid, process->parent_pid), "command",
 			 process->command ? process->command : "", "rank",
 			 gp_json_count_if(process->rank != GP_NONE, process->rank), "host",
@@ -58,7 +58,7 @@ static json_t *process_row(const struct gp_summary *summary, const struct gp_pro
 			 process->flags & GP_PROCESS_HOOKED ? json_boolean(process->used_cuda) : json_null(),
 			 "calls_missed",
 			 (process->flags & (GP_PROCESS_HOOKED | GP_PROCESS_LIBCUDA)) == GP_PROCESS_LIBCUDA,
-			 "ended", is_text ? json_null() : json_boolean(process->ended), "foreign",
+			 "ended", is_known ? json_boolean(process->ended) : json_null(), "foreign",
 			 !gp_process_is_ours(process), "exit_status",
 			 gp_json_count_if(has_status && WIFEXITED(status), WEXITSTATUS(status)), "signal",
 			 gp_json_count_if(has_status && WIFSIGNALED(status), WTERMSIG(status)), "phases",

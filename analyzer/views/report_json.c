@@ -10,15 +10,15 @@ static json_t *sampled_event(const struct gp_summary *summary)
 {
 	if (!summary->event)
 		return json_null();
-	return json_pack("{ss so so}", "name", summary->event->key.name, "unit",
-			 gp_json_text(gp_event_unit(summary->event)), "weight",
-			 gp_json_number_if(!summary->profile->is_text, summary->whole_weight));
+	return json_pack(
+		"{ss so so}", "name", summary->event->key.name, "unit",
+		gp_json_text(gp_event_unit(summary->event)), "weight",
+		gp_json_number_if(gp_measured(summary->profile, GP_HAS_WEIGHTS), summary->whole_weight));
 }
 
 static void add_overview(json_t **report, const struct gp_summary *summary)
 {
 	const struct gp_profile *profile = summary->profile;
-	bool is_recording = !profile->is_text;
 	uint64_t cut_stacks = summary->user_stacks - summary->whole_stacks;
 	struct gp_cpu_time cpu = gp_summary_cpu_time(summary);
 
@@ -27,26 +27,36 @@ static void add_overview(json_t **report, const struct gp_summary *summary)
 	gp_json_put(report, "unseen", gp_json_text(gp_level_blind_spot(summary->level)));
 	gp_json_put(report, "complete", json_boolean(summary->complete));
 	gp_json_put(report, "measured",
-		    json_pack("{sb sb}", "samples", summary->has_samples, "calls", summary->has_calls));
+		    json_pack("{sb sb}", "samples", gp_measured(profile, GP_HAS_SAMPLES), "calls",
+			      gp_measured(profile, GP_HAS_CALLS)));
 	gp_json_put(report, "event", sampled_event(summary));
 	gp_json_put(report, "samples",
-		    gp_json_count_if(summary->has_samples && profile->has_counts, summary->samples));
+		    gp_json_count_if(gp_measured(profile, GP_HAS_SAMPLES | GP_HAS_COUNTS), summary->samples));
 	gp_json_put(report, "complete_stacks",
-		    gp_json_count_if(summary->has_stacks, summary->samples - cut_stacks));
+		    gp_json_count_if(gp_measured(profile, GP_HAS_UNWINDING), summary->samples - cut_stacks));
 	gp_json_put(report, "rate_hz", gp_json_real_if(true, gp_summary_rate_hz(summary)));
 	gp_json_put(report, "lost",
-		    json_pack("{so so so}", "samples", gp_json_count_if(is_recording, summary->lost_samples),
-			      "calls", gp_json_count_if(summary->has_calls, summary->lost_calls), "details",
-			      gp_json_count_if(summary->has_calls, summary->lost_details)));
+		    json_pack("{so so so}", "samples",
+			      gp_json_count_if(gp_measured(profile, GP_HAS_COLLECTOR), summary->lost_samples),
+			      "calls",
+			      gp_json_count_if(gp_measured(profile, GP_HAS_CALLS), summary->lost_calls),
+			      "details",
+			      gp_json_count_if(gp_measured(profile, GP_HAS_CALLS), summary->lost_details)));
 	gp_json_put(report, "wall_ns",
-		    gp_json_count_if(is_recording && profile->processes.count, summary->wall_ns));
+		    gp_json_count_if(gp_measured(profile, GP_HAS_TIMES) && profile->processes.count,
+				     summary->wall_ns));
 	gp_json_put(report, "cpu_ns", gp_json_count_if(cpu.measured, cpu.total_ns));
 	gp_json_put(report, "unsampled_ns", gp_json_count_if(cpu.has_unsampled, cpu.unsampled_ns));
-	gp_json_put(report, "unlisted_percent", gp_json_real_if(profile->is_text, summary->unlisted_percent));
-	gp_json_put(report, "call_count", gp_json_count_if(summary->has_calls, summary->call_count));
-	gp_json_put(report, "errors", gp_json_count_if(summary->has_calls, summary->call_errors));
-	gp_json_put(report, "expected",
-		    gp_json_count_if(summary->has_calls && summary->has_expected, summary->call_answers));
+	gp_json_put(report, "unlisted_percent",
+		    gp_json_real_if(gp_measured(profile, GP_HAS_UNLISTED), summary->unlisted_percent));
+	gp_json_put(report, "call_count",
+		    gp_json_count_if(gp_measured(profile, GP_HAS_CALLS), summary->call_count));
+	gp_json_put(report, "errors",
+		    gp_json_count_if(gp_measured(profile, GP_HAS_CALLS), summary->call_errors));
+	gp_json_put(
+		report, "expected",
+		gp_json_count_if(gp_measured(profile, GP_HAS_CALLS) && gp_measured(profile, GP_HAS_EXPECTED),
+				 summary->call_answers));
 }
 
 static int by_cpu(const void *a, const void *b)
@@ -64,7 +74,8 @@ static json_t *cpu_rows(const struct gp_profile *profile)
 	gp_vec_sort(&cpus, by_cpu);
 	gp_each(cpu, &cpus)
 		gp_json_append(&rows, json_pack("{sI so}", "cpu", (json_int_t)cpu->key.cpu, "samples",
-						gp_json_count_if(profile->has_counts, cpu->samples)));
+						gp_json_count_if(gp_measured(profile, GP_HAS_COUNTS),
+								 cpu->samples)));
 	gp_vec_free(&cpus);
 	return rows;
 }
@@ -77,12 +88,13 @@ static json_t *function_rows(const struct gp_profile *profile, const gp_function
 	gp_each(row, functions) {
 		const struct gp_function *function = &profile->functions.items[row->function];
 
-		gp_json_append(&rows,
-			       json_pack("{ss ss ss so so so}", "name", function->key.name, "module",
-					 function->key.module, "kind", kinds[function->kind], "self_percent",
-					 gp_json_real_if(true, row->self_percent), "total_percent",
-					 gp_json_real_if(true, row->total_percent), "self_samples",
-					 gp_json_count_if(profile->has_counts, row->self_samples)));
+		gp_json_append(
+			&rows,
+			json_pack("{ss ss ss so so so}", "name", function->key.name, "module",
+				  function->key.module, "kind", kinds[function->kind], "self_percent",
+				  gp_json_real_if(true, row->self_percent), "total_percent",
+				  gp_json_real_if(true, row->total_percent), "self_samples",
+				  gp_json_count_if(gp_measured(profile, GP_HAS_COUNTS), row->self_samples)));
 	}
 	return rows;
 }
@@ -113,7 +125,7 @@ static json_t *firmware_polling(const struct gp_summary *summary)
 {
 	double percent = 0;
 
-	if (summary->whole_weight <= 0 || (!summary->profile->is_text && summary->level < GP_LEVEL_KERNEL))
+	if (summary->whole_weight <= 0 || !gp_measured(summary->profile, GP_HAS_KERNEL))
 		return json_null();
 	for (enum gp_phase phase = 0; phase < GP_PHASE_COUNT; phase++)
 		percent += summary->firmware_percent[phase];
@@ -125,7 +137,7 @@ static json_t *driver_threads(const struct gp_summary *summary)
 {
 	const struct gp_driver_summary *driver = &summary->driver;
 
-	if (!driver->was_watched)
+	if (!gp_measured(summary->profile, GP_HAS_DRIVER_THREADS))
 		return json_null();
 
 	json_t *threads = json_array(), *activities = json_array();
@@ -162,11 +174,12 @@ static json_t *overhead(const struct gp_summary *summary)
 {
 	const struct gp_cost *cost = &summary->cost;
 
-	if (summary->profile->is_text)
+	if (!gp_measured(summary->profile, GP_HAS_COLLECTOR))
 		return json_null();
 	return json_pack("{so so so so so so}", "start_wait_ns", gp_json_count(cost->start_wait_ns),
 			 "end_wait_ns", gp_json_count(cost->end_wait_ns), "hooks_ns",
-			 gp_json_count_if(cost->hooks_ns || (summary->has_calls && !summary->call_count),
+			 gp_json_count_if(cost->hooks_ns || (gp_measured(summary->profile, GP_HAS_CALLS) &&
+							     !summary->call_count),
 					  cost->hooks_ns),
 			 "collector_cpu_ns", gp_json_count_if(cost->collector_cpu_ns, cost->collector_cpu_ns),
 			 "collector_peak_bytes",
@@ -176,14 +189,15 @@ static json_t *overhead(const struct gp_summary *summary)
 
 static json_t *run_row(const struct gp_profile *profile, const struct gp_run *run)
 {
-	return json_pack("{so so so so so so so so sb sb}", "path", gp_json_text(run->path), "host",
-			 gp_json_text(run->host), "kernel", gp_json_text(run->kernel_version), "driver",
-			 gp_json_text(run->driver_version), "sampler",
-			 gp_json_text(run->rec.level ? gp_level_name(run->rec.level) : NULL),
-			 "sampler_reason", gp_json_text(run->level_reason), "frequency_hz",
-			 gp_json_count_if(!profile->is_text, run->rec.frequency_hz), "origin_ns",
-			 profile->is_text ? json_null() : json_integer((json_int_t)run->origin_ns),
-			 "complete", run->complete, "live", run->live);
+	return json_pack(
+		"{so so so so so so so so sb sb}", "path", gp_json_text(run->path), "host",
+		gp_json_text(run->host), "kernel", gp_json_text(run->kernel_version), "driver",
+		gp_json_text(run->driver_version), "sampler",
+		gp_json_text(run->rec.level ? gp_level_name(run->rec.level) : NULL), "sampler_reason",
+		gp_json_text(run->level_reason), "frequency_hz",
+		gp_json_count_if(gp_measured(profile, GP_HAS_COLLECTOR), run->rec.frequency_hz), "origin_ns",
+		gp_measured(profile, GP_HAS_TIMES) ? json_integer((json_int_t)run->origin_ns) : json_null(),
+		"complete", run->complete, "live", run->live);
 }
 
 static void add_provenance(json_t **report, const struct gp_summary *summary)

@@ -23,7 +23,7 @@ static void print_title(struct gp_page *page)
 {
 	const struct gp_summary *summary = page->summary;
 	const struct gp_profile_process *process =
-		page->profile->is_text ? NULL : main_process(page->profile);
+		gp_measured(page->profile, GP_HAS_PROCESSES) ? main_process(page->profile) : NULL;
 	double rate_hz = gp_summary_rate_hz(summary);
 	FILE *out = page->out;
 
@@ -32,18 +32,18 @@ static void print_title(struct gp_page *page)
 		: page->profile->runs.count ? page->profile->runs.items[0].path
 					    : "",
 		gp_style(out, GP_STYLE_PLAIN));
-	if (page->profile->is_text)
+	if (!gp_measured(page->profile, GP_HAS_COLLECTOR))
 		fprintf(out, ": %s text", page->profile->form);
 	else
 		fprintf(out, ": %s%s, sampler %s", TIME(summary->wall_ns),
 			page->profile->is_whole_run ? "" : " selected", gp_level_name(summary->level));
-	if (summary->has_samples && page->profile->has_counts)
+	if (gp_measured(page->profile, GP_HAS_SAMPLES | GP_HAS_COUNTS))
 		fprintf(out, ", %s sample%s", COUNT(summary->samples), summary->samples == 1 ? "" : "s");
 	if (!isnan(rate_hz))
 		fprintf(out, " at %.0f Hz", rate_hz);
 	else if (summary->event && *summary->event->key.name)
 		fprintf(out, ", event %s", summary->event->key.name);
-	if (summary->has_calls)
+	if (gp_measured(summary->profile, GP_HAS_CALLS))
 		fprintf(out, ", %s CUDA call%s", COUNT(summary->call_count),
 			summary->call_count == 1 ? "" : "s");
 	if (process && process->flags & GP_PROCESS_STATUS && WIFSIGNALED((int)process->wait_status))
@@ -71,9 +71,9 @@ static void print_blind_spot(struct gp_page *page)
 	enum gp_level level = page->summary->level;
 	const char *reason = "";
 
-	if (!page->summary->has_samples)
+	if (!gp_measured(page->profile, GP_HAS_SAMPLES))
 		gp_page_paragraph(page, BULLET, "No samples were taken, so functions were not measured.");
-	if (!page->summary->has_samples || !gp_level_blind_spot(level))
+	if (!gp_measured(page->profile, GP_HAS_SAMPLES) || !gp_level_blind_spot(level))
 		return;
 	gp_each(run, &page->profile->runs)
 		reason = run->rec.level == level && !*reason ? run->level_reason : reason;
@@ -96,7 +96,7 @@ static void print_losses(struct gp_page *page)
 			COUNT(summary->lost_details));
 	else
 		gp_page_paragraph(page, BULLET, "No sample or call was dropped.");
-	if (summary->has_stacks && cut_count)
+	if (gp_measured(summary->profile, GP_HAS_UNWINDING) && cut_count)
 		gp_page_paragraph(page, BULLET, "%s of %s stacks (%.1f%%) do not reach their thread's entry.",
 				  COUNT(cut_count), COUNT(summary->user_stacks),
 				  gp_percent((double)cut_count, (double)summary->user_stacks));
@@ -109,7 +109,7 @@ static void print_losses(struct gp_page *page)
 	gp_each(process, &page->profile->processes)
 		unhooked_count += process->selected && gp_process_is_ours(process) &&
 				  !(process->flags & GP_PROCESS_HOOKED);
-	if (unhooked_count && summary->has_calls)
+	if (unhooked_count && gp_measured(summary->profile, GP_HAS_CALLS))
 		gp_page_paragraph(
 			page, BULLET,
 			"%s process%s ran without the library, so any CUDA calls there were not counted.",
@@ -143,7 +143,7 @@ static void print_limits(struct gp_page *page)
 	if (note_count < page->profile->notes.count)
 		gp_page_paragraph(page, BULLET, "... %s more notes",
 				  COUNT(page->profile->notes.count - note_count));
-	if (page->profile->is_text) {
+	if (!gp_measured(page->profile, GP_HAS_TIMES)) {
 		gp_page_paragraph(page, BULLET,
 				  "A text has no times or calls, so its phases come from its stacks.");
 		if (page->summary->unlisted_percent >= 0.005)

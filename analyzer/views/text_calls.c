@@ -144,14 +144,15 @@ static void print_allocations(struct gp_page *page)
 		CELL(page, "%s", BYTES(row->key.size_bytes));
 		CELL(page, "%s", COUNT(row->count));
 		CELL(page, "%s",
-		     page->summary->has_leaks ? COUNT(gp_allocation_leaked(page->summary, row))
-					      : GP_NOT_MEASURED);
+		     gp_measured(page->profile, GP_HAS_LEAKS)
+			     ? COUNT(gp_allocation_leaked(page->summary, row))
+			     : GP_NOT_MEASURED);
 		CELL(page, "%s",
 		     ended_count ? TIME((double)row->lifetime_ns / (double)ended_count) : GP_NOT_MEASURED);
 		CELL(page, "%s",
-		     !is_managed		 ? ""
-		     : page->summary->has_faults ? COUNT(row->faults)
-						 : GP_NOT_MEASURED);
+		     !is_managed				 ? ""
+		     : gp_measured(page->profile, GP_HAS_FAULTS) ? COUNT(row->faults)
+								 : GP_NOT_MEASURED);
 		CELL(page, "%s", is_managed ? COUNT(row->prefetches) : "");
 		gp_page_site_cell(page, row->key.site);
 	}
@@ -168,17 +169,21 @@ void gp_text_memory(struct gp_page *page)
 	gp_page_heading(page, "Memory");
 	for (enum gp_memory_kind kind = 0; kind < GP_MEMORY_KINDS; kind++) {
 		const struct gp_memory_summary *memory = &summary->memory[kind];
-		bool is_cached = summary->has_leaks && memory->cached_bytes;
+		bool is_cached = gp_measured(summary->profile, GP_HAS_LEAKS) && memory->cached_bytes;
 
 		if (memory->allocations)
-			gp_page_paragraph(page, "  ", "%s: %s%s in %s allocation%s, peak %s, leaked %s%s%s",
-					  gp_memory_kind_name(kind), summary->has_peaks ? "" : "at least ",
-					  BYTES(memory->bytes), COUNT(memory->allocations),
-					  memory->allocations == 1 ? "" : "s",
-					  summary->has_peaks ? BYTES(memory->peak_bytes) : "not measured",
-					  summary->has_leaks ? BYTES(memory->leaked_bytes) : "not measured",
-					  is_cached ? ", cached by the program's allocator " : "",
-					  is_cached ? BYTES(memory->cached_bytes) : "");
+			gp_page_paragraph(
+				page, "  ", "%s: %s%s in %s allocation%s, peak %s, leaked %s%s%s",
+				gp_memory_kind_name(kind),
+				gp_measured(summary->profile, GP_HAS_PEAKS) ? "" : "at least ",
+				BYTES(memory->bytes), COUNT(memory->allocations),
+				memory->allocations == 1 ? "" : "s",
+				gp_measured(summary->profile, GP_HAS_PEAKS) ? BYTES(memory->peak_bytes)
+									    : "not measured",
+				gp_measured(summary->profile, GP_HAS_LEAKS) ? BYTES(memory->leaked_bytes)
+									    : "not measured",
+				is_cached ? ", cached by the program's allocator " : "",
+				is_cached ? BYTES(memory->cached_bytes) : "");
 	}
 	print_allocations(page);
 }

@@ -57,10 +57,11 @@ static void thread_cells(struct gp_page *page, const struct gp_thread_rows *thre
 	else
 		CELL(page, GP_NOT_MEASURED);
 	gp_page_name_cell(page, thread->name ? thread->name : "", 24);
-	if (page->profile->is_text)
+	if (!gp_measured(page->profile, GP_HAS_WEIGHTS))
 		CELL(page, "%.2f%%", gp_percent(row->weight, page->summary->whole_weight));
 	else
-		CELL(page, "%s", page->summary->has_samples ? COUNT(row->samples) : GP_NOT_MEASURED);
+		CELL(page, "%s",
+		     gp_measured(page->profile, GP_HAS_SAMPLES) ? COUNT(row->samples) : GP_NOT_MEASURED);
 	for (size_t i = 0; i < threads->names.count; i++)
 		value_cell(page, unit_of(page->profile, threads->names.items[i]),
 			   &threads->values.items[row->first_value + i]);
@@ -73,7 +74,7 @@ void gp_text_threads(struct gp_page *page)
 
 	if (gp_thread_rows_build(&threads, page->profile, false)) {
 		gp_page_need(page, NULL);
-	} else if (threads.rows.count > page->profile->is_text) {
+	} else if (threads.rows.count > (gp_measured(page->profile, GP_HAS_PROCESSES) ? 0 : 1)) {
 		qsort_r(threads.rows.items, threads.rows.count, sizeof(*threads.rows.items), busiest_first,
 			&threads);
 		gp_page_begin(page, ">TID|Name|>Samples");

@@ -35,8 +35,8 @@ static void print_bar(struct gp_page *page)
 
 	fputs("\n  [", page->out);
 	for (enum gp_phase phase = 0; phase < GP_PHASE_COUNT; phase++) {
-		percent += page->profile->is_text ? page->summary->phases[phase].percent
-						  : wall_percent(page->summary, phase);
+		percent += gp_measured(page->profile, GP_HAS_TIMES) ? wall_percent(page->summary, phase)
+								    : page->summary->phases[phase].percent;
 		fputs(gp_style(page->out, looks[phase].colour), page->out);
 		for (; column < BAR_COLUMNS && column + 0.5 < percent * BAR_COLUMNS / 100; column++)
 			fputc(looks[phase].mark, page->out);
@@ -78,7 +78,7 @@ static void main_activity_cell(struct gp_page *page, enum gp_phase phase)
 	gp_each(activity, &page->summary->activities)
 		if (activity->phase_percent[phase] > (most ? most->phase_percent[phase] : 0))
 			most = activity;
-	if (!most || (page->profile->has_counts && figures->samples < TELLING_SAMPLES))
+	if (!most || (gp_measured(page->profile, GP_HAS_COUNTS) && figures->samples < TELLING_SAMPLES))
 		CELL(page, "%s", "");
 	else if (most->name == page->summary->rules.names.items[GP_ACTIVITY_OTHER])
 		main_function_cell(page, phase);
@@ -91,7 +91,7 @@ static void phase_cells(struct gp_page *page, enum gp_phase phase)
 	const struct gp_phase_summary *figures = &page->summary->phases[phase];
 
 	CELL(page, "%c %s", looks[phase].mark, gp_phase_name(phase));
-	if (page->profile->is_text) {
+	if (!gp_measured(page->profile, GP_HAS_TIMES)) {
 		CELL(page, "%.2f%%", figures->percent);
 	} else {
 		CELL(page, "%s", figures->has_wall ? TIME(figures->wall_ns) : GP_NOT_MEASURED);
@@ -101,17 +101,19 @@ static void phase_cells(struct gp_page *page, enum gp_phase phase)
 			CELL(page, GP_NOT_MEASURED);
 		CELL(page, "%s%s", gp_page_mark(page, figures->cpu_interpolated),
 		     figures->has_cpu ? TIME(figures->cpu_ns) : GP_NOT_MEASURED);
-		CELL(page, "%s", page->summary->has_samples ? COUNT(figures->samples) : GP_NOT_MEASURED);
+		CELL(page, "%s",
+		     gp_measured(page->profile, GP_HAS_SAMPLES) ? COUNT(figures->samples) : GP_NOT_MEASURED);
 	}
 	main_activity_cell(page, phase);
 }
 
 void gp_text_phases(struct gp_page *page)
 {
-	if (page->profile->is_text || page->summary->wall_ns)
+	if (!gp_measured(page->profile, GP_HAS_TIMES) || page->summary->wall_ns)
 		print_bar(page);
-	gp_page_begin(page, page->profile->is_text ? "  Phase|>Samples|Mostly"
-						   : "  Phase|>Wall|>Share|>CPU|>Samples|Mostly");
+	gp_page_begin(page, gp_measured(page->profile, GP_HAS_TIMES)
+				    ? "  Phase|>Wall|>Share|>CPU|>Samples|Mostly"
+				    : "  Phase|>Samples|Mostly");
 	for (enum gp_phase phase = 0; phase < GP_PHASE_COUNT; phase++)
 		if (gp_summary_shows_phase(page->summary, NULL, phase))
 			phase_cells(page, phase);
@@ -121,7 +123,7 @@ void gp_text_phases(struct gp_page *page)
 
 	gp_each(process, &page->profile->processes)
 		process_count += process->selected && gp_process_is_ours(process);
-	if (process_count > 1 && !page->profile->is_text)
+	if (process_count > 1 && gp_measured(page->profile, GP_HAS_TIMES))
 		gp_page_paragraph(
 			page, "  ",
 			"Wall is the longest among the processes%s; CPU and samples are sums over all %s.",
@@ -222,7 +224,7 @@ void gp_text_processes(struct gp_page *page)
 	GP_VEC(const struct gp_profile_process *) listed = { 0 };
 	size_t shown_count = 0;
 
-	if (page->profile->is_text || (page->summary->ranks.count > 1 && !page->top))
+	if (!gp_measured(page->profile, GP_HAS_PROCESSES) || (page->summary->ranks.count > 1 && !page->top))
 		return;
 	gp_each(process, &page->profile->processes)
 		if (process->selected && gp_process_is_ours(process) &&

@@ -46,7 +46,7 @@ void gp_text_activities(struct gp_page *page)
 	char activities[LIST_BYTES] = "", polling[LIST_BYTES] = "";
 	double polling_percent = 0;
 
-	if (!summary->activities.count || (!summary->has_stacks && !page->profile->is_text))
+	if (!summary->activities.count || !gp_measured(page->profile, GP_HAS_STACKS))
 		return;
 	gp_each(activity, &summary->activities)
 		add_to_list(activities, activity->name, activity->percent);

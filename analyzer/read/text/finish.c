@@ -152,9 +152,10 @@ static int move_sample(struct gp_profile *profile, const struct gp_text_sample *
 
 	if (!row)
 		return gp_fail_memory();
-	row->count += profile->has_counts ? sample->count : 0;
+	row->count += gp_measured(profile, GP_HAS_COUNTS) ? sample->count : 0;
 	row->weight += sample->weight;
-	if (sample->key.cpu == GP_NONE || !profile->has_counts || !profile->events.items[key.event].selected)
+	if (sample->key.cpu == GP_NONE || !gp_measured(profile, GP_HAS_COUNTS) ||
+	    !profile->events.items[key.event].selected)
 		return 0;
 
 	struct gp_cpu_row *cpu = gp_table_get(&profile->cpus, &(GP_KEY(&profile->cpus)){ sample->key.cpu });

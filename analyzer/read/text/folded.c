@@ -154,7 +154,8 @@ static int read_line(struct folded_reader *reader)
 	reader->two_count_lines += find_count(text, &second_count) != NULL;
 	if (!reader->stack_count++)
 		reader->first_line = builder->lines.line.number;
-	builder->profile->has_counts &= count == floor(count);
+	if (count != floor(count))
+		builder->profile->measured &= ~GP_HAS_COUNTS;
 	builder->profile->events.items[reader->key.event].whole_weight += count;
 
 	int err = read_stack(reader, text);
@@ -186,7 +187,6 @@ int gp_text_read_folded(struct gp_text_builder *builder)
 						 .cpu = GP_NONE } };
 	int err = reader.key.event == GP_NONE ? gp_fail_memory() : 0;
 
-	builder->profile->has_counts = true;
 	while (!err && (err = gp_lines_next(&builder->lines)) > 0)
 		err = read_line(&reader);
 	gp_vec_free(&reader.frames);

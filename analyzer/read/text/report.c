@@ -339,7 +339,7 @@ int gp_text_read_report(struct gp_text_builder *builder)
 	struct report_reader reader = { .builder = builder, .section = { .event = GP_NONE } };
 	int err = 0;
 
-	builder->profile->has_counts = true;
+	builder->profile->measured |= GP_HAS_BARE_ROWS;
 	while (!err && (err = gp_lines_next(&builder->lines)) > 0)
 		err = read_line(&reader, builder->lines.line.text);
 	if (!err)

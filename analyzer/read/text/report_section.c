@@ -324,7 +324,8 @@ int gp_report_add_section(struct gp_text_builder *builder, const struct gp_repor
 
 	if (section->event_count)
 		gp_text_event_has_periods(builder, section->event);
-	builder->profile->has_counts &= section->has_samples || !section->rows.count;
+	if (section->rows.count && !section->has_samples)
+		builder->profile->measured &= ~GP_HAS_COUNTS;
 	if (!err) {
 		find_order(&conversion);
 		err = learn_symbols(&conversion);

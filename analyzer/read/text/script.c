@@ -357,7 +357,6 @@ int gp_text_read_script(struct gp_text_builder *builder)
 	struct script_reader reader = { .builder = builder };
 	int err = 0;
 
-	builder->profile->has_counts = true;
 	while (!err && (err = gp_lines_next(&builder->lines)) > 0)
 		err = read_line(&reader, builder->lines.line.text);
 	if (!err)

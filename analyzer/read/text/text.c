@@ -153,8 +153,9 @@ int gp_text_read(struct gp_profile *profile, FILE *file, const char *name,
 	if (!err)
 		err = detect(&builder.lines, &form);
 	if (!err) {
-		profile->is_text = true;
 		profile->form = form->name;
+		profile->measured =
+			GP_HAS_SAMPLES | GP_HAS_COUNTS | GP_HAS_STACKS | GP_HAS_KERNEL | GP_HAS_UNLISTED;
 		blank_title(&builder.lines, form);
 		gp_lines_replay(&builder.lines);
 		err = form->read(&builder);

@@ -1,0 +1,58 @@
+/* Works out what the recordings of an input measured. */
+#include "read/recording.h"
+
+static unsigned only_if(bool condition, unsigned flags)
+{
+	return condition ? flags : 0;
+}
+
+static unsigned of_runs(const struct gp_profile *profile)
+{
+	unsigned in_all = ~0U, in_any = 0;
+	bool sees_kernel = true;
+
+	gp_each(run, &profile->runs) {
+		in_all &= run->rec.entity.record.flags;
+		in_any |= run->rec.entity.record.flags;
+		sees_kernel &= run->rec.level >= GP_LEVEL_KERNEL;
+	}
+	return only_if(sees_kernel, GP_HAS_KERNEL) | only_if(in_all & GP_RUN_FAULT_ADDRESSES, GP_HAS_FAULTS) |
+	       only_if(in_all & GP_RUN_EXPECTED, GP_HAS_EXPECTED) |
+	       only_if(in_any & GP_RUN_DRIVER_THREADS || profile->driver_samples.count,
+		       GP_HAS_DRIVER_THREADS);
+}
+
+static unsigned of_samples(const struct gp_profile *profile)
+{
+	bool was_sampled = false;
+
+	gp_each(event, &profile->events)
+		was_sampled |= event->selected;
+	/* Only a histogram's samples have no phase. */
+	gp_each(row, &profile->samples)
+		if (row->key.phase == GP_PHASE_UNKNOWN && profile->events.items[row->key.event].selected)
+			return GP_HAS_SAMPLES;
+	return only_if(was_sampled, GP_HAS_SAMPLES | GP_HAS_STACKS | GP_HAS_UNWINDING);
+}
+
+static unsigned of_calls(const struct gp_profile *profile)
+{
+	unsigned measured = 0;
+
+	gp_each(process, &profile->processes)
+		if (process->selected && process->flags & GP_PROCESS_HOOKED)
+			measured = GP_HAS_CALLS | GP_HAS_PEAKS | GP_HAS_LEAKS;
+	gp_each(note, &profile->notes)
+		if (!strcmp(note->key.code, "memory-incomplete"))
+			measured &= GP_HAS_CALLS;
+	gp_each(row, &profile->allocations)
+		if (!profile->processes.items[row->key.process].ended && row->freed + row->held != row->count)
+			measured &= ~GP_HAS_LEAKS;
+	return measured;
+}
+
+unsigned gp_recordings_measured(const struct gp_profile *profile)
+{
+	return GP_HAS_TIMES | GP_HAS_PROCESSES | GP_HAS_COLLECTOR | GP_HAS_COUNTS | GP_HAS_WEIGHTS |
+	       GP_HAS_ADDRESSES | of_runs(profile) | of_samples(profile) | of_calls(profile);
+}
