@@ -4,10 +4,12 @@ Whatever this machine lacks skips the test, with the reason. Functions named *_p
 before a command; see docs/testing.md.
 """
 import atexit
+import collections
 import errno
 import functools
 import os
 import shutil
+import struct
 import tempfile
 from pathlib import Path
 
@@ -70,6 +72,14 @@ def standin(**settings):
     """The stand-in's environment: standin(cost="cuInit=20ms", reserve_mb=64) sets STANDIN_COST and so on."""
     return {"LD_LIBRARY_PATH": harness.STANDIN,
             **{f"STANDIN_{name.upper()}": value for name, value in settings.items()}}
+
+
+def tally(path):
+    """The stand-in's own count of each call, from the file that standin(tally=path) had it write."""
+    counts = collections.Counter()
+    for count, _, name in struct.iter_unpack("Qi116s", Path(path).read_bytes()):
+        counts[name.rstrip(b"\0").decode()] += count
+    return +counts
 
 
 @functools.cache

@@ -48,6 +48,19 @@ def test_runtime_passes_on_real_and_injected_failures(link):
     assert done.stdout == "0 101 0 2 0 2 0 1\n"
 
 
+def test_contexts_and_questions_get_the_documented_results():
+    done = harness.run([cuda.program("standin/contexts.c", "-lcudart")], env=cuda.standin(devices=2))
+    assert done.stdout == "all as documented\n"
+
+
+def test_tally_counts_each_call_of_the_runtime_and_the_driver(tmp_path):
+    program = cuda.program("standin/runtime_calls.c", link="shared")
+    for _ in range(2):
+        harness.run([program], env=cuda.standin(tally=tmp_path / "tally"))
+    counts = cuda.tally(tmp_path / "tally")
+    assert [counts[name] for name in ("cudaMallocManaged", "cuMemAllocManaged", "cuInit")] == [8, 8, 2]
+
+
 @harness.noisy
 def test_costs_are_spent_as_cpu_time():
     env = cuda.standin(cost="cuInit=50ms,cuLaunchKernel=500us")

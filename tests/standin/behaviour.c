@@ -1,5 +1,5 @@
 /* Known costs, failures and hangs, read from lists such as STANDIN_COST=cuInit=30ms,cuMemFree=5us. */
-#include "driver.h"
+#include "behaviour.h"
 #include <errno.h>
 #include <sched.h>
 #include <stdio.h>
@@ -64,7 +64,8 @@ static void read_variables(struct behaviour *behaviour)
 		behaviour->failure = (int)strtol(failure, &end, 0);
 		behaviour->failure_period = *end == '@' ? strtoul(end + 1, NULL, 10) : 1;
 	}
-	behaviour->plain = !behaviour->cost_ns && !behaviour->sleep_ns && !behaviour->hangs && !failure;
+	behaviour->plain =
+		!tally_open() && !behaviour->cost_ns && !behaviour->sleep_ns && !behaviour->hangs && !failure;
 	errno = saved_errno;
 }
 
@@ -112,6 +113,7 @@ int behaviour_apply(struct behaviour *behaviour)
 	}
 	if (behaviour->plain)
 		return 0;
+	tally_count(behaviour);
 	if (behaviour->cost_ns)
 		spend(behaviour->cost_ns);
 	if (behaviour->sleep_ns)

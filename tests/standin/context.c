@@ -1,147 +1,103 @@
-/* Initialisation, devices, contexts and modules. */
+/* Contexts: each device's primary one, those that a program creates, and each thread's stack of them. */
 #include "driver.h"
-#include <pthread.h>
-#include <stdio.h>
-#include <string.h>
-#include <unistd.h>
+#include <stdlib.h>
 
+/* Never freed, since threads may still have an ended context on their stacks. */
 struct CUctx_st {
-	atomic_int users;
+	CUdevice device;
+	atomic_bool is_active;
+	atomic_int users; /* of a primary context */
+	atomic_uint peer_devices;
 };
 
-static struct CUctx_st contexts[8];
-static __thread CUcontext current __attribute__((tls_model("initial-exec")));
+static struct CUctx_st primaries[MAX_DEVICES];
+static __thread struct {
+	CUcontext contexts[16];
+	size_t depth;
+} stack __attribute__((tls_model("initial-exec")));
 
-static int device_count(void)
+CUcontext context_current(void)
 {
-	unsigned long count = setting("STANDIN_DEVICES", 1);
-
-	return (int)(count < COUNT(contexts) ? count : COUNT(contexts));
+	return stack.depth ? stack.contexts[stack.depth - 1] : NULL;
 }
 
-static bool device_exists(CUdevice device)
+static CUresult push(CUcontext context)
 {
-	return device >= 0 && device < device_count();
-}
-
-static void *handle_events(void *unused)
-{
-	pthread_setname_np(pthread_self(), "cuda-EvtHandlr");
-	for (;;)
-		pause();
-	return unused;
-}
-
-CUresult cuInit(unsigned flags)
-{
-	static atomic_bool started;
-	pthread_t thread;
-
-	ENTER(cuInit);
-	if (flags)
-		return CUDA_ERROR_INVALID_VALUE;
-	if (!device_count())
-		return CUDA_ERROR_NO_DEVICE;
-	if (atomic_exchange(&started, true))
-		return CUDA_SUCCESS;
-	ioctls_initialise();
-	memory_reserve(setting("STANDIN_RESERVE_MB", 0) << 20);
-	if (setting("STANDIN_THREAD", 0) && pthread_create(&thread, NULL, handle_events, NULL) != 0)
-		return CUDA_ERROR_OPERATING_SYSTEM;
+	if (stack.depth == COUNT(stack.contexts))
+		return CUDA_ERROR_OUT_OF_MEMORY;
+	stack.contexts[stack.depth++] = context;
 	return CUDA_SUCCESS;
 }
 
-CUresult cuDriverGetVersion(int *version)
+static void begin(CUcontext context, CUdevice device)
 {
-	ENTER(cuDriverGetVersion);
-	*version = CUDA_VERSION;
-	return CUDA_SUCCESS;
-}
-
-CUresult cuGetErrorName(CUresult error, const char **name)
-{
-	ENTER(cuGetErrorName);
-	switch (error) {
-#define NAME(code)             \
-	case code:             \
-		*name = #code; \
-		return CUDA_SUCCESS
-		NAME(CUDA_SUCCESS);
-		NAME(CUDA_ERROR_INVALID_VALUE);
-		NAME(CUDA_ERROR_OUT_OF_MEMORY);
-		NAME(CUDA_ERROR_NO_DEVICE);
-		NAME(CUDA_ERROR_INVALID_DEVICE);
-		NAME(CUDA_ERROR_INVALID_CONTEXT);
-		NAME(CUDA_ERROR_NOT_FOUND);
-	default:
-		*name = NULL;
-		return CUDA_ERROR_INVALID_VALUE;
-	}
-}
-
-CUresult cuDeviceGetCount(int *count)
-{
-	ENTER(cuDeviceGetCount);
-	*count = device_count();
-	return CUDA_SUCCESS;
-}
-
-CUresult cuDeviceGet(CUdevice *device, int ordinal)
-{
-	ENTER(cuDeviceGet);
-	if (!device_exists(ordinal))
-		return CUDA_ERROR_INVALID_DEVICE;
-	*device = ordinal;
-	return CUDA_SUCCESS;
-}
-
-CUresult cuDeviceGetName(char *name, int size, CUdevice device)
-{
-	ENTER(cuDeviceGetName);
-	if (!device_exists(device))
-		return CUDA_ERROR_INVALID_DEVICE;
-	snprintf(name, size, "stand-in driver (not a GPU)");
-	return CUDA_SUCCESS;
-}
-
-static CUresult retain_context(CUcontext *context, CUdevice device)
-{
-	if (!device_exists(device))
-		return CUDA_ERROR_INVALID_DEVICE;
-	*context = &contexts[device];
-	if ((*context)->users++ == 0)
+	context->device = device;
+	if (!atomic_exchange(&context->is_active, true))
 		ioctls_create_context();
-	return CUDA_SUCCESS;
 }
 
-static CUresult release_context(CUcontext context)
+static void end(CUcontext context)
 {
-	if (!context || context->users == 0)
-		return CUDA_ERROR_INVALID_CONTEXT;
-	if (--context->users == 0)
-		ioctls_destroy_context();
-	return CUDA_SUCCESS;
+	if (!atomic_exchange(&context->is_active, false))
+		return;
+	context->peer_devices = 0;
+	memory_release_all(context);
+	ioctls_destroy_context();
 }
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device)
 {
 	ENTER(cuDevicePrimaryCtxRetain);
-	return retain_context(context, device);
+	if (!device_exists(device))
+		return CUDA_ERROR_INVALID_DEVICE;
+	*context = &primaries[device];
+	primaries[device].users++;
+	begin(*context, device);
+	return CUDA_SUCCESS;
 }
 
 CUresult cuDevicePrimaryCtxRelease_v2(CUdevice device)
 {
 	ENTER(cuDevicePrimaryCtxRelease);
-	return device_exists(device) ? release_context(&contexts[device]) : CUDA_ERROR_INVALID_DEVICE;
+	if (!device_exists(device))
+		return CUDA_ERROR_INVALID_DEVICE;
+	if (primaries[device].users == 0)
+		return CUDA_ERROR_INVALID_CONTEXT;
+	if (--primaries[device].users == 0)
+		end(&primaries[device]);
+	return CUDA_SUCCESS;
+}
+
+/* Those who retained the context must still release it. */
+CUresult cuDevicePrimaryCtxReset_v2(CUdevice device)
+{
+	ENTER(cuDevicePrimaryCtxReset);
+	if (!device_exists(device))
+		return CUDA_ERROR_INVALID_DEVICE;
+	end(&primaries[device]);
+	return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned *flags, int *is_active)
+{
+	ENTER(cuDevicePrimaryCtxGetState);
+	if (!device_exists(device))
+		return CUDA_ERROR_INVALID_DEVICE;
+	*flags = 0;
+	*is_active = primaries[device].is_active;
+	return CUDA_SUCCESS;
 }
 
 CUresult cuCtxCreate_v2(CUcontext *context, unsigned flags, CUdevice device)
 {
 	ENTER(cuCtxCreate);
-	CUresult result = retain_context(context, device);
-	if (result == CUDA_SUCCESS)
-		current = *context;
-	return result;
+	if (!device_exists(device))
+		return CUDA_ERROR_INVALID_DEVICE;
+	*context = calloc(1, sizeof(**context));
+	if (!*context)
+		return CUDA_ERROR_OUT_OF_MEMORY;
+	begin(*context, device);
+	return push(*context);
 }
 
 #if CUDA_VERSION >= 12050
@@ -154,44 +110,73 @@ CUresult cuCtxCreate_v4(CUcontext *context, CUctxCreateParams *parameters, unsig
 CUresult cuCtxDestroy_v2(CUcontext context)
 {
 	ENTER(cuCtxDestroy);
-	return release_context(context);
+	if (!context || !context->is_active)
+		return CUDA_ERROR_INVALID_CONTEXT;
+	if (context == context_current())
+		stack.depth--;
+	end(context);
+	return CUDA_SUCCESS;
 }
 
+CUresult cuCtxPushCurrent_v2(CUcontext context)
+{
+	ENTER(cuCtxPushCurrent);
+	return context ? push(context) : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuCtxPopCurrent_v2(CUcontext *context)
+{
+	ENTER(cuCtxPopCurrent);
+	if (context)
+		*context = context_current();
+	if (!stack.depth)
+		return CUDA_ERROR_INVALID_CONTEXT;
+	stack.depth--;
+	return CUDA_SUCCESS;
+}
+
+/* Replaces the top of the stack, and NULL pops it. */
 CUresult cuCtxSetCurrent(CUcontext context)
 {
 	ENTER(cuCtxSetCurrent);
-	current = context;
-	return CUDA_SUCCESS;
+	if (stack.depth)
+		stack.depth--;
+	return context ? push(context) : CUDA_SUCCESS;
 }
 
 CUresult cuCtxGetCurrent(CUcontext *context)
 {
 	ENTER(cuCtxGetCurrent);
-	*context = current;
+	*context = context_current();
 	return CUDA_SUCCESS;
 }
 
-CUresult cuModuleLoadData(CUmodule *module, const void *image)
+CUresult cuCtxGetDevice(CUdevice *device)
 {
-	ENTER(cuModuleLoadData);
-	*module = (CUmodule)image;
+	ENTER(cuCtxGetDevice);
+	if (!stack.depth)
+		return CUDA_ERROR_INVALID_CONTEXT;
+	*device = context_current()->device;
 	return CUDA_SUCCESS;
 }
 
-CUresult cuModuleUnload(CUmodule module)
+CUresult cuCtxGetApiVersion(CUcontext context, unsigned *version)
 {
-	ENTER(cuModuleUnload);
+	ENTER(cuCtxGetApiVersion);
+	if (!context && !stack.depth)
+		return CUDA_ERROR_INVALID_CONTEXT;
+	*version = 3020;
 	return CUDA_SUCCESS;
 }
 
-CUresult cuProfilerStart(void)
+CUresult cuCtxEnablePeerAccess(CUcontext peer, unsigned flags)
 {
-	ENTER(cuProfilerStart);
-	return CUDA_SUCCESS;
-}
+	ENTER(cuCtxEnablePeerAccess);
+	if (!peer || !stack.depth)
+		return CUDA_ERROR_INVALID_CONTEXT;
+	unsigned bit = 1U << peer->device;
 
-CUresult cuProfilerStop(void)
-{
-	ENTER(cuProfilerStop);
-	return CUDA_SUCCESS;
+	return atomic_fetch_or(&context_current()->peer_devices, bit) & bit
+		       ? CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED
+		       : CUDA_SUCCESS;
 }

@@ -9,29 +9,9 @@
 #include "standin.h"
 #include <cudaProfiler.h>
 #pragma GCC visibility pop
-#include <stdatomic.h>
-#include <stdbool.h>
-#include <stdint.h>
+#include "behaviour.h"
 
 #define EXPORT __attribute__((visibility("default")))
-#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
-
-/* What the STANDIN_* variables ask of one call or ioctl. */
-struct behaviour {
-	const char *name;
-	atomic_int state;
-	bool plain;
-	bool hangs;
-	uint64_t cost_ns;
-	uint64_t sleep_ns;
-	int failure;
-	unsigned long failure_period;
-	atomic_ulong calls;
-};
-
-/* Spends, sleeps or hangs as asked, and returns the failure to inject, or 0. */
-int behaviour_apply(struct behaviour *behaviour);
-unsigned long setting(const char *variable, unsigned long fallback);
 
 /* Opens every entry point. The name has no _v2 or _ptsz. */
 #define ENTER(call)                                                    \
@@ -41,6 +21,13 @@ unsigned long setting(const char *variable, unsigned long fallback);
 		if (failure)                                           \
 			return (CUresult)failure;                      \
 	} while (0)
+
+#define ONLY_BEHAVES(call, symbol, parameters) \
+	CUresult symbol parameters             \
+	{                                      \
+		ENTER(call);                   \
+		return CUDA_SUCCESS;           \
+	}
 
 /* The requests that NVIDIA's driver would send. They do nothing unless STANDIN_IOCTLS is set. */
 void ioctls_initialise(void);
@@ -54,6 +41,15 @@ void ioctls_advise(uint64_t base, uint64_t size_bytes);
 
 /* `context` is a signal handler's third argument. */
 void set_system_call_result(void *context, long result);
+
+/* A handle that differs from every other, with nothing behind it. */
+void *new_handle(void);
+
+bool device_exists(CUdevice device);
+
+/* The calling thread's, or NULL. */
+CUcontext context_current(void);
+void memory_release_all(CUcontext owner);
 
 /* Fills memory in the kernel, and leaves it for the kernel to free at exit. */
 void memory_reserve(size_t size_bytes);

@@ -56,6 +56,19 @@ static const struct entry {
 	STREAMED(cuLaunchKernel, , _ptsz, 4000), ENTRY(cuGraphLaunch, 10000), ENTRY(cuLaunchHostFunc, 10000),
 	ENTRY(cuStreamCreate, 2000), VERSIONED(cuStreamDestroy, _v2, 4000), ENTRY(cuStreamQuery, 2000),
 	STREAMED(cuStreamSynchronize, , _ptsz, 2000), ENTRY(cuEventRecord, 2000), ENTRY(cuEventSynchronize, 2000),
+	ENTRY(cuStreamCreateWithPriority, 5050), ENTRY(cuStreamGetPriority, 5050), ENTRY(cuStreamWaitEvent, 3020),
+	ENTRY(cuStreamIsCapturing, 10000), ENTRY(cuCtxGetStreamPriorityRange, 5050), ENTRY(cuEventCreate, 2000),
+	VERSIONED(cuEventDestroy, _v2, 4000), ENTRY(cuEventQuery, 2000), ENTRY(cuEventElapsedTime, 2000),
+	ENTRY(cuCtxGetDevice, 2000), ENTRY(cuDevicePrimaryCtxGetState, 7000), ENTRY(cuDeviceGetAttribute, 2000),
+	VERSIONED(cuDeviceTotalMem, _v2, 3020), VERSIONED(cuMemGetInfo, _v2, 3020),
+	ENTRY(cuPointerGetAttribute, 4000), ENTRY(cuPointerGetAttributes, 7000), ENTRY(cuMemsetD8Async, 3020),
+	VERSIONED(cuDevicePrimaryCtxReset, _v2, 11000), VERSIONED(cuCtxPushCurrent, _v2, 4000),
+	VERSIONED(cuCtxPopCurrent, _v2, 4000), ENTRY(cuCtxGetApiVersion, 3020), ENTRY(cuCtxEnablePeerAccess, 4000),
+	ENTRY(cuFuncGetAttribute, 2020), ENTRY(cuFuncSetAttribute, 9000),
+	ENTRY(cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags, 7000),
+#if CUDA_VERSION >= 11080
+	ENTRY(cuLaunchKernelEx, 11060),
+#endif
 	ENTRY(cuFutureEntryPoint, 2000),
 };
 /* clang-format on */

@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/queue.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -17,6 +18,7 @@
 
 enum kind {
 	DEVICE,
+	POOLED,
 	MANAGED,
 	PINNED
 };
@@ -25,9 +27,12 @@ struct allocation {
 	char *base;
 	size_t size_bytes;
 	enum kind kind;
+	CUcontext owner; /* A pool's memory has none: it outlives contexts. */
+	LIST_ENTRY(allocation) link;
 };
 
 static void *allocations;
+static LIST_HEAD(, allocation) newest_first;
 static pthread_mutex_t allocations_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static char *map_small_pages(size_t size_bytes)
@@ -77,11 +82,12 @@ void memory_reserve(size_t size_bytes)
 	memset(base + filled, 1, size_bytes - filled);
 }
 
+/* Ranges that overlap are equal, so that a key of one byte finds the allocation around it. */
 static int compare_bases(const void *left, const void *right)
 {
 	const struct allocation *a = left, *b = right;
 
-	return (a->base > b->base) - (a->base < b->base);
+	return (a->base >= b->base + b->size_bytes) - (b->base >= a->base + a->size_bytes);
 }
 
 /* `result` points to a CUdeviceptr or to a pointer. */
@@ -95,11 +101,13 @@ static CUresult allocate(void *result, size_t size_bytes, enum kind kind)
 		free(allocation);
 		return CUDA_ERROR_OUT_OF_MEMORY;
 	}
-	*allocation = (struct allocation){ base, size_bytes, kind };
+	*allocation = (struct allocation){ base, size_bytes, kind,
+					   .owner = kind == POOLED ? NULL : context_current() };
 	pthread_mutex_lock(&allocations_lock);
 	tsearch(allocation, &allocations, compare_bases);
+	LIST_INSERT_HEAD(&newest_first, allocation, link);
 	pthread_mutex_unlock(&allocations_lock);
-	if (kind == DEVICE)
+	if (kind == DEVICE || kind == POOLED)
 		ioctls_allocate_device((uintptr_t)base, size_bytes);
 	else if (kind == MANAGED)
 		ioctls_allocate_managed((uintptr_t)base, size_bytes);
@@ -107,26 +115,51 @@ static CUresult allocate(void *result, size_t size_bytes, enum kind kind)
 	return CUDA_SUCCESS;
 }
 
+/* The caller holds the lock. */
+static void forget(struct allocation *allocation)
+{
+	tdelete(allocation, &allocations, compare_bases);
+	LIST_REMOVE(allocation, link);
+}
+
+static void unmap(struct allocation *allocation)
+{
+	munmap(allocation->base, allocation->size_bytes);
+	free(allocation);
+}
+
 static CUresult release(void *base)
 {
-	struct allocation key = { .base = base }, *allocation = NULL;
+	struct allocation key = { .base = base, .size_bytes = 1 };
 
 	if (!base)
 		return CUDA_SUCCESS;
 	pthread_mutex_lock(&allocations_lock);
 	struct allocation **found = tfind(&key, &allocations, compare_bases);
-	if (found) {
-		allocation = *found;
-		tdelete(&key, &allocations, compare_bases);
-	}
+	struct allocation *allocation = found && (*found)->base == base ? *found : NULL;
+	if (allocation)
+		forget(allocation);
 	pthread_mutex_unlock(&allocations_lock);
 	if (!allocation)
 		return CUDA_ERROR_INVALID_VALUE;
-	if (allocation->kind == DEVICE)
+	if (allocation->kind == DEVICE || allocation->kind == POOLED)
 		ioctls_free_device((uintptr_t)base);
-	munmap(base, allocation->size_bytes);
-	free(allocation);
+	unmap(allocation);
 	return CUDA_SUCCESS;
+}
+
+void memory_release_all(CUcontext owner)
+{
+	pthread_mutex_lock(&allocations_lock);
+	for (struct allocation *allocation = LIST_FIRST(&newest_first), *next; allocation;
+	     allocation = next) {
+		next = LIST_NEXT(allocation, link);
+		if (allocation->owner == owner) {
+			forget(allocation);
+			unmap(allocation);
+		}
+	}
+	pthread_mutex_unlock(&allocations_lock);
 }
 
 CUresult cuMemAlloc_v2(CUdeviceptr *pointer, size_t size_bytes)
@@ -146,7 +179,7 @@ CUresult cuMemAllocPitch_v2(CUdeviceptr *pointer, size_t *pitch, size_t width, s
 CUresult cuMemAllocAsync(CUdeviceptr *pointer, size_t size_bytes, CUstream stream)
 {
 	ENTER(cuMemAllocAsync);
-	return allocate(pointer, size_bytes, DEVICE);
+	return allocate(pointer, size_bytes, POOLED);
 }
 
 CUresult cuMemAllocManaged(CUdeviceptr *pointer, size_t size_bytes, unsigned flags)
@@ -197,6 +230,41 @@ CUresult cuMemFreeHost(void *pointer)
 {
 	ENTER(cuMemFreeHost);
 	return release(pointer);
+}
+
+/* Returns false for memory that the driver did not allocate, of which every attribute is 0. */
+static bool describe(void *value, CUpointer_attribute attribute, CUdeviceptr pointer)
+{
+	struct allocation key = { .base = (char *)pointer, .size_bytes = 1 };
+
+	pthread_mutex_lock(&allocations_lock);
+	struct allocation **found = tfind(&key, &allocations, compare_bases);
+	bool is_pinned = found && (*found)->kind == PINNED, is_managed = found && (*found)->kind == MANAGED;
+	pthread_mutex_unlock(&allocations_lock);
+
+	if (attribute == CU_POINTER_ATTRIBUTE_MEMORY_TYPE)
+		*(unsigned *)value = !found ? 0 : is_pinned ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
+	else if (attribute == CU_POINTER_ATTRIBUTE_IS_MANAGED)
+		*(unsigned *)value = is_managed;
+	else if (attribute == CU_POINTER_ATTRIBUTE_DEVICE_POINTER)
+		*(CUdeviceptr *)value = found ? pointer : 0;
+	return found;
+}
+
+CUresult cuPointerGetAttribute(void *value, CUpointer_attribute attribute, CUdeviceptr pointer)
+{
+	ENTER(cuPointerGetAttribute);
+	return describe(value, attribute, pointer) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+/* As NVIDIA's does, this one succeeds for any address. */
+CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes, void **values,
+				CUdeviceptr pointer)
+{
+	ENTER(cuPointerGetAttributes);
+	for (unsigned i = 0; i < count; i++)
+		describe(values[i], attributes[i], pointer);
+	return CUDA_SUCCESS;
 }
 
 CUresult cuMemPrefetchAsync(CUdeviceptr pointer, size_t size_bytes, CUdevice device, CUstream stream)

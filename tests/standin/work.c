@@ -1,4 +1,4 @@
-/* Launches, copies and waits. Work is done at once, on the calling thread. */
+/* Modules, launches and copies. Work is done at once, on the calling thread. */
 #include "driver.h"
 #include <string.h>
 
@@ -17,12 +17,39 @@ static void stream_add(void **parameters)
 		sums[i] += terms[i];
 }
 
-static struct CUfunc_st stream_add_kernel = { stream_add }, empty_kernel;
+static struct CUfunc_st stream_add_kernel = { stream_add };
+
+CUresult cuModuleLoadData(CUmodule *module, const void *image)
+{
+	ENTER(cuModuleLoadData);
+	*module = (CUmodule)image;
+	return CUDA_SUCCESS;
+}
+
+ONLY_BEHAVES(cuModuleUnload, cuModuleUnload, (CUmodule module))
+
+/* Only PTX is read. Any other image has every kernel. */
+static bool has_kernel(const char *image, const char *name)
+{
+	static const char entry[] = ".entry ";
+	size_t length = strlen(name);
+
+	if (!image || strncmp(image, ".version ", strlen(".version ")) != 0)
+		return true;
+	while ((image = strstr(image, entry))) {
+		image += strlen(entry);
+		if (strcspn(image, "( \n") == length && strncmp(image, name, length) == 0)
+			return true;
+	}
+	return false;
+}
 
 CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name)
 {
 	ENTER(cuModuleGetFunction);
-	*function = strcmp(name, "stream_add") == 0 ? &stream_add_kernel : &empty_kernel;
+	if (!has_kernel((const char *)module, name))
+		return CUDA_ERROR_NOT_FOUND;
+	*function = strcmp(name, "stream_add") == 0 ? &stream_add_kernel : new_handle();
 	return CUDA_SUCCESS;
 }
 
@@ -35,6 +62,11 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
 		function->run(parameters);
 	return CUDA_SUCCESS;
 }
+
+#if CUDA_VERSION >= 11080
+ONLY_BEHAVES(cuLaunchKernelEx, cuLaunchKernelEx,
+	     (const CUlaunchConfig *config, CUfunction function, void **parameters, void **extra))
+#endif
 
 CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void *argument)
 {
@@ -49,13 +81,19 @@ CUresult cuGraphLaunch(CUgraphExec graph, CUstream stream)
 	return CUDA_SUCCESS;
 }
 
+static bool is_hollow(void)
+{
+	return setting("STANDIN_HOLLOW", 0);
+}
+
 static CUresult copy(void *to, const void *from, size_t size_bytes)
 {
 	if (!size_bytes)
 		return CUDA_SUCCESS;
 	if (!to || !from)
 		return CUDA_ERROR_INVALID_VALUE;
-	memmove(to, from, size_bytes);
+	if (!is_hollow())
+		memmove(to, from, size_bytes);
 	return CUDA_SUCCESS;
 }
 
@@ -83,35 +121,26 @@ CUresult cuMemcpyDtoH_v2(void *to, CUdeviceptr from, size_t size_bytes)
 	return copy(to, (void *)from, size_bytes);
 }
 
+static CUresult set(CUdeviceptr pointer, unsigned char value, size_t size_bytes)
+{
+	if (!pointer)
+		return CUDA_ERROR_INVALID_VALUE;
+	if (!is_hollow())
+		memset((void *)pointer, value, size_bytes);
+	return CUDA_SUCCESS;
+}
+
 CUresult cuMemsetD8_v2(CUdeviceptr pointer, unsigned char value, size_t size_bytes)
 {
 	ENTER(cuMemsetD8);
-	if (!pointer)
-		return CUDA_ERROR_INVALID_VALUE;
-	memset((void *)pointer, value, size_bytes);
-	return CUDA_SUCCESS;
+	return set(pointer, value, size_bytes);
 }
 
-CUresult cuStreamCreate(CUstream *stream, unsigned flags)
+CUresult cuMemsetD8Async(CUdeviceptr pointer, unsigned char value, size_t size_bytes, CUstream stream)
 {
-	ENTER(cuStreamCreate);
-	*stream = CU_STREAM_LEGACY;
-	return CUDA_SUCCESS;
+	ENTER(cuMemsetD8Async);
+	return set(pointer, value, size_bytes);
 }
-
-#define ONLY_BEHAVES(call, symbol, parameters) \
-	CUresult symbol parameters             \
-	{                                      \
-		ENTER(call);                   \
-		return CUDA_SUCCESS;           \
-	}
-
-ONLY_BEHAVES(cuStreamDestroy, cuStreamDestroy_v2, (CUstream stream))
-ONLY_BEHAVES(cuStreamQuery, cuStreamQuery, (CUstream stream))
-ONLY_BEHAVES(cuStreamSynchronize, cuStreamSynchronize, (CUstream stream))
-ONLY_BEHAVES(cuEventRecord, cuEventRecord, (CUevent event, CUstream stream))
-ONLY_BEHAVES(cuEventSynchronize, cuEventSynchronize, (CUevent event))
-ONLY_BEHAVES(cuCtxSynchronize, cuCtxSynchronize, (void))
 
 CUresult cuFutureEntryPoint(long a, long b, long c, long d, long e, long f, long g, long h, long i, long j,
 			    long k, long l, double m, double n, double o, double p, double q, double r,
