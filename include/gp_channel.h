@@ -33,8 +33,9 @@ struct gp_shared_thread {
 };
 
 struct gp_shared_process {
-	uint32_t level;	       /* enum gp_level, set by the collector before the host goes on */
-	uint32_t frequency_hz; /* likewise */
+	uint32_t level;		   /* enum gp_level, set by the collector before the host goes on */
+	uint32_t frequency_hz;	   /* likewise */
+	bool has_coarse_cpu_clock; /* likewise */
 	struct gp_shared_process_calls calls;
 };
 

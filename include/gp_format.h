@@ -164,7 +164,8 @@ enum gp_run_flag {
 	GP_RUN_CUT_SHORT = 8,	    /* the collector had to stop before the program did */
 	GP_RUN_DRIVER_THREADS = 16, /* the driver's kernel threads were watched */
 	GP_RUN_UNDER_INIT = 32, /* a container may end with the program: GP_CHUNK_FINISHING may be the last */
-	GP_RUN_EXPECTED = 256,	/* since 1.1: gp_rec_call.expected was measured */
+	GP_RUN_COARSE_CPU_CLOCK = 64, /* CPU clocks moved in steps, of up to 10 ms */
+	GP_RUN_EXPECTED = 256,	      /* since 1.1: gp_rec_call.expected was measured */
 };
 
 /* One for the run, in every file. Its time is the latest that the recording covers. */

@@ -5,6 +5,9 @@
 #include "base/message.h"
 #include "base/numbers.h"
 
+/* Ten steps of a coarse CPU clock. */
+#define SHORTEST_RESOLVED_NS 100000000U
+
 static void add_runs(struct gp_summary *summary)
 {
 	const struct gp_profile *profile = summary->profile;
@@ -87,6 +90,28 @@ static void add_cpu_times(struct gp_summary *summary)
 		if (summary->phases[phase].has_wall && !summary->phases[phase].wall_ns &&
 		    profile->counters.count)
 			summary->phases[phase].has_cpu = true;
+}
+
+static void hide_brief_cpu_times(struct gp_phase_summary phases[GP_PHASE_COUNT])
+{
+	for (enum gp_phase phase = 0; phase < GP_PHASE_COUNT; phase++)
+		phases[phase].has_cpu &=
+			phases[phase].has_wall &&
+			(!phases[phase].wall_ns || phases[phase].wall_ns >= SHORTEST_RESOLVED_NS);
+}
+
+/* A coarse clock may be a step off at each bound. cpu_ns stays, since the sum over the phases is right. */
+static void hide_unresolved_cpu_times(struct gp_summary *summary)
+{
+	const struct gp_profile *profile = summary->profile;
+
+	gp_each(process, &profile->processes) {
+		if (!process->selected || profile->is_text ||
+		    !(profile->runs.items[process->run].rec.entity.record.flags & GP_RUN_COARSE_CPU_CLOCK))
+			continue;
+		hide_brief_cpu_times(summary->processes[process - profile->processes.items].phases);
+		hide_brief_cpu_times(summary->phases);
+	}
 }
 
 static void add_to_phase(struct gp_phase_summary *phase, const struct gp_sample_row *row, double percent)
@@ -220,6 +245,7 @@ int gp_summary_build(struct gp_summary *summary, const struct gp_profile *profil
 	add_runs(summary);
 	add_wall_times(summary);
 	add_cpu_times(summary);
+	hide_unresolved_cpu_times(summary);
 	if ((err = add_samples(summary)) || (err = gp_summary_add_calls(summary)) ||
 	    (err = add_memory(summary)) || (err = add_driver_threads(summary)))
 		return err;

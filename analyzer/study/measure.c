@@ -61,13 +61,12 @@ static void measure_phases(const struct gp_measurement *measurement)
 static void measure_times(const struct gp_measurement *measurement)
 {
 	const struct gp_summary *summary = measurement->summary;
+	struct gp_cpu_time cpu = gp_summary_cpu_time(summary);
 
 	if (gp_measured(measurement->profile, GP_HAS_TIMES) && summary->wall_ns)
 		gp_measure_add(measurement, GP_SECTION_RUN, "time", GP_METRIC_WALL, (double)summary->wall_ns);
-	for (size_t i = 0; i < GP_PHASE_COUNT; i++)
-		if (summary->phases[i].has_cpu)
-			gp_measure_add(measurement, GP_SECTION_RUN, "time", GP_METRIC_CPU,
-				       (double)summary->phases[i].cpu_ns);
+	if (cpu.measured)
+		gp_measure_add(measurement, GP_SECTION_RUN, "time", GP_METRIC_CPU, (double)cpu.total_ns);
 }
 
 static void measure_samples(const struct gp_measurement *measurement)

@@ -128,7 +128,8 @@ static void print_cost(struct gp_page *page)
 		TIME(cost->start_wait_ns), TIME(cost->end_wait_ns), cost->hooks_ns ? ", about " : "",
 		cost->hooks_ns ? TIME(cost->hooks_ns) : "", cost->hooks_ns ? " in hooks" : "",
 		cost->collector_cpu_ns ? TIME(cost->collector_cpu_ns) : "an unmeasured amount",
-		cost->collector_peak_bytes ? BYTES(cost->collector_peak_bytes) : "of memory",
+		cost->collector_peak_bytes ? BYTES(cost->collector_peak_bytes)
+					   : "an unmeasured amount of memory",
 		BYTES(cost->file_bytes),
 		page->summary->samples ? " The kernel's time to take each sample is not measured." : "");
 }

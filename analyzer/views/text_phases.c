@@ -99,7 +99,7 @@ static void phase_cells(struct gp_page *page, enum gp_phase phase)
 			CELL(page, "%.1f%%", wall_percent(page->summary, phase));
 		else
 			CELL(page, GP_NOT_MEASURED);
-		CELL(page, "%s%s", gp_page_mark(page, figures->cpu_interpolated),
+		CELL(page, "%s%s", gp_page_mark(page, figures->has_cpu && figures->cpu_interpolated),
 		     figures->has_cpu ? TIME(figures->cpu_ns) : GP_NOT_MEASURED);
 		CELL(page, "%s",
 		     gp_measured(page->profile, GP_HAS_SAMPLES) ? COUNT(figures->samples) : GP_NOT_MEASURED);

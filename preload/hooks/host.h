@@ -43,6 +43,9 @@ void *gp_host_next(const char *name);
 struct link_map;
 void *gp_host_find(const struct link_map *object, const char *name);
 
+/* What an entry of a loaded object's dynamic section points to. */
+const void *gp_host_dynamic_pointer(const struct link_map *object, uintptr_t value);
+
 /* Declares next, the function that a wrapper stands in front of. */
 #define GP_NEXT(name)                       \
 	static _Atomic(void *) next_##name; \

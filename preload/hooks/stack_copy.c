@@ -56,9 +56,14 @@ size_t gp_stack_copy(void *to, uint64_t stack_pointer, size_t size_bytes)
 	int saved_errno = errno;
 	struct iovec local = { to, size_bytes & ~(size_t)7 };
 	struct iovec remote = { (void *)(uintptr_t)stack_pointer, local.iov_len };
+	static _Atomic bool lacks_call;
 	/* The thread's id, since the process's names no memory once the first thread has left. */
-	long copied = syscall(SYS_process_vm_readv, syscall(SYS_gettid), &local, 1UL, &remote, 1UL, 0UL);
+	long copied = lacks_call ? -1
+				 : syscall(SYS_process_vm_readv, syscall(SYS_gettid), &local, 1UL, &remote,
+					   1UL, 0UL);
 
+	if (copied < 0 && !lacks_call && errno == ENOSYS)
+		lacks_call = true;
 	if (copied < 0)
 		copied = stack_pointer % 8 ? 0 : (long)copy_probed_pages(to, stack_pointer, local.iov_len);
 	errno = saved_errno;

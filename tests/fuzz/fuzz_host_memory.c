@@ -49,7 +49,8 @@ static void greet(struct fake_host *host, const uint8_t *bytes, size_t size_byte
 		memcpy(&hello, bytes, size_bytes < sizeof(hello) ? size_bytes : sizeof(hello));
 	hello.layout = GP_SESSION_LAYOUT;
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends) || send(ends[0], &hello, sizeof(hello), 0) < 0 ||
-	    gp_hello_receive(ends[1], &hello) != 1 || gp_host_attach(&host->core, host->process, &hello))
+	    gp_hello_receive(ends[1], &hello, NULL) != 1 ||
+	    gp_host_attach(&host->core, host->process, &hello))
 		abort();
 	close(ends[0]);
 	close(ends[1]);

@@ -140,8 +140,9 @@ void gp_server_welcome(struct gp_core *core, struct gp_core_process *host, int s
 void gp_server_refuse(int socket);
 bool gp_server_expects_callers(const struct gp_server *server, uint64_t now_ns);
 void gp_server_close(struct gp_server *server);
-/* Returns 1 with a sound hello, 0 if none has come yet, or a negative errno. */
-int gp_hello_receive(int socket, struct gp_hello *hello);
+/* Returns 1 with a sound hello, 0 if none has come yet, or a negative errno. sender, unless NULL, gets the id
+ * that the kernel has put on it. */
+int gp_hello_receive(int socket, struct gp_hello *hello, pid_t *sender);
 uint64_t gp_hello_start_ns(const struct gp_hello *hello, pid_t pid);
 
 /* run.c */

@@ -83,11 +83,25 @@ static int open_with_parents(char *path)
 }
 
 /* The names that we choose could be planted as links, unlike the one that the user gave. */
+int gp_open_subfolder(int folder, const char *name)
+{
+	int fd = openat(folder, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	struct stat opened, named;
+
+	/* With O_DIRECTORY, gVisor follows a link in spite of O_NOFOLLOW. */
+	if (fd < 0 || (!fstat(fd, &opened) && !fstatat(folder, name, &named, AT_SYMLINK_NOFOLLOW) &&
+		       opened.st_ino == named.st_ino && opened.st_dev == named.st_dev))
+		return fd;
+	close(fd);
+	errno = ENOTDIR;
+	return -1;
+}
+
 static int descend(struct gp_directory *directory, const char *name, bool must_be_new)
 {
 	if (mkdirat(directory->fd, name, 0777) && (errno != EEXIST || must_be_new))
 		return -errno;
-	int fd = openat(directory->fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	int fd = gp_open_subfolder(directory->fd, name);
 	int err = -errno;
 	size_t length = strlen(directory->shown);
 

@@ -49,4 +49,7 @@ int gp_earlier_remove(int folder);
 /* Returns 1 if it is now in umon.old, 0 if it was worth less than what is there, or a negative errno. */
 int gp_earlier_move(int folder, enum gp_occupant occupant);
 
+/* As openat, for a folder, and never through a link. */
+int gp_open_subfolder(int folder, const char *name);
+
 #endif

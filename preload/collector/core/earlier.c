@@ -125,7 +125,7 @@ int gp_earlier_move(int folder, enum gp_occupant occupant)
 {
 	if (mkdirat(folder, OLD_FOLDER, 0777) && errno != EEXIST)
 		return -errno;
-	int old = openat(folder, OLD_FOLDER, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	int old = gp_open_subfolder(folder, OLD_FOLDER);
 
 	if (old < 0)
 		return -errno;

@@ -343,6 +343,7 @@ int gp_host_attach(struct gp_core *core, struct gp_core_process *host, const str
 	control->stderr_inode = core->stderr_inode;
 	control->shared.level = collector->run->level;
 	control->shared.frequency_hz = collector->options.frequency_hz;
+	control->shared.has_coarse_cpu_clock = collector->run->entity.record.flags & GP_RUN_COARSE_CPU_CLOCK;
 	process->shared = &control->shared;
 	gp_thread_get(collector, process, (pid_t)process->rec.pid, process->rec.entity.record.time_ns);
 	gp_process_watch(core, host);

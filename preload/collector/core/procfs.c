@@ -109,10 +109,31 @@ pid_t gp_procfs_translate_tid(pid_t pid, pid_t inner_tid)
 	return found;
 }
 
+static void search_for_children(pid_t parent_pid, gp_pid_list *children)
+{
+	gp_numbers pids = { 0 };
+
+	gp_kernel_list_processes(&pids);
+	gp_each(pid, &pids) {
+		struct gp_procfs_stat stat;
+		bool is_child = gp_procfs_stat((pid_t)*pid, &stat) && stat.parent_pid == parent_pid;
+		pid_t *child = is_child ? gp_vec_push(children) : NULL;
+
+		if (child)
+			*child = (pid_t)*pid;
+	}
+	gp_vec_free(&pids);
+}
+
 void gp_procfs_children(pid_t pid, gp_pid_list *children)
 {
 	gp_numbers tids = { 0 };
 
+	/* gVisor keeps no lists of children, and Linux does only with CONFIG_PROC_CHILDREN. */
+	if (access("/proc/thread-self/children", F_OK)) {
+		search_for_children(pid, children);
+		return;
+	}
 	gp_kernel_list_threads(pid, &tids);
 	gp_each(tid, &tids) {
 		char text[4096];

@@ -53,20 +53,18 @@ static void settle_in(void)
 	shed_inheritance();
 }
 
-/* Returns its process id, or a negative errno. */
+/* Returns its process id, or a negative errno. It is our grandparent, in our PID namespace. */
 static pid_t hear_first_process(struct gp_hello *hello)
 {
 	struct pollfd wanted = { GP_FIRST_SOCKET, POLLIN, 0 };
-	struct ucred peer;
-	socklen_t peer_bytes = sizeof(peer);
 
-	if (getsockopt(GP_FIRST_SOCKET, SOL_SOCKET, SO_PEERCRED, &peer, &peer_bytes))
-		return -errno;
+	if (isfdtype(GP_FIRST_SOCKET, S_IFSOCK) != 1)
+		return -ENOTSOCK;
 	poll(&wanted, 1, -1);
 
-	int result = gp_hello_receive(GP_FIRST_SOCKET, hello);
+	int result = gp_hello_receive(GP_FIRST_SOCKET, hello, NULL);
 
-	return result > 0 ? peer.pid : result ? result : -EPIPE;
+	return result > 0 ? (pid_t)hello->own_pid : result ? result : -EPIPE;
 }
 
 static int open_for_library(struct gp_core *core, pid_t pid, const struct gp_hello *hello)

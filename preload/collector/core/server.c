@@ -48,10 +48,20 @@ void gp_server_close(struct gp_server *server)
 	server->socket = server->spare_fd = -1;
 }
 
-int gp_hello_receive(int socket, struct gp_hello *hello)
+int gp_hello_receive(int socket, struct gp_hello *hello, pid_t *sender)
 {
-	ssize_t length = recv(socket, hello, sizeof(*hello), MSG_DONTWAIT | MSG_TRUNC);
+	/* There is no room for descriptors, so the kernel drops any. */
+	_Alignas(struct cmsghdr) char room[CMSG_SPACE(sizeof(struct ucred))];
+	struct iovec part = { hello, sizeof(*hello) };
+	struct msghdr packet = { .msg_iov = &part,
+				 .msg_iovlen = 1,
+				 .msg_control = room,
+				 .msg_controllen = sender ? sizeof(room) : 0 };
+	ssize_t length = recvmsg(socket, &packet, MSG_DONTWAIT | MSG_TRUNC);
+	const struct cmsghdr *signature = length > 0 ? CMSG_FIRSTHDR(&packet) : NULL;
 
+	if (signature && signature->cmsg_type == SCM_CREDENTIALS)
+		*sender = ((const struct ucred *)CMSG_DATA(signature))->pid;
 	if (length < 0)
 		return errno == EAGAIN ? 0 : -errno;
 	if (length != sizeof(*hello) || hello->layout != GP_SESSION_LAYOUT)
@@ -92,20 +102,17 @@ void gp_server_accept(struct gp_core *core)
 
 	for (int count = 0; count < MOST_CALLERS; count++) {
 		int socket = accept4(server->socket, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
-		struct ucred peer = { 0 };
-		socklen_t peer_bytes = sizeof(peer);
 
 		if (socket < 0 && errno == EMFILE)
 			turn_away(core);
 		if (socket < 0)
 			return;
-		getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &peer_bytes);
-
-		struct gp_caller *caller = peer.pid > 0 ? gp_vec_push(&server->callers) : NULL;
+		bool hears_ids = !setsockopt(socket, SOL_SOCKET, SO_PASSCRED, &(int){ 1 }, sizeof(int));
+		struct gp_caller *caller = hears_ids ? gp_vec_push(&server->callers) : NULL;
 
 		if (caller)
-			*caller = (struct gp_caller){ socket, peer.pid,
-						      .deadline_ns = gp_now_ns() + CALLER_PATIENCE_NS };
+			*caller =
+				(struct gp_caller){ socket, .deadline_ns = gp_now_ns() + CALLER_PATIENCE_NS };
 		else
 			close(socket);
 	}
@@ -117,9 +124,10 @@ void gp_server_listen(struct gp_core *core, uint64_t now_ns)
 
 	for (size_t i = server->callers.count; i--;) {
 		struct gp_caller *caller = &server->callers.items[i];
-		int result = gp_hello_receive(caller->socket, &caller->hello);
+		int result = gp_hello_receive(caller->socket, &caller->hello, &caller->pid);
 
-		caller->has_spoken = result > 0 && caller->hello.host_secret == server->session.host_secret;
+		caller->has_spoken = result > 0 && caller->pid > 0 &&
+				     caller->hello.host_secret == server->session.host_secret;
 		if (caller->has_spoken)
 			continue;
 		if (result || now_ns > caller->deadline_ns || i >= MOST_CALLERS)

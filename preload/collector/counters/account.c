@@ -140,7 +140,7 @@ void gp_account_write_count(struct gp_account *account, struct gp_writer *writer
 	bool is_in_exit = account->exit_ns && count.end_ns > account->exit_ns;
 	bool needs_zero = !written->is_written || (is_in_exit && !written->is_written_in_exit);
 
-	if (!count.value && !needs_zero)
+	if (!written->event || (!count.value && !needs_zero))
 		return;
 	if (!count.value && is_in_exit && count.start_ns < account->exit_ns)
 		count.start_ns = account->exit_ns;
@@ -155,7 +155,7 @@ void gp_account_write_count(struct gp_account *account, struct gp_writer *writer
 		flags |= GP_COUNTER_SPREAD;
 	for (size_t i = 0; i < share_count; i++) {
 		struct gp_rec_counter rec = { GP_RECORD(counter, COUNTER),
-					      .record.flags = flags,
+					      .record.flags = flags | written->flags,
 					      .record.time_ns = shares[i].start_ns,
 					      .end_ns = shares[i].end_ns,
 					      .value = shares[i].value,

@@ -31,7 +31,8 @@ struct gp_reading {
 
 /* How far one counter has been written. */
 struct gp_series {
-	gp_id event;
+	gp_id event;	/* 0 for one that the kernel does not keep */
+	uint16_t flags; /* of every record */
 	bool is_written;
 	bool is_written_in_exit;
 	uint64_t time_ns; /* 0 stands for the thread's start */

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "counters/extras.h"
+#include "counters/kept.h"
 #include "perf/perf.h"
 
 #define SHORTEST_ROUND_NS (10 * GP_MS)
@@ -17,7 +18,7 @@
 #define TOTALS_PATIENCE_NS (2 * GP_SECOND)
 
 struct counters {
-	gp_id basic[GP_BASIC_COUNTERS];
+	struct gp_series basic[GP_BASIC_COUNTERS]; /* as each account starts */
 	struct gp_extras extras;
 	int timer_fd;
 	uint64_t timer_ns;
@@ -53,8 +54,7 @@ static struct gp_account *account_of(struct gp_collector *collector, struct gp_t
 		gp_account_free(account);
 		return NULL;
 	}
-	for (size_t i = 0; i < GP_BASIC_COUNTERS; i++)
-		account->series.items[i].event = counters->basic[i];
+	memcpy(account->series.items, counters->basic, sizeof(counters->basic));
 	account->thread = thread->rec.entity.id;
 	account->tid = (pid_t)thread->rec.tid;
 	account->cpu = GP_CPU_UNKNOWN;
@@ -361,6 +361,9 @@ void gp_counters_handle(struct gp_collector *collector, const struct gp_perf_rec
 
 static void declare_basic(struct gp_collector *collector, struct counters *counters)
 {
+	bool is_kept[GP_BASIC_COUNTERS];
+
+	gp_find_kept_counters(collector, is_kept);
 	for (size_t i = 0; i < GP_BASIC_COUNTERS; i++) {
 		struct gp_rec_event rec = { GP_ENTITY(event, EVENT),
 					    .name = gp_writer_string(collector->writer,
@@ -369,8 +372,11 @@ static void declare_basic(struct gp_collector *collector, struct counters *count
 		if (i == GP_TASK_CLOCK) {
 			rec.entity.record.flags = GP_EVENT_TIME;
 			rec.unit = gp_writer_string(collector->writer, "ns");
+			if (collector->run->entity.record.flags & GP_RUN_COARSE_CPU_CLOCK)
+				counters->basic[i].flags = GP_COUNTER_SPREAD;
 		}
-		counters->basic[i] = gp_writer_event(collector->writer, &rec);
+		if (is_kept[i])
+			counters->basic[i].event = gp_writer_event(collector->writer, &rec);
 	}
 }
 

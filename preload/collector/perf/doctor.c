@@ -232,7 +232,7 @@ static void print_text(const struct diagnosis *diagnosis)
 	     check < diagnosis->checks + diagnosis->check_count; check++)
 		print_wrapped(printf("  %-8s%-19s", check->is_ok ? "ok" : "limited", check->id),
 			      check->message);
-	puts("\nCalls, ioctls, the five phases and each thread's CPU time and faults are recorded at every level.");
+	puts("\nCalls, ioctls, the five phases and each thread's CPU time are recorded at every level.");
 }
 
 static const char *text_or_null(const char *text)

@@ -177,25 +177,35 @@ void gp_kernel_online_cpus(gp_numbers *cpus)
 	gp_kernel_parse_cpus(text, cpus);
 }
 
+static void list_numbers(const char *path, gp_numbers *numbers)
+{
+	DIR *directory = gp_kernel_proc_is_ours() ? opendir(path) : NULL;
+
+	if (!directory)
+		return;
+	for (const struct dirent *entry; (entry = readdir(directory));) {
+		uint32_t number = 0;
+		uint32_t *item = gp_config_parse_number(entry->d_name, INT32_MAX, &number)
+					 ? gp_vec_push(numbers)
+					 : NULL;
+
+		if (item)
+			*item = number;
+	}
+	closedir(directory);
+}
+
 void gp_kernel_list_threads(pid_t pid, gp_numbers *tids)
 {
 	char path[PATH_BYTES];
 
 	snprintf(path, sizeof(path), "/proc/%d/task", (int)pid);
+	list_numbers(path, tids);
+}
 
-	DIR *directory = is_readable(path) ? opendir(path) : NULL;
-
-	if (!directory)
-		return;
-	for (const struct dirent *entry; (entry = readdir(directory));) {
-		uint32_t tid = 0;
-		uint32_t *item =
-			gp_config_parse_number(entry->d_name, INT32_MAX, &tid) ? gp_vec_push(tids) : NULL;
-
-		if (item)
-			*item = tid;
-	}
-	closedir(directory);
+void gp_kernel_list_processes(gp_numbers *pids)
+{
+	list_numbers("/proc", pids);
 }
 
 void gp_kernel_ask_for_prompt_turns(void)

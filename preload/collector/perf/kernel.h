@@ -48,6 +48,7 @@ typedef GP_VEC(uint32_t) gp_numbers;
 void gp_kernel_parse_cpus(const char *text, gp_numbers *cpus);
 void gp_kernel_online_cpus(gp_numbers *cpus);
 void gp_kernel_list_threads(pid_t pid, gp_numbers *tids);
+void gp_kernel_list_processes(gp_numbers *pids);
 
 /* From Linux 6.12 on, a thread that asks for short turns gets a busy CPU sooner, and no more of it. */
 void gp_kernel_ask_for_prompt_turns(void);

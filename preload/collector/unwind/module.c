@@ -5,7 +5,6 @@
 
 #include "unwind/locate.h"
 
-#define VDSO_PATH "[vdso]"
 #define ANONYMOUS_PATH "[jit]"
 #define DELETED_SUFFIX " (deleted)"
 #define LOADER_ENTRY_BYTES 128
@@ -89,8 +88,8 @@ struct gp_module *gp_module_get(struct gp_modules *modules, pid_t tid, const str
 	char path[PATH_MAX];
 	struct stat status;
 
-	if (!strcmp(mapping->path, VDSO_PATH))
-		return get_fileless(modules, VDSO_PATH);
+	if (!strcmp(mapping->path, GP_VDSO_PATH))
+		return get_fileless(modules, GP_VDSO_PATH);
 	/* perf writes "//anon". */
 	if (mapping->path[0] != '/' || mapping->path[1] == '/')
 		return get_fileless(modules, ANONYMOUS_PATH);
@@ -139,7 +138,7 @@ void gp_modules_close(struct gp_modules *modules)
 uint64_t gp_module_address(struct gp_module *module, uint64_t file_offset)
 {
 	if (!module->is_read) {
-		struct gp_image image = strcmp(module->path, VDSO_PATH) ? module->image : own_vdso();
+		struct gp_image image = strcmp(module->path, GP_VDSO_PATH) ? module->image : own_vdso();
 
 		module->is_read = true;
 		gp_binary_open(&module->binary, &image);

@@ -8,6 +8,8 @@
 #include "unwind/symbols.h"
 #include "unwind/unwind.h"
 
+#define GP_VDSO_PATH "[vdso]"
+
 struct gp_named_function {
 	uint64_t key; /* address */
 	gp_id id;

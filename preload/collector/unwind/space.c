@@ -144,6 +144,7 @@ static bool scan(struct gp_space *space)
 	struct gp_mapping mapping, file_start = { 0 };
 	char path[64], *line = NULL;
 	size_t line_bytes = 0;
+	uint64_t vvar_end = 0;
 	bool is_code, added = false;
 
 	space->scanned_ns = gp_now_ns();
@@ -161,6 +162,11 @@ static bool scan(struct gp_space *space)
 	while (getline(&line, &line_bytes, maps) > 0 && gp_space_parse_line(line, &mapping, &is_code)) {
 		if (mapping.inode && !mapping.file_offset)
 			file_start = mapping;
+		/* gVisor gives the vDSO no name, but names the data before it. */
+		if (!strcmp(mapping.path, "[vvar]"))
+			vvar_end = mapping.start + mapping.size_bytes;
+		else if (mapping.start == vvar_end && !*mapping.path)
+			mapping.path = GP_VDSO_PATH;
 		if (!is_code || is_known(space, &mapping))
 			continue;
 		add(space, &mapping, file_start.inode == mapping.inode ? file_start.start : 0);

@@ -32,11 +32,18 @@ static size_t find_table(struct gp_symbols *symbols, const struct gp_binary *bin
 	return symbols->table ? table.sh_size / sizeof(Elf64_Sym) : 0;
 }
 
+/* Addresses are kept as distances from here: gVisor's vDSO is linked at the top of memory. */
+static uint64_t base_of(const struct gp_binary *binary)
+{
+	return binary->segments.count ? binary->segments.items[0].address : 0;
+}
+
 static bool is_function(const struct gp_binary *binary, const Elf64_Sym *symbol)
 {
 	int type = ELF64_ST_TYPE(symbol->st_info);
 
-	if (!symbol->st_name || symbol->st_shndx == SHN_UNDEF || symbol->st_value >> (64 - INDEX_BITS))
+	if (!symbol->st_name || symbol->st_shndx == SHN_UNDEF ||
+	    (symbol->st_value - base_of(binary)) >> (64 - INDEX_BITS))
 		return false;
 	if (type != STT_NOTYPE)
 		return type == STT_FUNC || type == STT_GNU_IFUNC;
@@ -75,11 +82,12 @@ bool gp_symbols_open(struct gp_symbols *symbols, const struct gp_binary *binary,
 	size_t count = find_table(symbols, binary, type);
 	uint64_t bits_used = 0;
 
+	symbols->base = base_of(binary);
 	for (size_t i = 0; i < count && i <= INDEX_MASK; i++) {
 		uint64_t *key = is_function(binary, &symbols->table[i]) ? gp_vec_push(&symbols->order) : NULL;
 
 		if (key)
-			bits_used |= *key = symbols->table[i].st_value << INDEX_BITS | i;
+			bits_used |= *key = (symbols->table[i].st_value - symbols->base) << INDEX_BITS | i;
 	}
 	if (symbols->order.count && sort_by_address(symbols->order.items, symbols->order.count, bits_used))
 		return true;
@@ -129,7 +137,7 @@ bool gp_symbols_find(const struct gp_symbols *symbols, uint64_t address, struct 
 	for (size_t high = symbols->order.count; end < high;) {
 		size_t middle = (end + high) / 2;
 
-		if (order[middle] >> INDEX_BITS <= address)
+		if (symbols->base + (order[middle] >> INDEX_BITS) <= address)
 			end = middle + 1;
 		else
 			high = middle;
@@ -146,7 +154,7 @@ bool gp_symbols_find(const struct gp_symbols *symbols, uint64_t address, struct 
 	}
 	if (!best)
 		return false;
-	symbol->address = order[end - 1] >> INDEX_BITS;
+	symbol->address = symbols->base + (order[end - 1] >> INDEX_BITS);
 	symbol->size_bytes = best->st_size;
 	return copy_name(symbols, best, symbol);
 }

@@ -7,6 +7,7 @@
 struct gp_symbols {
 	const Elf64_Sym *table; /* borrowed from the binary, as names is */
 	struct gp_image names;
+	uint64_t base;		/* of the addresses in order */
 	GP_VEC(uint64_t) order; /* each function's address, above its index in the table */
 };
 

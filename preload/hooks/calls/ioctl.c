@@ -86,7 +86,8 @@ __attribute__((noinline)) static int gpu_ioctl(ioctl_function *next, struct gp_s
 	struct gp_finished_call call = { .key = key_of(calls, gp_family_of_request((uint32_t)request),
 						       (uint32_t)request) };
 	struct gp_call_key shown = preview(call.key, (uint32_t)request, argument);
-	uint64_t cpu_start_ns = cpu_clock_ns(calls, gp_tick(calls));
+	bool has_clock = !gp_link.shared->has_coarse_cpu_clock;
+	uint64_t cpu_start_ns = has_clock ? cpu_clock_ns(calls, gp_tick(calls)) : 0;
 	struct interrupted before = show_request(calls, shown, call.start = gp_tick(calls));
 	int result = next(fd, request, argument);
 
@@ -95,12 +96,12 @@ __attribute__((noinline)) static int gpu_ioctl(ioctl_function *next, struct gp_s
 		return result;
 	if (call.end - call.start < gp_ticks_of_us(calls, UNBROKEN_US)) {
 		call.cpu_ns = ns_of_ticks(calls, call.end - call.start);
-	} else {
+	} else if (has_clock) {
 		uint64_t cpu_end_ns = cpu_clock_ns(calls, call.end);
 
 		call.cpu_ns = cpu_end_ns > cpu_start_ns ? cpu_end_ns - cpu_start_ns : 0;
 	}
-	call.key.ioctl_flags = GP_IOCTL_CPU_TIME;
+	call.key.ioctl_flags = has_clock ? GP_IOCTL_CPU_TIME : 0;
 	call.failed = result == -1;
 	call.error_number = result == -1 ? (uint16_t)errno : 0;
 	if (result != -1)

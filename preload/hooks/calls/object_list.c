@@ -106,14 +106,25 @@ bool gp_object_is_mapped(const struct link_map *object)
 	return !was_forked_in_unload || gp_stack_copy(&word, (uintptr_t)object->l_ld, sizeof(word));
 }
 
+/* l_addr is an object's base only if it was linked at 0, but l_ld is always in it, and usually after its
+ * code. */
 const struct link_map *gp_object_holding(const void *address)
 {
-	const struct link_map *nearest = NULL;
+	const struct link_map *above = NULL, *below = NULL;
+	uintptr_t code = (uintptr_t)address;
 
-	for (const struct link_map *object = _r_debug.r_map; object; object = object->l_next)
-		if (object->l_addr <= (uintptr_t)address && (!nearest || object->l_addr > nearest->l_addr))
-			nearest = object;
-	return nearest && gp_object_is_mapped(nearest) ? nearest : NULL;
+	for (const struct link_map *object = _r_debug.r_map; object; object = object->l_next) {
+		uintptr_t section = (uintptr_t)object->l_ld;
+
+		if (section > code && (!above || section < (uintptr_t)above->l_ld))
+			above = object;
+		else if (section <= code && (!below || section > (uintptr_t)below->l_ld))
+			below = object;
+	}
+	bool starts_later = !above || (above->l_addr > code && above->l_addr <= (uintptr_t)above->l_ld);
+	const struct link_map *holder = starts_later ? below : above;
+
+	return holder && gp_object_is_mapped(holder) ? holder : NULL;
 }
 
 void gp_unload_begin(void)

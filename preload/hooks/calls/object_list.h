@@ -17,7 +17,7 @@ bool gp_object_is_mapped(const struct link_map *object);
 /* The last of the objects that were loaded with the program, or NULL before our constructor. */
 const struct link_map *gp_last_initial_object(void);
 
-/* From within read: the object with the nearest base below address, or NULL. */
+/* From within read: the object that holds the code at address, else one beside it, or NULL. */
 const struct link_map *gp_object_holding(const void *address);
 
 /* These bracket dlclose. The counts are equal while none is in progress. */

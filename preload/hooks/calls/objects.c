@@ -34,10 +34,7 @@ static const char *table_of(const struct link_map *object, ElfW(Sxword) tag)
 {
 	const ElfW(Dyn) *entry = next_entry(object->l_ld, tag);
 
-	if (!entry)
-		return NULL;
-	/* The loader has relocated some of them. */
-	return (const char *)(entry->d_un.d_ptr + (entry->d_un.d_ptr < object->l_addr ? object->l_addr : 0));
+	return entry ? gp_host_dynamic_pointer(object, entry->d_un.d_ptr) : NULL;
 }
 
 static bool is_called(const struct link_map *object, const char *name)

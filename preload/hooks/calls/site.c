@@ -9,7 +9,29 @@
 #define SHARE 50U
 #define CREDIT_US 4000000U
 #define FIXED_COST_US 2U
+/* The first copy, which may have been preempted, is for a while the cheapest. */
+#define MOST_COST_US 1000U
 #define BLOCKS_FOR_A_US 16U
+
+/* In a sandbox, the copy's system calls can take a hundred times the estimate. */
+static _Atomic uint64_t cheapest_ticks;
+
+static uint64_t cost_of_site(const gp_thread_calls *calls, size_t block_count)
+{
+	uint64_t estimate = gp_ticks_of_us(calls, FIXED_COST_US + block_count / BLOCKS_FOR_A_US);
+	uint64_t cheapest = atomic_load_explicit(&cheapest_ticks, memory_order_relaxed);
+	uint64_t most = gp_ticks_of_us(calls, MOST_COST_US);
+
+	return cheapest < estimate ? estimate : cheapest < most ? cheapest : most;
+}
+
+static void learn_cost(uint64_t ticks)
+{
+	uint64_t cheapest = atomic_load_explicit(&cheapest_ticks, memory_order_relaxed);
+
+	if (!cheapest || ticks < cheapest)
+		atomic_store_explicit(&cheapest_ticks, ticks, memory_order_relaxed);
+}
 
 static uint64_t hash_block(const uint8_t *block, uint64_t address)
 {
@@ -68,7 +90,7 @@ bool gp_site_send(gp_thread_calls *calls, const struct gp_stub_frame *frame,
 	uint64_t first_address = registers.value[GP_REGISTER_SP] / BLOCK_BYTES * BLOCK_BYTES;
 	size_t count =
 		gp_stack_extent(first_address, GP_SITE_BLOCK_LIMIT * BLOCK_BYTES - 1) / BLOCK_BYTES + 1;
-	uint64_t cost = gp_ticks_of_us(calls, SHARE * (FIXED_COST_US + count / BLOCKS_FOR_A_US));
+	uint64_t cost = SHARE * cost_of_site(calls, count);
 	/* An allocation's site tells a cache from a leak, so slow calls must not use up its share. */
 	bool is_allocation = call->key.kind == (GP_KEY_CALL | GP_CALL_ALLOCATION);
 
@@ -90,7 +112,11 @@ bool gp_site_send(gp_thread_calls *calls, const struct gp_stub_frame *frame,
 	site->call_start = call->start;
 	site->call_end = call->end;
 	site->registers = registers;
+
+	uint64_t copy_start = gp_tick(calls);
+
 	site->block_count = gp_stack_copy(site->blocks, first_address, count * BLOCK_BYTES) / BLOCK_BYTES;
+	learn_cost(gp_tick(calls) - copy_start);
 	hide_stub(site, first_address, frame);
 	message->size_bytes =
 		(uint32_t)(head_bytes + drop_known_blocks(calls, site, first_address) * BLOCK_BYTES);

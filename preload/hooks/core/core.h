@@ -20,6 +20,7 @@ struct gp_link {
 	uint32_t slot_count;
 	uint32_t ring_bytes;
 	volatile char *witness; /* reads 0 in the child of any fork, even one that ran no fork handler */
+	bool lacks_witness;	/* gVisor, and Linux before 4.14, cannot wipe it */
 	struct gp_session session;
 };
 

@@ -54,16 +54,19 @@ static int wait_for_welcome(int socket, uint64_t patience_ns)
 
 static int receive_welcome(int socket, struct gp_welcome *welcome, int fds[2])
 {
-	_Alignas(struct cmsghdr) char room[CMSG_SPACE(2 * sizeof(int))] = { 0 };
+	_Alignas(struct cmsghdr) char room[CMSG_SPACE(sizeof(struct ucred)) + CMSG_SPACE(2 * sizeof(int))] = {
+		0
+	};
 	struct iovec part = { welcome, sizeof(*welcome) };
 	struct msghdr packet = {
 		.msg_iov = &part, .msg_iovlen = 1, .msg_control = room, .msg_controllen = sizeof(room)
 	};
 	long length = syscall(SYS_recvmsg, socket, &packet, MSG_CMSG_CLOEXEC | MSG_DONTWAIT);
-	const struct cmsghdr *rights = length > 0 ? CMSG_FIRSTHDR(&packet) : NULL;
 
-	if (rights && rights->cmsg_type == SCM_RIGHTS && rights->cmsg_len <= CMSG_LEN(2 * sizeof(int)))
-		memcpy(fds, CMSG_DATA(rights), rights->cmsg_len - CMSG_LEN(0));
+	for (struct cmsghdr *extra = length > 0 ? CMSG_FIRSTHDR(&packet) : NULL; extra;
+	     extra = CMSG_NXTHDR(&packet, extra))
+		if (extra->cmsg_type == SCM_RIGHTS && extra->cmsg_len <= CMSG_LEN(2 * sizeof(int)))
+			memcpy(fds, CMSG_DATA(extra), extra->cmsg_len - CMSG_LEN(0));
 	if (length != sizeof(*welcome))
 		return -EPIPE;
 	if (!welcome->session.address ||
@@ -92,7 +95,7 @@ static int adopt_welcome(const struct gp_welcome *welcome, const int fds[2])
 {
 	if (!gp_link.witness) {
 		gp_link.witness = gp_map(NULL, 1, MAP_PRIVATE | MAP_ANONYMOUS, -1);
-		syscall(SYS_madvise, gp_link.witness, 1L, MADV_WIPEONFORK);
+		gp_link.lacks_witness = syscall(SYS_madvise, gp_link.witness, 1L, MADV_WIPEONFORK);
 	}
 	if (!gp_link.bell)
 		gp_link.bell = attach(fds[1], welcome->segments[1], GP_MAP_BYTES, GP_MAP_BYTES);
@@ -157,12 +160,15 @@ int gp_link_join(const struct gp_hello *hello)
 	}
 	syscall(SYS_getsockopt, socket, SOL_SOCKET, SO_PEERCRED, &peer, &peer_bytes);
 	gp_link.collector_pid = peer.pid;
+	/* Has the kernel sign the hello with our id. Before late 2025, gVisor's SO_PEERCRED names the asker.
+	 */
+	syscall(SYS_setsockopt, socket, SOL_SOCKET, SO_PASSCRED, &(int){ 1 }, sizeof(int));
 
 	int err = gp_link_greet(socket, hello, PATIENCE_NS);
 
 	/* Under Yama, this lets the collector read the rest of a deep stack. */
-	if (!err && peer.pid)
-		syscall(SYS_prctl, PR_SET_PTRACER, (long)peer.pid, 0L, 0L, 0L);
+	if (!err && gp_link.collector_pid)
+		syscall(SYS_prctl, PR_SET_PTRACER, (long)gp_link.collector_pid, 0L, 0L, 0L);
 	return err;
 }
 

@@ -18,15 +18,31 @@ struct symbol_table {
 	const uint32_t *old_hash;
 };
 
+static uint64_t distance(uintptr_t a, uintptr_t b)
+{
+	return a > b ? a - b : b - a;
+}
+
+/* The loader relocates some entries in place, unless the section is read-only. Of the two readings, the true
+ * one lies in the object, and so nearer to that section, wherever the object was linked: gVisor's vDSO is
+ * linked at the top of memory. Only a bias below an object's size could mislead, as under valgrind. */
+const void *gp_host_dynamic_pointer(const struct link_map *object, uintptr_t value)
+{
+	uintptr_t section = (uintptr_t)object->l_ld;
+	uintptr_t moved = value + object->l_addr;
+	bool is_as_linked = object->l_addr <= UINT32_MAX
+				    ? value < object->l_addr
+				    : distance(moved, section) < distance(value, section);
+
+	return (const void *)(is_as_linked ? moved : value);
+}
+
 static struct symbol_table table_of(const struct link_map *object)
 {
 	struct symbol_table table = { 0 };
 
 	for (const ElfW(Dyn) *entry = object->l_ld; entry && entry->d_tag != DT_NULL; entry++) {
-		/* The loader relocates these in place, unless the section is read-only. */
-		ElfW(Addr) address = entry->d_un.d_ptr;
-		const void *at =
-			(const void *)(address < object->l_addr ? address + object->l_addr : address);
+		const void *at = gp_host_dynamic_pointer(object, entry->d_un.d_ptr);
 
 		if (entry->d_tag == DT_SYMTAB)
 			table.symbols = at;

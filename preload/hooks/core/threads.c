@@ -41,6 +41,12 @@ static pthread_key_t ending_key;
 static bool has_ending_key;
 static _Atomic bool has_made_thread;
 
+/* The child of a fork that ran no handler must not become a second writer of its parent's ring. */
+static bool slot_is_own(void)
+{
+	return gp_link.lacks_witness ? gp_link_is_ours() : *gp_link.witness;
+}
+
 static void raise_to(_Atomic uint32_t *count, uint32_t least)
 {
 	for (uint32_t seen = atomic_load(count); seen < least;)
@@ -96,7 +102,7 @@ static void end_thread(void *round)
 
 	if ((uintptr_t)round < PTHREAD_DESTRUCTOR_ITERATIONS - 1) {
 		pthread_setspecific(ending_key, (char *)round + 1);
-	} else if (own.slot && *gp_link.witness) {
+	} else if (own.slot && slot_is_own()) {
 		GP_TELL_PARTS(thread_ending);
 		syscall(SYS_prctl, PR_GET_NAME, own.slot->name, 0L, 0L, 0L);
 		atomic_store(&own.slot->cpu, (uint32_t)sched_getcpu());
@@ -146,17 +152,20 @@ struct gp_shared_thread *gp_host_claim_thread(void)
 
 struct gp_message *gp_host_reserve(uint16_t type, size_t size_bytes, bool vital)
 {
-	if (!gp_host_current || own.busy || !*gp_link.witness)
+	if (!gp_host_current || own.busy || !slot_is_own())
 		return NULL;
+	int saved_errno = errno;
+	/* In a sandbox this is a system call, at whose end a timer's signal would find the ring busy. */
+	uint16_t cpu = (uint16_t)sched_getcpu();
+
 	own.busy = true;
 	atomic_signal_fence(memory_order_seq_cst);
 
 	struct gp_message *message = gp_ring_reserve(&own.ring, size_bytes, vital);
-	int saved_errno = errno;
 
 	if (message) {
 		message->type = type;
-		message->cpu = (uint16_t)sched_getcpu();
+		message->cpu = cpu;
 		own.reserved = message;
 	} else {
 		gp_link_ring_bell();
