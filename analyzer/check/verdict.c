@@ -5,6 +5,7 @@
 
 #include "base/message.h"
 #include "base/numbers.h"
+#include "base/spread.h"
 
 struct measure {
 	struct gp_figure figure;
@@ -18,6 +19,8 @@ struct judging {
 	struct gp_verdict *verdict;
 	measure_list runs;
 	measure_list baselines;
+	struct gp_spread run_spread;
+	struct gp_spread baseline_spread;
 	enum gp_dimension dimension;
 	double limit;
 };
@@ -47,11 +50,17 @@ static int by_value(const void *a, const void *b)
 	return GP_ORDER(((const struct measure *)a)->figure.value, ((const struct measure *)b)->figure.value);
 }
 
-static double median(const measure_list *measures)
+static int find_spread(struct gp_spread *spread, const measure_list *measures)
 {
-	const struct measure *items = measures->items;
+	double *values = calloc(measures->count + 1, sizeof(*values));
 
-	return (items[(measures->count - 1) / 2].figure.value + items[measures->count / 2].figure.value) / 2;
+	if (!values)
+		return gp_fail_memory();
+	for (size_t i = 0; i < measures->count; i++)
+		values[i] = measures->items[i].figure.value;
+	*spread = gp_spread_of(values, measures->count);
+	free(values);
+	return 0;
 }
 
 static int measure_all(measure_list *measures, struct gp_verdict *verdict, const gp_subject_list *subjects,
@@ -126,14 +135,13 @@ static struct gp_text text_beside(const struct judging *judging, double shown, d
 	return text;
 }
 
-static int append_spread(char **text, const measure_list *measures, enum gp_dimension dimension)
+static int append_spread(char **text, struct gp_spread spread, enum gp_dimension dimension)
 {
-	if (measures->count < 2)
+	if (spread.runs < 2)
 		return 0;
-	return append_text(
-		text, " (median of %zu, from %s to %s)", measures->count,
-		gp_quantity_text(measures->items[0].figure.value, dimension).text,
-		gp_quantity_text(measures->items[measures->count - 1].figure.value, dimension).text);
+	return append_text(text, " (median of %zu, from %s to %s)", spread.runs,
+			   gp_quantity_text(spread.min, dimension).text,
+			   gp_quantity_text(spread.max, dimension).text);
 }
 
 static int describe(const struct judging *judging, double value)
@@ -141,18 +149,18 @@ static int describe(const struct judging *judging, double value)
 	struct gp_verdict *verdict = judging->verdict;
 	const struct gp_check_rule *rule = verdict->rule;
 	int err = append_text(&verdict->value, "%s", text_beside(judging, value, judging->limit).text) ?:
-		  append_spread(&verdict->value, &judging->runs, judging->dimension) ?:
+		  append_spread(&verdict->value, judging->run_spread, judging->dimension) ?:
 		  append_text(&verdict->limit, "%s %s", gp_comparison_text(rule->comparison), text_beside(judging, judging->limit, value).text);
 
 	if (err || rule->limit.dimension != GP_RATIO)
 		return err;
-	double base = median(&judging->baselines);
+	double base = judging->baseline_spread.median;
 
 	if (base > 0)
 		err = append_text(&verdict->value, ", %s the baseline",
 				  gp_quantity_text(value / base, GP_RATIO).text);
 	return err ?: append_text(&verdict->limit, ", %gx the baseline's %s", rule->limit.value, gp_quantity_text(base, judging->dimension).text) ?:
-		append_spread(&verdict->limit, &judging->baselines, judging->dimension);
+		append_spread(&verdict->limit, judging->baseline_spread, judging->dimension);
 }
 
 /* The run nearest the median that breaks the limit itself, or failing that the middle one. */
@@ -196,14 +204,19 @@ static int judge_number(struct judging *judging)
 {
 	struct gp_verdict *verdict = judging->verdict;
 	struct gp_quantity limit = verdict->rule->limit;
-	double value = median(&judging->runs);
+
+	if (find_spread(&judging->run_spread, &judging->runs) ||
+	    find_spread(&judging->baseline_spread, &judging->baselines))
+		return -ENOMEM;
+
+	double value = judging->run_spread.median;
 
 	judging->dimension = judging->runs.items[0].figure.dimension;
 	/* Zero is zero in every unit. */
 	if (limit.dimension != judging->dimension && limit.dimension != GP_RATIO &&
 	    (limit.dimension != GP_PLAIN || limit.value != 0))
 		return refuse_unit(verdict, judging->dimension);
-	judging->limit = limit.value * (limit.dimension == GP_RATIO ? median(&judging->baselines) : 1);
+	judging->limit = limit.value * (limit.dimension == GP_RATIO ? judging->baseline_spread.median : 1);
 	verdict->outcome =
 		gp_comparison_holds(verdict->rule->comparison, value, judging->limit) ? GP_PASSED : GP_FAILED;
 	return describe(judging, value) ?: explain(judging, value);

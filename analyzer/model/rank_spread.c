@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "base/numbers.h"
+#include "base/spread.h"
 #include "model/summary.h"
 
 /* Far beyond any real job; a damaged count must not fill the memory. */
@@ -28,13 +29,8 @@ static int add_process(rank_table *ranks, const struct gp_profile_process *proce
 	return 0;
 }
 
-static int ascending(const void *a, const void *b)
-{
-	return GP_ORDER(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
 static void spread_phase(struct gp_summary *summary, const rank_table *ranks, enum gp_phase phase,
-			 uint64_t *walls_ns)
+			 double *walls_ns)
 {
 	struct gp_rank_spread *spread = &summary->ranks.phases[phase];
 	uint32_t count = 0;
@@ -49,14 +45,14 @@ static void spread_phase(struct gp_summary *summary, const rank_table *ranks, en
 			spread->max_ns = interval->wall_ns;
 			spread->slowest_process = rank->process;
 		}
-		walls_ns[count++] = interval->wall_ns;
+		walls_ns[count++] = (double)interval->wall_ns;
 	}
+
+	struct gp_spread walls = gp_spread_of(walls_ns, count);
+
 	spread->rank_count = count;
-	if (!count)
-		return;
-	qsort(walls_ns, count, sizeof(*walls_ns), ascending);
-	spread->min_ns = walls_ns[0];
-	spread->median_ns = (walls_ns[(count - 1) / 2] + walls_ns[count / 2]) / 2;
+	spread->min_ns = (uint64_t)walls.min;
+	spread->median_ns = (uint64_t)walls.median;
 }
 
 static int find_missing(struct gp_summary *summary, const rank_table *ranks,
@@ -96,7 +92,7 @@ int gp_summary_add_ranks(struct gp_summary *summary, const struct gp_selection *
 		if (profile->processes.items[i].rank != GP_NONE)
 			err = add_process(&ranks, &profile->processes.items[i], i);
 
-	uint64_t *walls_ns = calloc(ranks.count + 1, sizeof(*walls_ns));
+	double *walls_ns = calloc(ranks.count + 1, sizeof(*walls_ns));
 
 	err = walls_ns ? err : -ENOMEM;
 	gp_each(rank, &ranks)

@@ -5,8 +5,8 @@
 #define GP_STUDY_H
 #include <jansson.h>
 
+#include "base/spread.h"
 #include "model/summary.h"
-#include "study/spread.h"
 
 /* Init, teardown and exit count as amortised below this share of the wall time. */
 #define GP_BREAK_EVEN_PERCENT 5

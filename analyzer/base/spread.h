@@ -1,4 +1,4 @@
-/* A figure over repeated runs, and when two such figures really differ. */
+/* A figure over repeated runs or over ranks, and when two such figures really differ. */
 #ifndef GP_SPREAD_H
 #define GP_SPREAD_H
 #include <stdbool.h>
