@@ -1,6 +1,6 @@
 #include <stdio.h>
 
-#include "core/core.h"
+#include "daemon/core.h"
 
 #define GP_COMMAND_ENTRY(name) { #name, gp_collector_##name##_main },
 

@@ -12,8 +12,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "perf/registers.h"
-#include "perf/sampler.h"
+#include "sources/perf/sampler.h"
+#include "sys/registers.h"
 
 #define NODE_CPUS 256U
 #define DEFAULT_HZ 999U

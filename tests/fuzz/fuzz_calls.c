@@ -4,8 +4,8 @@
  * those words. */
 #include <unistd.h>
 
-#include "calls/calls.h"
-#include "calls/memory.h"
+#include "sources/calls/calls.h"
+#include "sources/calls/memory.h"
 #include "stack_writer.h"
 
 #define STEP_HEAD_BYTES 4

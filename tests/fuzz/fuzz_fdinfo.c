@@ -1,7 +1,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "devices/fdinfo.h"
+#include "sources/devices/fdinfo.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes);
 

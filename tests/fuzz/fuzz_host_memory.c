@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <sys/epoll.h>
 
-#include "core/core.h"
+#include "daemon/core.h"
 
 #define STEP_BYTES 6
 /* No process has this id, so nothing but the input reaches the collector. */

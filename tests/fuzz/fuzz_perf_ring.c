@@ -1,5 +1,5 @@
 /* The bytes of a perf ring, and the same bytes as the texts of /proc and /sys. */
-#include "perf/sampler.h"
+#include "sources/perf/sampler.h"
 
 #define RING_BYTES 4096
 

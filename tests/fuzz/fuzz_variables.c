@@ -1,7 +1,7 @@
 /* The input is the value of each variable in turn, and an output pattern to expand. */
-#include "core/directory.h"
 #include "gp_containers.h"
 #include "gp_session.h"
+#include "output/directory.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes);
 

@@ -6,8 +6,8 @@
 
 #include <cmocka.h>
 
-#include "calls/calls.h"
 #include "model/request_names.h"
+#include "sources/calls/calls.h"
 
 #define HOUR_NS (3600 * GP_SECOND)
 

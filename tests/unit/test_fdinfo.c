@@ -7,7 +7,7 @@
 
 #include <cmocka.h>
 
-#include "devices/mali.h"
+#include "sources/devices/mali.h"
 
 static struct gp_fdinfo info;
 

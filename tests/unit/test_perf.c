@@ -6,8 +6,8 @@
 #include <cmocka.h>
 #include <errno.h>
 
-#include "perf/level.h"
-#include "perf/sampler.h"
+#include "events/level.h"
+#include "sources/perf/sampler.h"
 
 #define RING_WORDS 512
 #define STACK_WORDS 100

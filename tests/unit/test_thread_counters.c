@@ -5,9 +5,9 @@
 
 #include <cmocka.h>
 
-#include "counters/scaling.h"
-#include "counters/timeline.h"
 #include "gp_clock.h"
+#include "sources/counters/scaling.h"
+#include "sources/counters/timeline.h"
 
 static void run(struct gp_timeline *timeline, uint64_t start_ms, uint64_t end_ms)
 {

@@ -3,7 +3,7 @@
 #define GP_HOST_ENTRIES_H
 #include "calls/classes.h"
 #include "calls/stubs.h"
-#include "host.h"
+#include "core/host.h"
 
 struct gp_entry {
 	_Atomic(void *)

@@ -1,7 +1,7 @@
 /* The process's names of calls and ranges. Lock-free; the collector sees a copy in the shared memory. */
 #ifndef GP_HOST_NAMES_H
 #define GP_HOST_NAMES_H
-#include "host.h"
+#include "core/host.h"
 
 /* Names are also given while nothing is being recorded, and this is then NULL. */
 static inline struct gp_shared_process_calls *gp_calls_shared(void)

@@ -5,8 +5,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "core/stack_copy.h"
 #include "gp_clock.h"
-#include "stack_copy.h"
 
 /* No wait here is for long, unless a signal handler has interrupted the one that is waited for. */
 #define PATIENCE_NS (200 * GP_MS)

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "calls/object_list.h"
-#include "host.h"
+#include "core/host.h"
 
 #define MOST_NEEDED 192U
 #define RUNTIME_VERSION_PREFIX "libcudart.so."

@@ -1,6 +1,6 @@
 #include "calls/readable.h"
 
-#include "stack_copy.h"
+#include "core/stack_copy.h"
 
 #define REMEMBERED_PAGES 4U
 

@@ -1,7 +1,7 @@
 /* Tells how far the memory above a stack frame can be read. */
 #ifndef GP_HOST_READABLE_H
 #define GP_HOST_READABLE_H
-#include "host.h"
+#include "core/host.h"
 
 #define GP_SMALLEST_PAGE_BYTES 4096U
 

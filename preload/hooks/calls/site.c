@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "stack_copy.h"
+#include "core/stack_copy.h"
 
 #define BLOCK_BYTES GP_SITE_BLOCK_BYTES
 /* Sites take about a fiftieth of a thread's time, after a start in which some thousands are free. */

@@ -2,8 +2,8 @@
  * count is lost to a full ring. Everything here preserves errno and is safe in signal handlers. */
 #ifndef GP_HOST_TALLY_H
 #define GP_HOST_TALLY_H
+#include "core/host.h"
 #include "gp_clock.h"
-#include "host.h"
 
 #define gp_likely(condition) __builtin_expect(!!(condition), 1)
 #define gp_unlikely(condition) __builtin_expect(!!(condition), 0)

@@ -5,9 +5,9 @@
 #include <signal.h>
 #include <sys/types.h>
 
+#include "core/host.h"
 #include "gp_clock.h"
 #include "gp_session.h"
-#include "host.h"
 
 /* This process's link to its collector. */
 struct gp_link {

@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <sys/resource.h>
 
+#include "core/host.h"
 #include "gp_clock.h"
-#include "host.h"
 
 /* A reading takes about 1 us, and is earned by about 200 us. A thread may run up a debt, so that a program
  * with few calls has a reading at every one. */

@@ -1,6 +1,6 @@
 /* A signal's context does not hold the number of the system call that it interrupted, but libc's wrappers
  * load it in the instruction just before: mov $NUMBER, %eax; syscall. */
-#include "stack_copy.h"
+#include "core/stack_copy.h"
 #include "timer/timer.h"
 
 #define OPCODE_MOVE_TO_EAX 0xb8

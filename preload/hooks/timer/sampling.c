@@ -1,9 +1,9 @@
 /* Each thread's timer, and the samples that it takes. */
 #include <time.h>
 
+#include "core/stack_copy.h"
 #include "gp_clock.h"
 #include "gp_format.h"
-#include "stack_copy.h"
 #include "timer/timer.h"
 
 #define SAMPLE_BYTES (sizeof(struct gp_message) + sizeof(struct gp_timer_sample))

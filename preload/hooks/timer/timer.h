@@ -8,7 +8,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "host.h"
+#include "core/host.h"
 
 /* Ignored by default, so one that outlives its handler is harmless. Unlike SIGWINCH it hardly ever comes
  * from outside, and Go, which sets its handlers behind libc's back, expects spurious ones. */

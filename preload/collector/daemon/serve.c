@@ -1,0 +1,181 @@
+/* The two ways to start a recording: for a process that has the library, or for a child of ours. */
+#include <fcntl.h>
+#include <poll.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include "daemon/core.h"
+#include "output/messages.h"
+#include "sys/procfs.h"
+
+#define STACK_BYTES (8U << 20)
+
+static void raise_limit(int resource, rlim_t wanted)
+{
+	struct rlimit limit;
+
+	if (getrlimit(resource, &limit) || limit.rlim_cur >= wanted)
+		return;
+	limit.rlim_cur = limit.rlim_max < wanted ? limit.rlim_max : wanted;
+	setrlimit(resource, &limit);
+}
+
+/* We inherit what was meant for the program. Bound to its CPU, we would take that CPU from it. */
+static void shed_inheritance(void)
+{
+	cpu_set_t any[GP_MAX_CPUS / CPU_SETSIZE];
+
+	memset(any, 0xff, sizeof(any));
+	sched_setaffinity(0, sizeof(any), any);
+	raise_limit(RLIMIT_NOFILE, RLIM_INFINITY);
+	raise_limit(RLIMIT_FSIZE, RLIM_INFINITY);
+	raise_limit(RLIMIT_STACK, STACK_BYTES);
+	raise_limit(RLIMIT_CPU, RLIM_INFINITY);
+	raise_limit(RLIMIT_AS, RLIM_INFINITY);
+	raise_limit(RLIMIT_MEMLOCK, RLIM_INFINITY);
+	/* A folder that we make must be one that we can write to. */
+	umask(umask(0) & 077);
+}
+
+/* The stub blocked every signal, and closed stdin and stdout. */
+static void settle_in(void)
+{
+	sigset_t none;
+
+	for (int fd = 0; fd >= 0 && fd < STDERR_FILENO;)
+		if ((fd = open("/dev/null", O_RDWR)) > STDERR_FILENO)
+			close(fd);
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+	signal(SIGCHLD, SIG_DFL);
+	shed_inheritance();
+}
+
+/* Returns its process id, or a negative errno. It is our grandparent, in our PID namespace. */
+static pid_t hear_first_process(struct gp_hello *hello)
+{
+	struct pollfd wanted = { GP_FIRST_SOCKET, POLLIN, 0 };
+
+	if (isfdtype(GP_FIRST_SOCKET, S_IFSOCK) != 1)
+		return -ENOTSOCK;
+	poll(&wanted, 1, -1);
+
+	int result = gp_hello_receive(GP_FIRST_SOCKET, hello, NULL);
+
+	return result > 0 ? (pid_t)hello->own_pid : result ? result : -EPIPE;
+}
+
+static int open_for_library(struct gp_core *core, pid_t pid, const struct gp_hello *hello)
+{
+	const char *output = gp_config_value(environ, "GPUPROF_OUTPUT");
+	struct gp_directory_request request = {
+		.pattern = output && gp_config_is_output(output) ? output : NULL,
+		.pid = pid,
+		.rank = hello->rank,
+		.keep_apart = (hello->flags & (GP_HELLO_STRAY | GP_HELLO_OTHER_RANK)) == GP_HELLO_STRAY
+	};
+	bool has_procfs = gp_procfs_make_ours();
+	struct stat status = { 0 };
+
+	fstat(STDERR_FILENO, &status);
+	core->stub_pid = getppid();
+	core->stderr_device = status.st_dev;
+	core->stderr_inode = status.st_ino;
+	core->start_ns = gp_hello_start_ns(hello, pid);
+	gp_config_append(core->command, sizeof(core->command), hello->command);
+	gp_options_from_environment(&core->collector.options);
+	if (hello->cpu < GP_MAX_CPUS)
+		core->collector.options.first_cpu = hello->cpu;
+
+	int err = gp_core_open(core, &request);
+
+	if (!err && !has_procfs)
+		gp_collector_warn(
+			&core->collector, "no-procfs",
+			"/proc does not show this PID namespace, so names may be missing; mount one that does");
+	return err;
+}
+
+int gp_collector_serve_main(int argc, char **argv)
+{
+	static struct gp_core core;
+	struct gp_hello hello = { 0 };
+
+	(void)argc;
+	(void)argv;
+	settle_in();
+
+	pid_t pid = hear_first_process(&hello);
+
+	if (pid > 0 && !(hello.flags & GP_HELLO_STRAY))
+		gp_messages_find_observer();
+	if (pid < 0 && pid != -EPIPE)
+		gp_messages_say("not recording: %s",
+				pid == -EPROTO ? "the library and its collector are of different "
+						 "builds; install both again"
+					       : "only libgpuprof.so can start the collector");
+	if (pid < 0 || open_for_library(&core, pid, &hello)) {
+		gp_server_refuse(GP_FIRST_SOCKET);
+		return 2;
+	}
+	if (!(hello.flags & GP_HELLO_STRAY))
+		gp_options_check(&core.collector);
+	gp_messages_tell_observer(GP_NEWS_DIRECTORY, core.directory.path);
+
+	int err = gp_host_attach(&core, core.first, &hello);
+
+	if (err)
+		gp_collector_warn(
+			&core.collector, "process-unrecorded",
+			"calls are not recorded: cannot share memory with the program: %s; check the limits "
+			"that 'ulimit -a' shows",
+			strerror(-err));
+	/* The kernel reports no mapping that was made before we came. */
+	gp_space_rescan(core.first->process.space);
+	gp_core_flush(&core);
+	gp_messages_give_up_stderr();
+	if (err)
+		gp_server_refuse(GP_FIRST_SOCKET);
+	else
+		gp_server_welcome(&core, core.first, GP_FIRST_SOCKET);
+	close(GP_FIRST_SOCKET);
+	return gp_core_run(&core) ? 1 : 0;
+}
+
+int gp_collector_record(const struct gp_options *options, const char *output, pid_t pid, const char *command,
+			int release_fd, char directory[PATH_MAX])
+{
+	struct gp_directory_request request = { .pattern = output,
+						.pid = pid,
+						.rank = gp_config_rank(environ) };
+	struct gp_core core = { .collector.options = *options, .start_ns = gp_now_ns() };
+	struct gp_hello job = { .rank = request.rank };
+	const char *slash = strrchr(command, '/');
+	char session[GP_SESSION_TEXT_BYTES] = "";
+
+	if (output && !gp_config_is_output(output)) {
+		gp_messages_say("'%.200s' is not %s", output, gp_config_objection("GPUPROF_OUTPUT", output));
+		return -EINVAL;
+	}
+	core.collector.options.before_exec = true;
+	gp_config_append(core.command, sizeof(core.command), slash ? slash + 1 : command);
+	gp_config_job(environ, job.job, sizeof(job.job));
+	shed_inheritance();
+	gp_procfs_make_ours();
+
+	int err = gp_core_open(&core, &request);
+
+	if (err)
+		return err;
+	gp_process_set_rank(&core.collector, &core.first->process, &job);
+	gp_core_flush(&core);
+	memcpy(directory, core.directory.path, PATH_MAX);
+	if (options->awaits_library)
+		gp_session_format(session, &core.server.session);
+	/* If this fails the child has gone, which the loop will see. */
+	while (write(release_fd, session, strlen(session) + 1) < 0 && errno == EINTR)
+		continue;
+	return gp_core_run(&core);
+}

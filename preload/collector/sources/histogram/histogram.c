@@ -1,0 +1,80 @@
+#include "sources/histogram/histogram.h"
+
+struct block {
+	struct block_key {
+		gp_id thread;
+		gp_id event;
+		gp_id stack;
+		uint32_t offset;
+		uint32_t cpu;
+	} key;
+	uint32_t buckets[GP_HISTOGRAM_BUCKETS];
+};
+
+struct histograms {
+	GP_TABLE(struct block) blocks;
+};
+
+static struct block *get_block(struct gp_collector *collector, const struct gp_rec_sample *sample)
+{
+	struct histograms *histograms = collector->state[GP_SOURCE_histogram];
+	struct block_key key = {
+		.thread = sample->thread,
+		.event = sample->event,
+		.stack = sample->stack,
+		.offset = sample->offset - sample->offset % GP_HISTOGRAM_BUCKETS,
+		/* One histogram for all CPUs keeps its size when the program moves. */
+		.cpu = collector->options.mode == GP_MODE_ALL ? GP_CPU_UNKNOWN : sample->cpu,
+	};
+
+	if (!histograms)
+		collector->state[GP_SOURCE_histogram] = histograms = calloc(1, sizeof(*histograms));
+	return histograms ? gp_table_get(&histograms->blocks, &key) : NULL;
+}
+
+void gp_histogram_add(struct gp_collector *collector, const struct gp_rec_sample *sample)
+{
+	struct block *block = get_block(collector, sample);
+
+	if (!block) {
+		collector->run->lost_samples++;
+		return;
+	}
+	uint32_t *bucket = &block->buckets[sample->offset % GP_HISTOGRAM_BUCKETS];
+
+	if (*bucket < (collector->options.bucket_bits == 16 ? UINT16_MAX : UINT32_MAX))
+		++*bucket;
+}
+
+static void write_block(struct gp_collector *collector, const struct block *block)
+{
+	size_t bucket_bytes = collector->options.bucket_bits == 16 ? 2 : 4;
+	union {
+		struct gp_rec_histogram rec;
+		uint8_t room[sizeof(struct gp_rec_histogram) + sizeof(block->buckets)];
+	} out = { .rec = { GP_RECORD(histogram, HISTOGRAM), .thread = block->key.thread,
+			   .event = block->key.event, .stack = block->key.stack, .offset = block->key.offset,
+			   .cpu = (uint16_t)block->key.cpu, .bucket_bits = (uint16_t)(bucket_bytes * 8) } };
+
+	out.rec.record.size_bytes += (uint32_t)(bucket_bytes * GP_HISTOGRAM_BUCKETS);
+	/* Little-endian, so a 16-bit bucket is the first half of ours. */
+	for (size_t i = 0; i < GP_HISTOGRAM_BUCKETS; i++)
+		memcpy(out.room + sizeof(out.rec) + i * bucket_bytes, &block->buckets[i], bucket_bytes);
+	gp_writer_put(collector->writer, block->key.cpu, &out.rec.record);
+}
+
+/* Files are append-only, so each block is written once, when it can no longer change. */
+static void write_histograms(struct gp_collector *collector)
+{
+	struct histograms *histograms = collector->state[GP_SOURCE_histogram];
+
+	if (!histograms)
+		return;
+	gp_each(block, &histograms->blocks)
+		write_block(collector, block);
+	gp_table_free(&histograms->blocks);
+	free(histograms);
+	collector->state[GP_SOURCE_histogram] = NULL;
+}
+
+const struct gp_source gp_source_histogram = { .stop = write_histograms };

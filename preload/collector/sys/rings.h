@@ -1,0 +1,63 @@
+/* The kernel's perf rings, as one stream of records in order of time.
+ *
+ * A sample takes its whole requested stack size in a ring, so a ring holds few. A thread of its own moves
+ * the bytes that are really used into a backlog, and nothing is dropped while the collector reads symbols.
+ * Only one thread may call these functions. */
+#ifndef GP_PERF_RINGS_H
+#define GP_PERF_RINGS_H
+#include <stdatomic.h>
+
+#include "sys/kernel.h"
+
+struct gp_perf_ring {
+	struct perf_event_mmap_page *control;
+	const uint8_t *data;
+	size_t size_bytes; /* a power of two */
+	uint16_t cpu;
+	atomic_bool was_crowded; /* found nearly full; the user clears it */
+	atomic_bool was_full;	 /* found without room for even a small record */
+};
+
+/* A record of an event made with gp_perf_attr. */
+struct gp_perf_record {
+	uint64_t time_ns;
+	uint64_t id;  /* of the event that we opened, also where a child's copy of it made the record */
+	uint32_t pid; /* of the thread that was running */
+	uint32_t tid;
+	uint16_t type;
+	uint16_t misc;
+	uint16_t cpu;
+	uint16_t word_count;
+	/* The kernel's fields without those above. A sample has its address, then what else was asked for:
+	 * a data address; or a call chain, registers and a stack, whose size is now that of the used part. */
+	uint64_t words[];
+};
+
+struct gp_perf_rings;
+
+/* Returns 0 or a negative errno. */
+int gp_perf_rings_open(struct gp_perf_rings **result);
+void gp_perf_rings_close(struct gp_perf_rings *rings);
+
+/* Readable when the backlog has waited long enough. */
+int gp_perf_rings_fd(const struct gp_perf_rings *rings);
+
+/* Maps a ring for events on one CPU. Returns a descriptor for PERF_EVENT_IOC_SET_OUTPUT, which the caller may
+ * close at any time, or a negative errno: -ENOMEM when locked memory is short. */
+int gp_perf_rings_add(struct gp_perf_rings *rings, uint32_t cpu, size_t size_bytes,
+		      struct gp_perf_ring **ring);
+
+/* Reads a ring that the caller has laid out, and that stays the caller's. */
+int gp_perf_rings_adopt(struct gp_perf_rings *rings, struct gp_perf_ring *ring);
+
+/* Unmaps every ring. */
+void gp_perf_rings_clear(struct gp_perf_rings *rings);
+
+typedef void gp_perf_visitor(void *context, const struct gp_perf_record *record);
+
+/* Visits the records up to until_ns, which must have passed, and keeps the later ones. A thread's creation
+ * or a mapping therefore comes before the samples that need it, on whichever CPU it happened. */
+void gp_perf_rings_read(struct gp_perf_rings *rings, uint64_t until_ns, gp_perf_visitor *visit,
+			void *context);
+
+#endif

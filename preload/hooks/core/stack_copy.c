@@ -1,0 +1,71 @@
+#include "core/stack_copy.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <sys/auxv.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#define SMALLEST_PAGE_BYTES 4096U
+/* A stack pointer further than this from both known tops is on a coroutine's or a handler's stack. */
+#define DEEPEST_STACK_BYTES (8U << 20)
+#define FOREIGN_STACK_BYTES (32U << 10)
+
+/* glibc keeps a thread's static TLS just above its stack. */
+static __thread char above_thread_stack;
+
+size_t gp_stack_extent(uint64_t stack_pointer, size_t limit_bytes)
+{
+	int saved_errno = errno;
+	/* The kernel puts these random bytes above the first thread's frames, and below the environment. */
+	uint64_t to_first_top = getauxval(AT_RANDOM) - stack_pointer;
+	uint64_t to_thread_top = (uintptr_t)&above_thread_stack - stack_pointer;
+	uint64_t extent = to_first_top < to_thread_top ? to_first_top : to_thread_top;
+
+	errno = saved_errno;
+	if (extent > DEEPEST_STACK_BYTES)
+		extent = FOREIGN_STACK_BYTES;
+	return (extent < limit_bytes ? extent : limit_bytes) & ~(size_t)7;
+}
+
+/* The kernel reads the new mask before it finds the operation invalid. */
+static bool is_readable(uint64_t address)
+{
+	return syscall(SYS_rt_sigprocmask, -1, address, NULL, _NSIG / 8) < 0 && errno == EINVAL;
+}
+
+/* For sandboxes that refuse process_vm_readv. Not memcpy, which sanitizers check against red zones. */
+static size_t copy_probed_pages(uint64_t *to, uint64_t from, size_t size_bytes)
+{
+	size_t done = 0;
+
+	for (; done < size_bytes; done += sizeof(*to)) {
+		uint64_t address = from + done;
+
+		if ((!done || address % SMALLEST_PAGE_BYTES == 0) && !is_readable(address))
+			break;
+		*to++ = *(const volatile uint64_t *)(uintptr_t)address;
+	}
+	return done;
+}
+
+size_t gp_stack_copy(void *to, uint64_t stack_pointer, size_t size_bytes)
+{
+	int saved_errno = errno;
+	struct iovec local = { to, size_bytes & ~(size_t)7 };
+	struct iovec remote = { (void *)(uintptr_t)stack_pointer, local.iov_len };
+	static _Atomic bool lacks_call;
+	/* The thread's id, since the process's names no memory once the first thread has left. */
+	long copied = lacks_call ? -1
+				 : syscall(SYS_process_vm_readv, syscall(SYS_gettid), &local, 1UL, &remote,
+					   1UL, 0UL);
+
+	if (copied < 0 && !lacks_call && errno == ENOSYS)
+		lacks_call = true;
+	if (copied < 0)
+		copied = stack_pointer % 8 ? 0 : (long)copy_probed_pages(to, stack_pointer, local.iov_len);
+	errno = saved_errno;
+	return (size_t)copied & ~(size_t)7;
+}
