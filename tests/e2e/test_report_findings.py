@@ -96,3 +96,49 @@ def test_a_call_that_outlasts_its_phase_is_said_to_be_a_sum(tmp_path):
     recording.call(thread, "cuInit", 10, 610, umon.SETUP)
     finding, = harness.rows(harness.report(recording.write(tmp_path))["findings"], id="init-dominates")
     assert "600 ms, 60% of the run (1.20 s in cuInit, summed over" in finding["message"]
+
+
+def sampled(recording, thread, time, *functions):
+    for _ in range(100):
+        recording.sample(thread, time, recording.stack(*functions))
+
+
+def gpus(count):
+    return lambda recording, thread: [recording.ioctl(thread, 20, 21, 2, 37, "cuInit") for _ in range(count)]
+
+
+@pytest.mark.parametrize("evidence, advice", [
+    (lambda recording, thread: sampled(recording, thread, 20, "cuInit", "RmInitAdapter"), "persistenced"),
+    (gpus(8), "set up 8 GPUs"),
+    (gpus(1), "do more work in each"),
+    (lambda recording, thread: recording.call(thread, "cuModuleLoad", 10, 615, 2), "Load fewer modules"),
+])
+def test_advice_on_init_follows_the_evidence(tmp_path, evidence, advice):
+    recording, thread = cuda_run(first_work=620)
+    recording.call(thread, "cuInit", 10, 610, umon.SETUP)
+    evidence(recording, thread)
+    finding, = harness.report(recording.write(tmp_path))["findings"]
+    assert advice in finding["message"]
+    assert ("persistenced" in finding["message"]) == (advice == "persistenced")
+
+
+@pytest.mark.parametrize("stack, mostly, advice", [
+    (["exit_mmap", "unmap_vmas"], "memory-release 100%", "huge pages"),
+    (["exit_mmap", "uvm_mm_release"], "driver-teardown 100%", "the GPU's driver"),
+    (["nvidia_close", "RmShutdownAdapter"], "driver-teardown 100%", "persistenced"),
+    ([], "", "No sample shows why"),
+])
+def test_exit_is_explained_by_its_samples(tmp_path, stack, mostly, advice):
+    recording, thread = cuda_run(last_work=500, last_code=600)
+    if stack:
+        sampled(recording, thread, 700, *stack)
+    text = harness.gpuprof("report", recording.write(tmp_path)).stdout
+    assert advice in " ".join(text.split())
+    assert next(line for line in text.splitlines() if "x exit" in line).endswith(mostly)
+
+
+def test_a_phase_without_an_activity_names_its_function(tmp_path):
+    recording, thread = cuda_run()
+    for _ in range(5):
+        recording.sample(thread, 990, recording.stack("do_exit", "futex_cleanup", module="[kernel]", kernel=True))
+    assert "futex_cleanup 100%" in harness.gpuprof("report", recording.write(tmp_path)).stdout

@@ -61,6 +61,14 @@ static void refused(char **arguments)
 		printf("%d\n", cudaMallocManaged(&field, MIB, cudaMemAttachGlobal));
 }
 
+static void reset(char **arguments)
+{
+	void *block;
+
+	(void)arguments;
+	CHECK(!cudaMalloc(&block, MIB) && !cudaDeviceReset() && !cudaMalloc(&block, 2 * MIB));
+}
+
 static void *handed_over[HANDED_OVER];
 
 static void *allocate_all(void *unused)
@@ -120,8 +128,8 @@ static void start(char **arguments)
 
 int main(int count, char **arguments)
 {
-	static const struct scene scenes[] = { SCENE(memory), SCENE(refused), SCENE(handover),
-					       SCENE(lazy),   SCENE(start),   SCENE(churn) };
+	static const struct scene scenes[] = { SCENE(memory), SCENE(refused), SCENE(handover), SCENE(lazy),
+					       SCENE(start),  SCENE(churn),   SCENE(reset) };
 
 	(void)count;
 	return play_scene(scenes, COUNT(scenes), arguments);
