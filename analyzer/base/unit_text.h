@@ -6,5 +6,6 @@
 #define TIME(ns) gp_duration_text((double)(ns)).text
 #define BYTES(bytes) gp_bytes_text((double)(bytes)).text
 #define COUNT(count) gp_count_text(count).text
+#define NAME(name) gp_text_clip(name, 60).text
 
 #endif

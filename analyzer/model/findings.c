@@ -20,8 +20,7 @@ struct gp_sentence gp_caller_at(const struct gp_profile *profile, uint32_t site)
 {
 	for (; site != GP_NONE; site = profile->frames.items[site].key.caller)
 		if (gp_function_is_own(gp_frame_function(profile, site)))
-			return gp_sentence(" in %s",
-					   gp_text_clip(gp_frame_function(profile, site)->key.name, 60).text);
+			return gp_sentence(" in %s", NAME(gp_frame_function(profile, site)->key.name));
 	return GP_NO_FINDING;
 }
 
@@ -45,9 +44,9 @@ static struct gp_sentence find_failed_calls(const struct gp_summary *summary)
 	if (!worst)
 		return GP_NO_FINDING;
 	return gp_sentence(
-		"%s CUDA call%s failed%s %.100s%s, with result %d, during %s. Check the results of CUDA calls: later figures may be of an error path.",
+		"%s CUDA call%s failed%s %s%s, with result %d, during %s. Check the results of CUDA calls: later figures may be of an error path.",
 		COUNT(summary->call_errors), summary->call_errors == 1 ? "" : "s",
-		summary->call_errors == worst->totals.errors ? ":" : ", among them", worst->key.name,
+		summary->call_errors == worst->totals.errors ? ":" : ", among them", NAME(worst->key.name),
 		gp_caller_at(summary->profile, worst->key.site).text, worst->result,
 		gp_phase_name(worst->key.phase));
 }

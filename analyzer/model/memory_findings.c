@@ -65,9 +65,9 @@ struct gp_sentence gp_find_leaks(const struct gp_summary *summary)
 	if (!worst || !gp_measured(summary->profile, GP_HAS_PEAKS))
 		return GP_NO_FINDING;
 	return gp_sentence(
-		"%s in %s allocation%s never freed; %s of it came from %.100s%s. Free it once it has served, or the driver must at exit.",
+		"%s in %s allocation%s never freed; %s of it came from %s%s. Free it once it has served, or the driver must at exit.",
 		BYTES(bytes), COUNT(count), count == 1 ? " was" : "s were", BYTES(worst_bytes),
-		worst->key.call, gp_caller_at(summary->profile, worst->key.site).text);
+		NAME(worst->key.call), gp_caller_at(summary->profile, worst->key.site).text);
 }
 
 /* A healthy pool grows while the job warms up, and once or twice later, as for a validation pass. */

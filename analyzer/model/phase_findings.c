@@ -37,7 +37,7 @@ static struct gp_sentence time_in(const struct gp_summary *summary, const struct
 {
 	if (!call)
 		return GP_NO_FINDING;
-	return gp_sentence(" (%s in %.100s%s)", TIME(call->totals.wall_ns), call->key.name,
+	return gp_sentence(" (%s in %s%s)", TIME(call->totals.wall_ns), NAME(call->key.name),
 			   call->totals.wall_ns > summary->phases[call->key.phase].wall_ns
 				   ? ", summed over threads and processes"
 				   : "");
@@ -89,8 +89,8 @@ static struct gp_sentence init_advice(const struct gp_summary *summary, const st
 			"Load fewer modules; CUDA_MODULE_LOADING=LAZY loads only the kernels that run.");
 	if (call && call->key.class == GP_CALL_ALLOCATION)
 		return gp_sentence(
-			"Allocate less at the start, or in fewer pieces; 'gpuprof report --callers %.100s' shows who asked.",
-			call->key.name);
+			"Allocate less at the start, or in fewer pieces; 'gpuprof report --callers %s' shows who asked.",
+			NAME(call->key.name));
 	if (was_sampled(summary, "rm_init_adapter") || was_sampled(summary, "RmInitAdapter"))
 		return gp_sentence(
 			"The driver had to start the GPU: keep it started with nvidia-persistenced.");
@@ -164,9 +164,9 @@ struct gp_sentence gp_find_setup_in_steady(const struct gp_summary *summary)
 		    call->totals.max_ns >= SETUP_NS &&
 		    (call->key.class == GP_CALL_SETUP || call->key.class == GP_CALL_MODULE))
 			return gp_sentence(
-				"Set-up ran inside steady: %.100s took %s in %s call%s. Make such calls once, before the first launch; 'gpuprof report --callers %.100s' shows who made them.",
-				call->key.name, TIME(call->totals.wall_ns), COUNT(call->totals.count),
-				call->totals.count == 1 ? "" : "s", call->key.name);
+				"Set-up ran inside steady: %s took %s in %s call%s. Make such calls once, before the first launch; 'gpuprof report --callers %s' shows who made them.",
+				NAME(call->key.name), TIME(call->totals.wall_ns), COUNT(call->totals.count),
+				call->totals.count == 1 ? "" : "s", NAME(call->key.name));
 	}
 	return GP_NO_FINDING;
 }
