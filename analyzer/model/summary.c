@@ -106,7 +106,7 @@ static void hide_unresolved_cpu_times(struct gp_summary *summary)
 	const struct gp_profile *profile = summary->profile;
 
 	gp_each(process, &profile->processes) {
-		if (!process->selected || profile->is_text ||
+		if (!process->selected || !gp_measured(profile, GP_HAS_TIMES) ||
 		    !(profile->runs.items[process->run].rec.entity.record.flags & GP_RUN_COARSE_CPU_CLOCK))
 			continue;
 		hide_brief_cpu_times(summary->processes[process - profile->processes.items].phases);

@@ -79,3 +79,8 @@ bool gp_result_is_answer(const char *name, int32_t result)
 			return true;
 	return false;
 }
+
+bool gp_result_is_too_late(int32_t result)
+{
+	return result == DEINITIALIZED || result == CONTEXT_IS_DESTROYED;
+}

@@ -7,4 +7,7 @@
 /* name has no _v2 or _ptsz. */
 bool gp_result_is_answer(const char *name, int32_t result);
 
+/* Whether the driver or the context had gone already. A free that is told so has done its part. */
+bool gp_result_is_too_late(int32_t result);
+
 #endif

@@ -289,7 +289,7 @@ __attribute__((noinline)) static uint64_t dispatch_fully(GP_REGISTER_PARAMETERS,
 	if (!gp_calls_still_mine(thread))
 		return returned;
 	tally_call(calls, frame, call, around.decodes_memory);
-	if (decodes_memory && !call.result)
+	if (decodes_memory && (!call.result || (call.expected && gp_result_is_too_late(call.result))))
 		gp_decode_memory(entry->decoder, arguments, calls, &call);
 	if (entry->decoder && !call.result)
 		gp_decode_context(entry->decoder, arguments, calls, &call);
