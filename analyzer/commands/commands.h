@@ -18,7 +18,8 @@ struct gp_command {
 };
 
 #define GP_COMMANDS(X) \
-	X(record) X(report) X(compare) X(sweep) X(check) X(export) X(prof) X(stat) X(list) X(doctor)
+	X(record)      \
+	X(report) X(compare) X(sweep) X(check) X(export) X(prof) X(stat) X(list) X(doctor) X(selftest)
 
 #define GP_COMMAND_DECLARE(name) extern const struct gp_command gp_command_##name;
 GP_COMMANDS(GP_COMMAND_DECLARE)

@@ -15,4 +15,12 @@ $(SELFTEST)/%: analyzer/selftest/jobs/%
 	@mkdir -p $(@D)
 	cp $< $@
 
+MODES ?= device uvm
+SELFTEST_ARGS ?=
+
+.PHONY: check-gpu
+check-gpu: all
+	@scripts/find-gpu $(BUILD) || { echo 'check-gpu: there is no GPU here, so nothing was checked.' >&2; exit 2; }
+	@$(ANALYZER) selftest $(if $(findstring uvm,$(MODES)),--managed) $(SELFTEST_ARGS)
+
 -include $(SELFTEST_OBJECTS:.o=.d)

@@ -114,7 +114,17 @@ def test_check_gpu_never_takes_the_stand_in_for_a_gpu():
     assert "there is no GPU here" in done.stderr and "passed" not in done.stdout
 
 
+@pytest.mark.parametrize("modes, arguments", [
+    ([], "selftest --managed timer"),
+    (["MODES=device"], "selftest timer"),
+    (["MODES=device,uvm"], "selftest --managed timer"),
+])
+def test_check_gpu_runs_the_self_test(modes, arguments):
+    said = harness.make("--dry-run", "check-gpu", "SELFTEST_ARGS=timer", *modes).stdout
+    assert said.splitlines()[-1].split() == [str(harness.GPUPROF), *arguments.split()]
+
+
 def test_nvidias_driver_without_a_device_is_no_gpu():
     done = harness.run([*cuda.private_dev_prefix(), harness.ROOT / "scripts/find-gpu", harness.BUILD],
                        env=cuda.real_driver(), status=1)
-    assert "No GPU answers: cuInit(0) failed" in done.stdout
+    assert "No GPU answers: cuInit failed" in done.stdout

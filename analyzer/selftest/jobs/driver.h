@@ -12,10 +12,10 @@ CUresult cuGetProcAddress(const char *name, void **function, int version, cuuint
 #define DRIVER_CALLS(X) \
 	X(cuDriverGetVersion, ) X(cuInit, ) X(cuGetProcAddress, ) X(cuDeviceGet, ) X(cuDeviceGetName, ) \
 	X(cuDevicePrimaryCtxRetain, ) X(cuDevicePrimaryCtxRelease, _v2) \
-	X(cuCtxSetCurrent, ) X(cuCtxGetCurrent, ) X(cuCtxSynchronize, ) \
+	X(cuCtxSetCurrent, ) X(cuCtxGetCurrent, ) X(cuCtxGetDevice, ) X(cuCtxSynchronize, ) \
 	X(cuModuleLoadData, ) X(cuModuleGetFunction, ) X(cuModuleUnload, ) X(cuLaunchKernel, ) \
 	X(cuMemAlloc, _v2) X(cuMemAllocHost, _v2) X(cuMemAllocManaged, ) X(cuMemFree, _v2) X(cuMemFreeHost, ) \
-	X(cuMemsetD8, _v2) X(cuMemcpyHtoD, _v2) X(cuMemcpyDtoH, _v2)
+	X(cuMemsetD8, _v2) X(cuMemcpyHtoD, _v2) X(cuMemcpyDtoH, _v2) X(cuPointerGetAttribute, )
 /* clang-format on */
 
 #define AS_CALL_ID(name, suffix) CALL_##name,

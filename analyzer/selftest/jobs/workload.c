@@ -89,13 +89,17 @@ STEP(open_device)
 			*at = '?';
 }
 
-/* Runtimes find their functions in this way, and ask for some that are not there. */
-STEP(look_up_functions)
+/* Runtimes find their functions in this way. They also ask what is refused, and that is no failure. */
+STEP(ask_as_a_runtime)
 {
+	unsigned memory_type;
+	CUdevice device;
 	void *missing;
 
 	CALL(cuGetProcAddress, "cuLaunchKernel", (void **)&driver.cuLaunchKernel_function, 11030, 0);
 	ASK(cuGetProcAddress, "cuNoSuchFunction", &missing, 11030, 0);
+	ASK(cuCtxGetDevice, &device);
+	ASK(cuPointerGetAttribute, &memory_type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, (CUdeviceptr)&device);
 }
 
 STEP(prepare_device)
@@ -277,7 +281,7 @@ int main(int argc, char **argv)
 	open_device();
 	if (!strcmp(mode, "name"))
 		return puts(work.device_name) < 0;
-	look_up_functions();
+	ask_as_a_runtime();
 	prepare_device();
 
 	current_phase = PHASE_STEADY;

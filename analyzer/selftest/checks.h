@@ -1,0 +1,31 @@
+/* Holds gpuprof's report of a job against the job's own account of what it did. */
+#ifndef GP_SELFTEST_CHECKS_H
+#define GP_SELFTEST_CHECKS_H
+#include "selftest/session.h"
+
+/* A job that has run both ways. Each run's JSON is its account, with at least "result". */
+struct gp_trial {
+	const char *level; /* that was asked for */
+	struct gp_outcome plain, recorded;
+	struct gp_outcome report;
+	struct gp_outcome steady; /* of the workload alone: the report of its first thread, in steady */
+};
+
+enum gp_check_trait {
+	GP_FOR_WORKLOAD = 1, /* runs at each sampler level */
+	GP_FOR_FRAMEWORKS = 2,
+	GP_TOLERANCE = 4, /* can fail on a busy machine, so is measured again before it counts */
+};
+
+struct gp_check {
+	const char *name;
+	unsigned traits;
+	void (*judge)(struct gp_selftest_verdict *verdict, const struct gp_trial *trial);
+};
+
+/* Ends with a zeroed one. */
+extern const struct gp_check gp_checks[];
+
+#define GP_MOST_CHECKS 32
+
+#endif
