@@ -7,8 +7,8 @@
 #include "base/units.h"
 #include "read/input.h"
 #include "read/umon_file.h"
+#include "render/report_json.h"
 #include "run/repeats.h"
-#include "views/report_json.h"
 
 static int refuse_partial(const struct gp_summary *summary, const char *path)
 {

@@ -4,8 +4,8 @@
 #include "base/message.h"
 #include "check/results.h"
 #include "commands/commands.h"
-#include "export/output.h"
 #include "gp_config.h"
+#include "render/output.h"
 #include "run/repeats.h"
 
 #define MOST_REPEATS 1000

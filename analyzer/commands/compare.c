@@ -4,7 +4,7 @@
 #include "base/message.h"
 #include "base/terminal.h"
 #include "commands/commands.h"
-#include "export/output.h"
+#include "render/output.h"
 #include "study/journal.h"
 #include "study/matrix.h"
 #include "study/options.h"

@@ -4,11 +4,11 @@
 #include "base/message.h"
 #include "base/units.h"
 #include "commands/commands.h"
-#include "export/formats.h"
-#include "export/gmon.h"
-#include "export/html.h"
-#include "export/output.h"
 #include "read/input.h"
+#include "render/formats/formats.h"
+#include "render/formats/gmon.h"
+#include "render/html/html.h"
+#include "render/output.h"
 
 #define FORMAT_NAMES "html, pprof, trace, folded, csv or gmon"
 

@@ -5,7 +5,7 @@
 #include "commands/commands.h"
 #include "gp_config.h"
 #include "read/input.h"
-#include "views/flat.h"
+#include "render/flat.h"
 
 #define DEFAULT_DETAIL_ROWS 30U
 

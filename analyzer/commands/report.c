@@ -1,11 +1,11 @@
+#include "render/text/report.h"
 #include "base/message.h"
 #include "commands/commands.h"
 #include "gp_config.h"
 #include "read/input.h"
-#include "views/call_tree.h"
-#include "views/json_values.h"
-#include "views/report_json.h"
-#include "views/report_text.h"
+#include "render/call_tree.h"
+#include "render/report_json.h"
+#include "tables/json_values.h"
 
 #define SERIES_BINS 96
 #define LEAST_BRANCH_PERCENT 1

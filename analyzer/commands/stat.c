@@ -2,11 +2,11 @@
 
 #include "base/message.h"
 #include "commands/commands.h"
-#include "export/output.h"
 #include "gp_config.h"
+#include "render/counts_print.h"
+#include "render/output.h"
 #include "run/launch.h"
 #include "run/passes.h"
-#include "views/counts_print.h"
 
 #define DEFAULT_EVENTS "task-clock,page-faults,context-switches,cpu-migrations,cycles,instructions"
 

@@ -7,8 +7,8 @@
 #include "commands/commands.h"
 #include "gp_config.h"
 #include "read/input.h"
+#include "render/flat.h"
 #include "run/launch.h"
-#include "views/flat.h"
 
 struct request {
 	bool is_verbose;

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/message.h"
-#include "export/output.h"
+#include "render/output.h"
 #include "study/matrix.h"
 #include "study/options.h"
 

@@ -1,6 +1,6 @@
 #include "study/document.h"
 #include "study/matrix.h"
-#include "views/json_values.h"
+#include "tables/json_values.h"
 
 /* jansson takes over each value even when it fails, so one flag can stand for all checks. */
 static void append(struct gp_study *study, json_t *array, json_t *value)

@@ -4,9 +4,9 @@
 #include <math.h>
 
 #include "base/message.h"
-#include "export/html.h"
 #include "model/findings.h"
 #include "read/input.h"
+#include "render/html/html.h"
 
 #define BIT(metric) (1U << GP_METRIC_##metric)
 

@@ -1,6 +1,6 @@
 #include "base/message.h"
-#include "export/html.h"
-#include "export/output.h"
+#include "render/html/html.h"
+#include "render/output.h"
 #include "study/document.h"
 
 static bool has_repeats(const struct gp_study *study)

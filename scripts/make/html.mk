@@ -1,5 +1,5 @@
 # The HTML pages: their files become one template inside gpuprof, and `make lint-web` checks them.
-WEB := analyzer/export/html
+WEB := analyzer/render/html/web
 # In the order of their imports, since they become one script.
 WEB_SCRIPTS := $(patsubst %,$(WEB)/%.js,dom units theme surface table stacks flame differential \
 	time_view timeline counters plot overview report_tables report study main)

@@ -8,9 +8,9 @@
 #include <zstd.h>
 
 #include "read/input.h"
-#include "views/call_tree.h"
-#include "views/report_json.h"
-#include "views/report_text.h"
+#include "render/call_tree.h"
+#include "render/report_json.h"
+#include "render/text/report.h"
 
 enum option_bit {
 	RAW_FILE = 1,

@@ -1,0 +1,32 @@
+// The page of one input, from the data of report.c.
+import { countersSection } from "./counters.js";
+import { flameSection } from "./flame.js";
+import { findingsSection, heading, measurementSection, phasesSection } from "./overview.js";
+import { reportTables } from "./report_tables.js";
+import { TimeView } from "./time_view.js";
+import { timelineSection } from "./timeline.js";
+
+// Outside the filters nothing was read, which would look as if nothing had happened.
+function selectedStretch({ processes, duration_ns: durationNs }, { phase, from = 0, to = durationNs }) {
+  const phases = phase ? processes.flatMap(process => process.phases) : [];
+  if (!phases.length) return [from, Math.min(to, durationNs)];
+  return [Math.max(from, Math.min(...phases.map(([, startNs]) => startNs))),
+    Math.min(to, Math.max(...phases.map(([, , endNs]) => endNs)))];
+}
+
+export function reportPage(data) {
+  const { timeline, flames } = data;
+  const flame = flameSection(flames);
+  const view = timeline?.duration_ns > 0 && new TimeView(...selectedStretch(timeline, data.filters));
+  const parts = [
+    heading(data),
+    phasesSection(data, flame.showPhase),
+    findingsSection(data.report.findings),
+    view && timelineSection(timeline, view, flames),
+    flame.node,
+    view && countersSection(timeline, view),
+    reportTables(data, flame.showFunction),
+    measurementSection(data),
+  ];
+  return { title: data.about.title, parts };
+}

@@ -1,0 +1,81 @@
+// Turns the flat lists of flames.c into trees. No function here recurses: stacks may be 16,384 deep.
+
+const FRAME_FIELDS = 5;
+// Where perf had no name it prints an address, which differs in every run.
+const BARE_ADDRESS = /^0x[\da-f]+$/iu;
+
+// Nodes come callers first, with the root at 0. A node's width is its share of the tree, from 0 to 1.
+export function unpackTree(flames, tree) {
+  const nodes = [{
+    name: tree.name, module: "", kind: "label", width: 1, self: tree.self / flames.width, samples: tree.samples,
+  }];
+  for (let at = 0; at < tree.frames.length; at += FRAME_FIELDS) {
+    const [caller, place, total, self, samples] = tree.frames.slice(at, at + FRAME_FIELDS);
+    const [name, module, kind] = flames.functions[place];
+    nodes.push({
+      name, module, kind, samples, width: total / flames.width, self: self / flames.width, caller: nodes[caller + 1],
+    });
+  }
+  return nodes;
+}
+
+// Gives each node its depth, its callees with the widest first, and its left edge.
+export function arrange(nodes) {
+  for (const node of nodes) {
+    node.callees = [];
+    node.depth = node.caller ? node.caller.depth + 1 : 0;
+    node.caller?.callees.push(node);
+  }
+  nodes[0].left = 0;
+  for (const node of nodes) {
+    let { left } = node;
+    node.callees.sort((one, other) => other.width - one.width);
+    for (const callee of node.callees) {
+      callee.left = left;
+      left += callee.width;
+    }
+  }
+  return nodes;
+}
+
+// Marks the nodes whose name or module holds a text. Returns the outermost, so that none counts twice.
+export function markMatches(nodes, wanted) {
+  for (const node of nodes) {
+    node.searchText ??= `${node.name}\n${node.module}`.toLowerCase();
+    node.matches = Boolean(wanted && node.caller) && node.searchText.includes(wanted);
+    node.isUnderMatch = Boolean(node.caller?.matches || node.caller?.isUnderMatch);
+  }
+  for (const node of [...nodes].reverse()) {
+    node.leadsToMatch = node.matches || node.callees.some(callee => callee.leadsToMatch);
+  }
+  return nodes.filter(node => node.matches && !node.isUnderMatch);
+}
+
+// Joins two trees by the names along each path. Each side is {nodes, amount}, where amount is what its
+// whole tree stands for. A joined node has both amounts, and their sum decides its width.
+export function joinTrees(sides) {
+  const joined = [{ name: "", module: "", amounts: [0, 0], self: 0, byName: new Map() }];
+  sides.forEach(({ nodes, amount }, side) => {
+    const twins = new Map();
+    for (const node of nodes) {
+      const caller = twins.get(node.caller);
+      const name = BARE_ADDRESS.test(node.name) ? "[address]" : node.name;
+      let twin = caller ? caller.byName.get(name) : joined[0];
+      if (!twin) {
+        twin = { module: node.module, caller, amounts: [0, 0], self: 0, byName: new Map() };
+        caller.byName.set(name, twin);
+        joined.push(twin);
+      }
+      twin.name = name;
+      twin.amounts[side] += node.width * amount;
+      twin.self += node.self * amount;
+      twins.set(node, twin);
+    }
+  });
+  const whole = joined[0].amounts[0] + joined[0].amounts[1];
+  for (const node of joined) {
+    node.width = (node.amounts[0] + node.amounts[1]) / whole;
+    node.self /= whole;
+  }
+  return joined;
+}

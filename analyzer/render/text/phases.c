@@ -1,0 +1,253 @@
+/* The text report's phases, processes, ranks and calls in progress. */
+#include <sys/wait.h>
+
+#include "base/terminal.h"
+#include "render/text/parts.h"
+
+#define BAR_COLUMNS 72
+#define PROCESS_ROWS 6
+#define IN_PROGRESS_ROWS 16
+#define MISSING_RANGES 20
+#define TELLING_SAMPLES 5
+
+/* The marks differ, so that the bar reads without colour. */
+static const struct {
+	char mark;
+	const char *colour;
+} looks[GP_PHASE_COUNT] = {
+	{ '.', "\033[36m" }, { '#', "\033[33m" }, { '=', "\033[32m" },
+	{ '+', "\033[35m" }, { 'x', "\033[31m" }, { '?', GP_STYLE_DIM },
+};
+
+static double wall_percent(const struct gp_summary *summary, enum gp_phase phase)
+{
+	uint64_t total_ns = 0;
+
+	for (enum gp_phase each = 0; each < GP_PHASE_COUNT; each++)
+		total_ns += summary->phases[each].wall_ns;
+	return gp_percent((double)summary->phases[phase].wall_ns, (double)total_ns);
+}
+
+static void print_bar(struct gp_page *page)
+{
+	double percent = 0;
+	int column = 0;
+
+	fputs("\n  [", page->out);
+	for (enum gp_phase phase = 0; phase < GP_PHASE_COUNT; phase++) {
+		percent += gp_measured(page->profile, GP_HAS_TIMES) ? wall_percent(page->summary, phase)
+								    : page->summary->phases[phase].percent;
+		fputs(gp_style(page->out, looks[phase].colour), page->out);
+		for (; column < BAR_COLUMNS && column + 0.5 < percent * BAR_COLUMNS / 100; column++)
+			fputc(looks[phase].mark, page->out);
+		fputs(gp_style(page->out, GP_STYLE_PLAIN), page->out);
+	}
+	fprintf(page->out, "%*s]\n", BAR_COLUMNS - column, "");
+}
+
+/* The function with the most samples in a phase. */
+static void main_function_cell(struct gp_page *page, enum gp_phase phase)
+{
+	const struct gp_profile *profile = page->profile;
+	double *weights = gp_page_need(page, calloc(profile->functions.count + 1, sizeof(*weights)));
+	size_t most = profile->functions.count;
+
+	gp_each(row, &profile->samples) {
+		if (!weights || row->key.phase != phase || row->key.stack == GP_NONE ||
+		    !profile->events.items[row->key.event].selected)
+			continue;
+		uint32_t function = profile->frames.items[row->key.stack].key.function;
+
+		weights[function] += row->weight;
+		most = weights[function] > weights[most] ? function : most;
+	}
+	if (most < profile->functions.count)
+		CELL(page, "%s %.0f%%", gp_text_clip(profile->functions.items[most].key.name, 40).text,
+		     gp_percent(weights[most], page->summary->phases[phase].weight));
+	else
+		CELL(page, "%s", "");
+	free(weights);
+}
+
+/* What most of a phase's samples were doing. */
+static void main_activity_cell(struct gp_page *page, enum gp_phase phase)
+{
+	const struct gp_phase_summary *figures = &page->summary->phases[phase];
+	const struct gp_activity_summary *most = NULL;
+
+	gp_each(activity, &page->summary->activities)
+		if (activity->phase_percent[phase] > (most ? most->phase_percent[phase] : 0))
+			most = activity;
+	if (!most || (gp_measured(page->profile, GP_HAS_COUNTS) && figures->samples < TELLING_SAMPLES))
+		CELL(page, "%s", "");
+	else if (most->name == page->summary->rules.names.items[GP_ACTIVITY_OTHER])
+		main_function_cell(page, phase);
+	else
+		CELL(page, "%s %.0f%%", most->name, gp_percent(most->phase_percent[phase], figures->percent));
+}
+
+static void phase_cells(struct gp_page *page, enum gp_phase phase)
+{
+	const struct gp_phase_summary *figures = &page->summary->phases[phase];
+
+	CELL(page, "%c %s", looks[phase].mark, gp_phase_name(phase));
+	if (!gp_measured(page->profile, GP_HAS_TIMES)) {
+		CELL(page, "%.2f%%", figures->percent);
+	} else {
+		CELL(page, "%s", figures->has_wall ? TIME(figures->wall_ns) : GP_NOT_MEASURED);
+		if (figures->has_wall)
+			CELL(page, "%.1f%%", wall_percent(page->summary, phase));
+		else
+			CELL(page, GP_NOT_MEASURED);
+		CELL(page, "%s%s", gp_page_mark(page, figures->has_cpu && figures->cpu_interpolated),
+		     figures->has_cpu ? TIME(figures->cpu_ns) : GP_NOT_MEASURED);
+		CELL(page, "%s",
+		     gp_measured(page->profile, GP_HAS_SAMPLES) ? COUNT(figures->samples) : GP_NOT_MEASURED);
+	}
+	main_activity_cell(page, phase);
+}
+
+void gp_text_phases(struct gp_page *page)
+{
+	if (!gp_measured(page->profile, GP_HAS_TIMES) || page->summary->wall_ns)
+		print_bar(page);
+	gp_page_begin(page, gp_measured(page->profile, GP_HAS_TIMES)
+				    ? "  Phase|>Wall|>Share|>CPU|>Samples|Mostly"
+				    : "  Phase|>Samples|Mostly");
+	for (enum gp_phase phase = 0; phase < GP_PHASE_COUNT; phase++)
+		if (gp_summary_shows_phase(page->summary, NULL, phase))
+			phase_cells(page, phase);
+	gp_page_end(page, NULL, 0);
+
+	size_t process_count = 0;
+
+	gp_each(process, &page->profile->processes)
+		process_count += process->selected && gp_process_is_ours(process);
+	if (process_count > 1 && gp_measured(page->profile, GP_HAS_TIMES))
+		gp_page_paragraph(
+			page, "  ",
+			"Wall is the longest among the processes%s; CPU and samples are sums over all %s.",
+			page->summary->used_cuda ? " that used CUDA" : "", COUNT(process_count));
+}
+
+void gp_text_in_progress(struct gp_page *page)
+{
+	size_t omitted_count = 0;
+
+	gp_page_begin(page, ">PID|>TID|Thread|>For|Inside");
+	gp_each(thread, &page->profile->threads) {
+		if (!thread->selected || (!thread->call && !thread->request))
+			continue;
+		if (!gp_page_has_room(page, IN_PROGRESS_ROWS)) {
+			omitted_count++;
+			continue;
+		}
+		CELL(page, "%u", page->profile->processes.items[thread->process].pid);
+		CELL(page, "%u", thread->tid);
+		gp_page_name_cell(page, thread->name, 24);
+		CELL(page, "%s", TIME(thread->inside_ns));
+		gp_page_chain_cell(page, thread->outer_call, thread->call, thread->request,
+				   thread->request_detail);
+	}
+	gp_page_end(page, "Calls that had not returned", omitted_count);
+}
+
+static void print_missing_ranks(struct gp_page *page)
+{
+	const uint32_t *missing = page->summary->ranks.missing.items;
+	size_t count = page->summary->ranks.missing.count, at = 0;
+	char list[MISSING_RANGES * 24] = "";
+
+	for (int ranges = 0; at < count && ranges < MISSING_RANGES; ranges++, at++) {
+		size_t first = at;
+
+		while (at + 1 < count && missing[at + 1] == missing[at] + 1)
+			at++;
+		snprintf(list + strlen(list), 12, "%s%u", ranges ? "," : "", missing[first]);
+		if (at > first)
+			snprintf(list + strlen(list), 12, "-%u", missing[at]);
+	}
+	if (count)
+		gp_page_paragraph(page, "  ", "%s rank%s missing: %s%s", COUNT(count),
+				  count == 1 ? " is" : "s are", list, at < count ? ",..." : "");
+}
+
+void gp_text_ranks(struct gp_page *page)
+{
+	const struct gp_rank_summary *ranks = &page->summary->ranks;
+	char heading[64];
+
+	if (ranks->count < 2 && !ranks->missing.count)
+		return;
+	gp_page_begin(page, "Phase|>Minimum|>Median|>Maximum|Slowest");
+	for (enum gp_phase phase = 0; phase < GP_PHASE_COUNT; phase++) {
+		const struct gp_rank_spread *spread = &ranks->phases[phase];
+		const struct gp_profile_process *slowest =
+			&page->profile->processes.items[spread->slowest_process];
+
+		if (!spread->rank_count)
+			continue;
+		CELL(page, "%s", gp_phase_name(phase));
+		CELL(page, "%s", TIME(spread->min_ns));
+		CELL(page, "%s", TIME(spread->median_ns));
+		CELL(page, "%s", TIME(spread->max_ns));
+		CELL(page, "rank %u on %s", slowest->rank, page->profile->runs.items[slowest->run].host);
+	}
+	snprintf(heading, sizeof(heading), "Ranks (%s)", COUNT(ranks->count));
+	gp_page_end(page, heading, 0);
+	print_missing_ranks(page);
+}
+
+static void ending_cell(struct gp_page *page, const struct gp_profile_process *process)
+{
+	int status = (int)process->wait_status;
+
+	if (!(process->flags & GP_PROCESS_STATUS))
+		CELL(page, "%s", process->ended ? GP_NOT_MEASURED : "running");
+	else if (WIFSIGNALED(status))
+		CELL(page, "signal %d", WTERMSIG(status));
+	else
+		CELL(page, "%d", WEXITSTATUS(status));
+}
+
+static int most_notable_first(const void *left, const void *right)
+{
+	const struct gp_profile_process *a = *(const struct gp_profile_process *const *)left;
+	const struct gp_profile_process *b = *(const struct gp_profile_process *const *)right;
+	int order = GP_ORDER(gp_process_weight(b), gp_process_weight(a));
+
+	return order ? order : GP_ORDER(a, b);
+}
+
+void gp_text_processes(struct gp_page *page)
+{
+	GP_VEC(const struct gp_profile_process *) listed = { 0 };
+	size_t shown_count = 0;
+
+	if (!gp_measured(page->profile, GP_HAS_PROCESSES) || (page->summary->ranks.count > 1 && !page->top))
+		return;
+	gp_each(process, &page->profile->processes)
+		if (process->selected && gp_process_is_ours(process) &&
+		    gp_page_need(page, gp_vec_push(&listed)))
+			listed.items[listed.count - 1] = process;
+	gp_vec_sort(&listed, most_notable_first);
+	gp_page_begin(page, ">PID|Command|>Startup|>Init|>Steady|>Teardown|>Exit|>Status");
+	for (; listed.count > 1 && shown_count < listed.count && gp_page_has_room(page, PROCESS_ROWS);
+	     shown_count++) {
+		const struct gp_profile_process *process = listed.items[shown_count];
+
+		CELL(page, "%u", process->pid);
+		if (process->rank == GP_NONE)
+			gp_page_name_cell(page, process->command, 24);
+		else
+			CELL(page, "%s (rank %u)", gp_text_clip(process->command, 24).text, process->rank);
+		for (enum gp_phase phase = 0; phase <= GP_PHASE_EXIT; phase++)
+			CELL(page, "%s",
+			     process->phases[phase].known ? TIME(process->phases[phase].wall_ns)
+			     : gp_summary_shows_phase(page->summary, process, phase) ? GP_NOT_MEASURED
+										     : "");
+		ending_cell(page, process);
+	}
+	gp_page_end(page, "Processes", listed.count - shown_count);
+	gp_vec_free(&listed);
+}
