@@ -3,9 +3,9 @@
 #include "base/message.h"
 #include "base/units.h"
 #include "commands/commands.h"
-#include "export/output.h"
 #include "gp_clock.h"
 #include "gp_program.h"
+#include "render/output.h"
 #include "selftest/parts.h"
 
 /* Leaves enough of the three minutes for a job that is killed, its report and the archive. */
