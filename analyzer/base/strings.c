@@ -56,9 +56,9 @@ char *gp_string_clean(const char *bytes, size_t size_bytes)
 	return shrunk ? shrunk : clean;
 }
 
-const char *gp_strings_add_bytes(struct gp_strings *strings, const char *bytes, size_t size_bytes)
+const char *gp_strings_add(struct gp_strings *strings, const char *text)
 {
-	char *clean = gp_string_clean(bytes, size_bytes);
+	char *clean = gp_string_clean(text, strlen(text));
 
 	if (!clean)
 		return NULL;
@@ -72,11 +72,6 @@ const char *gp_strings_add_bytes(struct gp_strings *strings, const char *bytes, 
 			return stored ? stored->text : NULL;
 		}
 	}
-}
-
-const char *gp_strings_add(struct gp_strings *strings, const char *text)
-{
-	return gp_strings_add_bytes(strings, text, strlen(text));
 }
 
 void gp_strings_free(struct gp_strings *strings)

@@ -18,7 +18,6 @@ struct gp_strings {
 
 /* Returns a string that lives until gp_strings_free, or NULL when memory has run out. */
 const char *gp_strings_add(struct gp_strings *strings, const char *text);
-const char *gp_strings_add_bytes(struct gp_strings *strings, const char *bytes, size_t size_bytes);
 void gp_strings_free(struct gp_strings *strings);
 
 /* The same cleaning, for the caller to free. */

@@ -55,6 +55,17 @@ static bool is_driver_module(const char *module)
 	return false;
 }
 
+struct gp_run *gp_profile_run(struct gp_profile *profile, const char *path)
+{
+	const char *kept = gp_strings_add(&profile->strings, path);
+	const char *none = gp_strings_add(&profile->strings, "");
+	struct gp_run *run = kept && none ? gp_vec_push(&profile->runs) : NULL;
+
+	if (run)
+		*run = (struct gp_run){ kept, none, none, none, none, none, .complete = true };
+	return run;
+}
+
 uint32_t gp_profile_function(struct gp_profile *profile, const char *name, const char *module,
 			     enum gp_code_kind kind)
 {

@@ -214,7 +214,6 @@ struct gp_counter_row {
 	} key;
 	uint64_t count; /* as counted; for a gauge, the highest level */
 	double value;	/* the same in the event's unit */
-	uint64_t covered_ns;
 	bool interpolated;
 	bool scaled;
 };
@@ -290,7 +289,7 @@ struct gp_profile {
 	uint64_t duration_ns;
 	uint64_t bin_ns;
 	uint64_t omitted_spans;	  /* shorter than those kept, or folded */
-	unsigned selected_phases; /* a bit for each enum gp_phase */
+	unsigned selected_phases; /* a bit for each enum gp_phase; 0 for all */
 	GP_VEC(struct gp_run) runs;
 	GP_VEC(struct gp_profile_process) processes;
 	GP_VEC(struct gp_profile_thread) threads;
@@ -319,6 +318,9 @@ static inline bool gp_measured(const struct gp_profile *profile, unsigned flags)
 
 /* A zeroed profile is empty. */
 void gp_profile_free(struct gp_profile *profile);
+
+/* A new run, complete and with empty texts; NULL when memory has run out. */
+struct gp_run *gp_profile_run(struct gp_profile *profile, const char *path);
 
 /* Each returns the index of a new or equal row, or GP_NONE when memory has run out. They clean and copy
  * their strings. gp_profile_function tells the driver's modules from the program's by itself. */

@@ -3,8 +3,7 @@
 
 #include "gp_clock.h"
 #include "model/timeline.h"
-#include "read/intervals.h"
-#include "read/recording.h"
+#include "read/observations.h"
 
 /* A thread reads its counters just beside a phase mark, which is as good as on it. */
 #define BESIDE_NS (100 * GP_US)
@@ -107,7 +106,6 @@ static void add_piece(struct gp_recording *recording, const struct gp_rec_counte
 
 	row->count = is_gauge ? gp_max(row->count, count) : row->count + count;
 	row->value = (double)row->count * scale;
-	row->covered_ns += piece->end_ns - piece->start_ns;
 	row->scaled |= counter->record.flags & GP_COUNTER_SCALED;
 	row->interpolated |= counter->record.flags & GP_COUNTER_SPREAD;
 	row->interpolated |= !is_gauge && counter->value &&
@@ -131,7 +129,7 @@ static void trim_to_exit(const struct gp_recording *recording, struct gp_pieces 
 	pieces->count -= last->start_ns >= last->end_ns;
 }
 
-void gp_counters_add(struct gp_recording *recording, const struct gp_rec_counter *counter)
+void gp_observe_counter(struct gp_recording *recording, const struct gp_rec_counter *counter)
 {
 	const struct gp_selection *selection = recording->reading->selection;
 	const struct gp_known_entity *known = gp_entity_find(recording, counter->event, GP_REC_EVENT);

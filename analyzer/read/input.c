@@ -69,7 +69,7 @@ static int read_recordings(struct gp_profile *profile, const char *path, const s
 	int err = gp_recordings_find(&recordings, path);
 
 	profile->form = "recording";
-	profile->selected_phases = selection->phases ? selection->phases : (1U << GP_PHASE_COUNT) - 1;
+	profile->selected_phases = selection->phases;
 	gp_each(files, &recordings) {
 		if (files->header.major)
 			reading.start_unix_ns = gp_min(reading.start_unix_ns, files->header.start_unix_ns);

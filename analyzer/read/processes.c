@@ -1,7 +1,4 @@
-/* Turns a recording's run, events, notes, processes and threads into the profile's. */
-#include <math.h>
-#include <stdio.h>
-
+/* Turns a recording's run, notes, processes and threads into the profile's. */
 #include "base/numbers.h"
 #include "model/request_names.h"
 #include "read/recording.h"
@@ -33,67 +30,6 @@ static void add_note(struct gp_recording *recording, struct gp_known_entity *kno
 
 	if (!recording->reading->error)
 		recording->reading->error = gp_profile_note(recording->profile, code, "%s", message);
-}
-
-static bool names_event(const char *choice, const struct gp_event *event)
-{
-	size_t length = strlen(event->key.instance);
-
-	if (length && !strncmp(choice, event->key.instance, length) && choice[length] == '/' &&
-	    !strcmp(choice + length + 1, event->key.name))
-		return true;
-	return !strcmp(choice, event->key.name);
-}
-
-static void add_event(struct gp_recording *recording, struct gp_known_entity *known)
-{
-	const struct gp_rec_event *rec = gp_entity_record(recording, known);
-	uint32_t index = gp_profile_event(recording->profile, gp_entity_text(recording, rec->name),
-					  gp_entity_text(recording, rec->instance));
-
-	if (!gp_recording_need(recording, index == GP_NONE ? NULL : recording))
-		return;
-
-	struct gp_event *event = &recording->profile->events.items[index];
-	const char *choice = recording->reading->selection->event;
-
-	known->index = index + 1;
-	event->flags |= rec->entity.record.flags;
-	event->unit = rec->unit ? gp_entity_text(recording, rec->unit) : event->unit;
-	event->capacity = rec->capacity;
-	event->period = gp_max(event->period, rec->period);
-	if (!choice || !names_event(choice, event))
-		return;
-	recording->reading->found_event = true;
-	if (rec->entity.record.flags & GP_EVENT_SAMPLED)
-		event->selected = true;
-}
-
-/* --event chooses among the sampled events, or else among the counters. */
-static void select_events(struct gp_recording *recording)
-{
-	struct gp_reading *reading = recording->reading;
-	const char *choice = reading->selection->event;
-	bool chose_sampled = false;
-
-	gp_each(event, &recording->profile->events)
-		chose_sampled |= choice && event->selected && names_event(choice, event);
-	gp_each(known, &recording->entities) {
-		const struct gp_rec_event *rec = gp_entity_record(recording, known);
-
-		if (rec->entity.record.type != GP_REC_EVENT || !known->index)
-			continue;
-
-		struct gp_event *event = &recording->profile->events.items[known->index - 1];
-
-		known->is_counted = !choice || chose_sampled || names_event(choice, event) ||
-				    !strcmp(event->key.name, GP_CPU_TIME_EVENT);
-		if (chose_sampled || !(rec->entity.record.flags & GP_EVENT_SAMPLED))
-			continue;
-		if (!reading->sampled_event)
-			reading->sampled_event = event->key.name;
-		event->selected = event->key.name == reading->sampled_event;
-	}
 }
 
 static struct gp_marks marks_of(const struct gp_recording *recording, const struct gp_rec_process *rec)
@@ -158,10 +94,8 @@ static void add_call_in_progress(struct gp_recording *recording, struct gp_profi
 	if (rec->request_start_ns) {
 		struct gp_request_name name = gp_request_name(&rec->request);
 
-		thread->request = gp_strings_add(&recording->profile->strings, name.name);
-		thread->request_detail =
-			*name.detail ? gp_strings_add(&recording->profile->strings, name.detail) : NULL;
-		gp_recording_need(recording, (void *)thread->request);
+		thread->request = gp_recording_keep(recording, name.name);
+		thread->request_detail = gp_recording_keep(recording, name.detail);
 	}
 	if (thread->call || thread->request)
 		thread->inside_ns = thread->end_ns - gp_min(since_ns, thread->end_ns);
@@ -226,10 +160,10 @@ void gp_processes_add(struct gp_recording *recording)
 	recording->first_process = (uint32_t)recording->profile->processes.count;
 	add_each(recording, GP_REC_RUN, add_run);
 	add_each(recording, GP_REC_NOTE, add_note);
-	add_each(recording, GP_REC_EVENT, add_event);
+	add_each(recording, GP_REC_EVENT, gp_events_add);
 	add_each(recording, GP_REC_PROCESS, add_process);
 	add_each(recording, GP_REC_THREAD, add_thread);
-	select_events(recording);
+	gp_events_select(recording);
 }
 
 int gp_processes_find_range(void *context, const struct gp_record *record)

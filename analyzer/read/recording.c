@@ -8,6 +8,7 @@
 #include "base/units.h"
 #include "gp_clock.h"
 #include "model/timeline.h"
+#include "read/observations.h"
 
 #define QUIET_NS (500 * GP_MS)
 
@@ -81,7 +82,6 @@ static void judge_files(struct gp_recording *recording, const struct gp_recordin
 	const struct gp_umon_file *unfinished = NULL;
 	size_t unfinished_count = 0;
 
-	run->complete = true;
 	gp_each(file, &files->files) {
 		bool has_bad_header = !file->has_header && file->size_bytes >= sizeof(file->header);
 
@@ -150,9 +150,7 @@ static uint64_t earliest_start(const struct gp_recording *recording)
 
 static void add_run(struct gp_recording *recording, const struct gp_recording_files *files)
 {
-	const char *nothing = gp_entity_text(recording, 0);
-	const char *path = gp_strings_add(&recording->profile->strings, files->path);
-	struct gp_run *run = path ? gp_vec_push(&recording->profile->runs) : NULL;
+	struct gp_run *run = gp_profile_run(recording->profile, files->path);
 	uint64_t zero_ns = recording->reading->start_unix_ns;
 
 	if (!gp_recording_need(recording, run))
@@ -161,14 +159,35 @@ static void add_run(struct gp_recording *recording, const struct gp_recording_fi
 	recording->start_ns = files->header.major ? files->header.start_ns : earliest_start(recording);
 	recording->offset_ns = gp_min(gp_max(files->header.start_unix_ns, zero_ns) - zero_ns, INT64_MAX / 4);
 	recording->end_ns = recording->offset_ns;
-	*run = (struct gp_run){ path,
-				nothing,
-				nothing,
-				nothing,
-				nothing,
-				nothing,
-				.origin_ns = recording->start_ns - recording->offset_ns,
-				.live = files->is_live };
+	run->origin_ns = recording->start_ns - recording->offset_ns;
+	run->live = files->is_live;
+}
+
+static int observe(void *context, const struct gp_record *record)
+{
+	struct gp_recording *recording = context;
+
+	switch (record->type) {
+	case GP_REC_SAMPLE:
+		gp_observe_sample(recording, (const void *)record);
+		break;
+	case GP_REC_CALL:
+		gp_observe_call(recording, (const void *)record);
+		break;
+	case GP_REC_IOCTL:
+		gp_observe_ioctl(recording, (const void *)record);
+		break;
+	case GP_REC_COUNTER:
+		gp_observe_counter(recording, (const void *)record);
+		break;
+	case GP_REC_MEMORY:
+		gp_observe_memory(recording, (const void *)record);
+		break;
+	case GP_REC_HISTOGRAM:
+		gp_observe_histogram(recording, (const void *)record);
+		break;
+	}
+	return recording->reading->error;
 }
 
 static void read_passes(struct gp_recording *recording, struct gp_recording_files *files)
@@ -191,7 +210,7 @@ static void read_passes(struct gp_recording *recording, struct gp_recording_file
 	if (reading->selection->bin_count &&
 	    gp_series_reach(profile, profile->duration_ns, reading->selection->bin_count))
 		gp_recording_need(recording, NULL);
-	walk_files(recording, files, GP_UMON_OBSERVATIONS, gp_observations_add);
+	walk_files(recording, files, GP_UMON_OBSERVATIONS, observe);
 	if (!reading->error)
 		judge_files(recording, files);
 }

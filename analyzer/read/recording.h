@@ -125,6 +125,14 @@ static inline void *gp_recording_need(struct gp_recording *recording, void *row)
 	return row;
 }
 
+/* The profile's copy of a text; NULL for "". */
+static inline const char *gp_recording_keep(struct gp_recording *recording, const char *text)
+{
+	return *text ? gp_recording_need(recording,
+					 (void *)gp_strings_add(&recording->profile->strings, text))
+		     : NULL;
+}
+
 /* entities.c. An id that is undefined, or of another type, gives NULL, or GP_NONE. */
 int gp_entities_keep(void *context, const struct gp_record *record);
 void gp_entities_free(struct gp_recording *recording);
@@ -145,6 +153,10 @@ static inline const void *gp_entity_record(const struct gp_recording *recording,
 	((const struct gp_rec_##name *)gp_entity_record(recording, \
 							gp_entity_find(recording, id, GP_REC_##NAME)))
 
+/* events.c */
+void gp_events_add(struct gp_recording *recording, struct gp_known_entity *known);
+void gp_events_select(struct gp_recording *recording);
+
 /* processes.c: adds the run, its events, notes, processes and threads to the profile; then draws phases. */
 void gp_processes_add(struct gp_recording *recording);
 int gp_processes_find_range(void *context, const struct gp_record *record);
@@ -152,9 +164,5 @@ void gp_processes_cut(struct gp_recording *recording);
 
 /* measured.c: the value of gp_profile.measured, once every recording has been read. */
 unsigned gp_recordings_measured(const struct gp_profile *profile);
-
-/* observations.c and counters.c */
-int gp_observations_add(void *context, const struct gp_record *record);
-void gp_counters_add(struct gp_recording *recording, const struct gp_rec_counter *counter);
 
 #endif

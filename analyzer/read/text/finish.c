@@ -181,7 +181,6 @@ static int move_samples(struct gp_text_builder *builder)
 
 int gp_text_finish(struct gp_text_builder *builder)
 {
-	const struct gp_selection *selection = builder->selection;
 	int err = choose_event(builder);
 
 	if (!err)
@@ -190,7 +189,5 @@ int gp_text_finish(struct gp_text_builder *builder)
 		err = move_samples(builder);
 	if (!err && !builder->profile->samples.count && !builder->profile->stated_totals.count)
 		gp_warn("%s: the filters leave no sample", builder->lines.name);
-	builder->profile->selected_phases =
-		selection->phases ? selection->phases : (1U << GP_PHASE_COUNT) - 1;
 	return err;
 }

@@ -123,24 +123,6 @@ static void blank_title(struct gp_lines *lines, const struct form *form)
 	}
 }
 
-static int add_run(struct gp_profile *profile, const char *name)
-{
-	const char *path = gp_strings_add(&profile->strings, name);
-	const char *none = gp_strings_add(&profile->strings, "");
-	struct gp_run *run = path && none ? gp_vec_push(&profile->runs) : NULL;
-
-	if (!run)
-		return gp_fail_memory();
-	*run = (struct gp_run){ .path = path,
-				.host = none,
-				.kernel_version = none,
-				.driver_version = none,
-				.level_reason = none,
-				.chosen_ranks = none,
-				.complete = true };
-	return 0;
-}
-
 int gp_text_read(struct gp_profile *profile, FILE *file, const char *name,
 		 const struct gp_selection *selection)
 {
@@ -148,12 +130,12 @@ int gp_text_read(struct gp_profile *profile, FILE *file, const char *name,
 					   .selection = selection,
 					   .lines = { .file = file, .name = name } };
 	const struct form *form = NULL;
-	int err = add_run(profile, name);
+	struct gp_run *run = gp_profile_run(profile, name);
+	int err = run ? detect(&builder.lines, &form) : gp_fail_memory();
 
-	if (!err)
-		err = detect(&builder.lines, &form);
 	if (!err) {
 		profile->form = form->name;
+		profile->selected_phases = selection->phases;
 		profile->measured =
 			GP_HAS_SAMPLES | GP_HAS_COUNTS | GP_HAS_STACKS | GP_HAS_KERNEL | GP_HAS_UNLISTED;
 		blank_title(&builder.lines, form);
