@@ -37,7 +37,8 @@ bool gp_executable_describe(const char *path, struct gp_executable *executable)
 		elf_end(elf);
 		return false;
 	}
-	*executable = (struct gp_executable){ .is_static = true,
+	*executable = (struct gp_executable){ .is_32_bit = gelf_getclass(elf) == ELFCLASS32,
+					      .is_static = true,
 					      .is_position_independent = header.e_type == ET_DYN };
 	for (int i = 0; gelf_getphdr(elf, i, &segment); i++) {
 		executable->is_static &= segment.p_type != PT_INTERP;

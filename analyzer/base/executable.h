@@ -8,6 +8,7 @@
 Elf *gp_elf_open(const char *path);
 
 struct gp_executable {
+	bool is_32_bit;
 	bool is_static;
 	bool is_position_independent;
 	uint64_t code_start; /* as linked */

@@ -1,7 +1,6 @@
 #include "run/target.h"
 
 #include <fcntl.h>
-#include <gelf.h>
 #include <stdbool.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -9,6 +8,8 @@
 #include <sys/statvfs.h>
 #include <sys/xattr.h>
 #include <unistd.h>
+
+#include "base/executable.h"
 
 /* As the kernel's own limits. */
 #define MOST_INTERPRETERS 4
@@ -31,34 +32,19 @@ static const char *privilege_obstacle(const char *path)
 	return NULL;
 }
 
-/* The loader itself names no interpreter either, and can be run as a program. */
-static bool is_static(Elf *elf, const char *path)
+static const char *format_obstacle(const char *path)
 {
-	size_t count = 0;
-	GElf_Phdr segment;
+	/* The loader itself names no interpreter either, and can be run as a program. */
+	bool is_loader = !strncmp(basename(path), "ld-", 3) || !strcmp(basename(path), "ld.so");
+	struct gp_executable executable;
 
-	elf_getphdrnum(elf, &count);
-	for (size_t i = 0; i < count && gelf_getphdr(elf, (int)i, &segment); i++)
-		if (segment.p_type == PT_INTERP)
-			return false;
-	return count && strncmp(basename(path), "ld-", 3) != 0 && strcmp(basename(path), "ld.so") != 0;
-}
-
-static const char *format_obstacle(int fd, const char *path)
-{
-	elf_version(EV_CURRENT);
-
-	Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
-	const char *obstacle = NULL;
-
-	if (elf && gelf_getclass(elf) == ELFCLASS32)
-		obstacle = "a 32-bit program, and the library is 64-bit; 'uprofile' can sample it";
-	else if (elf && elf_kind(elf) == ELF_K_ELF && is_static(elf, path))
-		obstacle =
-			"statically linked, so it loads no library; link it dynamically, or sample it with "
-			"'uprofile'";
-	elf_end(elf);
-	return obstacle;
+	if (!gp_executable_describe(path, &executable))
+		return NULL;
+	if (executable.is_32_bit)
+		return "a 32-bit program, and the library is 64-bit; 'uprofile' can sample it";
+	if (executable.is_static && executable.code_end && !is_loader)
+		return "statically linked, so it loads no library; link it dynamically, or sample it with 'uprofile'";
+	return NULL;
 }
 
 static const char *obstacle_within(const char *path, int depth)
@@ -66,7 +52,7 @@ static const char *obstacle_within(const char *path, int depth)
 	char line[SCRIPT_LINE_BYTES + 1] = "";
 	int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 	bool is_script = fd >= 0 && pread(fd, line, SCRIPT_LINE_BYTES, 0) > 2 && !strncmp(line, "#!", 2);
-	const char *obstacle = fd < 0 || is_script ? NULL : format_obstacle(fd, path);
+	const char *obstacle = format_obstacle(path);
 
 	if (fd >= 0)
 		close(fd);
