@@ -15,7 +15,6 @@ import harness  # noqa: E402
 
 UNIT_ENVIRONMENT = {"CMOCKA_MESSAGE_OUTPUT": "TAP", "ASAN_OPTIONS": "allocator_may_return_null=1",
                     "UBSAN_OPTIONS": "print_stacktrace=1"}
-REPORTS = pytest.StashKey()
 TAP_RESULT = re.compile(r"^(?:not )?ok \d+", re.MULTILINE)
 TAP_SKIP = re.compile(r"^(?:not )?ok \d+ # SKIP (\S+)", re.MULTILINE)
 
@@ -78,10 +77,9 @@ def sanitizer_reports():
 
 
 @pytest.fixture(autouse=harness.SANITIZED)
-def no_sanitizer_report(request, sanitizer_reports):
+def no_sanitizer_report(sanitizer_reports):
     yield
-    # Kept with the test, so that measuring again does not forgive a report.
-    texts = request.node.stash.setdefault(REPORTS, [])
+    texts = []
     for path in sorted(sanitizer_reports.iterdir()):
         texts.append(path.read_text(errors="replace"))
         path.unlink()

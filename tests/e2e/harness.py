@@ -17,10 +17,6 @@ SANITIZED = bool(os.environ.get("GPUPROF_TEST_SANITIZED"))
 PROGRAMS = ROOT / "tests/programs"
 OUTSIDE_MAKE = dict.fromkeys(["MAKEFLAGS", "MFLAGS", "MAKELEVEL", "PREFIX", "DESTDIR"])
 
-# For a test that holds a live measurement to a tolerance. A virtual machine that stalls moves its clocks and
-# drops its timer's ticks, so such a test may measure again; the summary lists each one that did.
-noisy = pytest.mark.flaky(reruns=2)
-
 
 def environment(extra=None):
     """The caller's environment without anything that steers gpuprof. A value of None unsets."""

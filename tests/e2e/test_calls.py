@@ -9,6 +9,7 @@ import pytest
 import calls
 import cuda
 import harness
+import tolerance
 
 CLOCK_SOURCES = "/sys/devices/system/clocksource/clocksource0/available_clocksource"
 
@@ -64,7 +65,6 @@ def test_ten_million_calls_take_little_room(tmp_path):
     assert report["overhead"]["hooks_ns"] > 0
 
 
-@harness.noisy
 def test_times_are_exact_for_folded_calls_too(tmp_path):
     _, report = calls.record(tmp_path, [calls.driver(), "phases"], cost="cuCtxGetCurrent=20us")
     for row in harness.rows(report["calls"], name="cuCtxGetCurrent"):
@@ -86,14 +86,15 @@ def without_cycle_counter():
             f'mount --bind /dev/null {CLOCK_SOURCES} && exec "$@"', "sh"]
 
 
-@harness.noisy
 @pytest.mark.parametrize("prefix", [list, without_cycle_counter])
+@tolerance.retried
 def test_phases_agree_with_the_programs_clock(tmp_path, prefix):
     output, report = calls.record(tmp_path, [calls.driver(), "phases"], prefix=prefix())
     clock = {label: int(time) for label, time in map(str.split, output.splitlines())}
     for phase in ("init", "steady", "teardown"):
         start = harness.rows(report["processes"][0]["phases"], phase=phase)[0]["start_ns"]
-        assert clock[f"before-{phase}"] - 20_000 <= start <= clock[f"after-{phase}"] + 20_000
+        tolerance.between(clock[f"before-{phase}"] - 20_000, start, clock[f"after-{phase}"] + 20_000,
+                          f"the start of {phase}")
     assert calls.by_phase(report, "cuCtxGetCurrent") == {"init": 200, "steady": 3007, "teardown": 50}
     assert calls.by_phase(report, "cuLaunchKernel") == {"steady": 1001}
     assert calls.by_phase(report, "cuCtxSynchronize") == {"steady": 1}
@@ -162,7 +163,6 @@ def test_signal_handlers_spoil_no_count(tmp_path):
     assert counts == tuple(map(int, output.split()))
 
 
-@harness.noisy
 @pytest.mark.parametrize("level", ["user", "timer"])
 def test_slow_calls_have_their_sites_and_show_in_samples(tmp_path, level):
     _, report = calls.record(tmp_path, [calls.driver(), "slow"], env=cuda.need_level(level),

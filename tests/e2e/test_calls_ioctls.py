@@ -106,7 +106,6 @@ def test_a_status_is_read_where_that_version_keeps_it(tmp_path, version, offsets
     assert errors["UVM_REGISTER_GPU", None] == (1, 1)
 
 
-@harness.noisy
 def test_a_request_has_its_calls_and_its_cpu_time_without_perf_events(tmp_path):
     _, report = calls.record(tmp_path, [calls.runtime("shared"), "start"],
                              prefix=cuda.standin_ioctls_prefix(),

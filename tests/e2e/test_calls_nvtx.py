@@ -22,7 +22,6 @@ def counts(report):
     return {row["name"]: harness.total(ranges, "count", name=row["name"]) for row in ranges}
 
 
-@harness.noisy
 def test_ranges_of_every_form(tmp_path, program):
     output, report = calls.record(tmp_path, [program, "forms"])
     assert output == harness.run([program, "forms"], env=cuda.standin()).stdout

@@ -8,6 +8,7 @@ import pytest
 import counting
 import cuda
 import harness
+import tolerance
 
 # A PMU whose events are the kernel's CPU clock, so that each instance counts the time that passes.
 CLOCK_PMU = {"type": counting.SOFTWARE_PMU, "cpumask": 0, "format/event": "config:0-7",
@@ -20,7 +21,7 @@ def counters(report):
     return {counter["name"]: counter for counter in report["counters"]}
 
 
-@harness.noisy
+@tolerance.retried
 def test_instances_are_apart_and_summed_by_phase_and_over_time(tmp_path):
     cuda.need_level("system")
     env = {**counting.sysfs(tmp_path, {"gpu_0": CLOCK_PMU, "gpu_1": CLOCK_PMU}),
@@ -32,8 +33,9 @@ def test_instances_are_apart_and_summed_by_phase_and_over_time(tmp_path):
     assert [instance["instance"] for instance in busy["instances"]] == ["gpu_0", "gpu_1"]
     assert busy["value"] == harness.total(busy["instances"], "value")
     init_ns = harness.total(report["phases"], "wall_ns", phase="init")
-    assert harness.total(busy["phases"], "value", phase="init") == pytest.approx(2 * init_ns, rel=0.1)
-    assert harness.total(energy["phases"], "value", phase="init") == pytest.approx(2e-9 * init_ns, rel=0.1)
+    for counter, expected in ((busy, 2 * init_ns), (energy, 2e-9 * init_ns)):
+        tolerance.near(harness.total(counter["phases"], "value", phase="init"), expected, 0.1 * expected,
+                       f"{counter['name']} in init")
     [series] = harness.rows(report["series"], name="gpu/busy/", instance="gpu_0")
     assert len(series["values"]) > 10
     assert sum(series["values"]) == pytest.approx(busy["instances"][0]["value"], rel=0.01)
@@ -41,7 +43,7 @@ def test_instances_are_apart_and_summed_by_phase_and_over_time(tmp_path):
     assert "gpu/busy/" in text and "gpu_0" in text and "machine" in text
 
 
-@harness.noisy
+@tolerance.retried
 def test_the_msr_pmu_agrees_with_perf(tmp_path):
     cuda.need_level("system")
     if not Path("/sys/bus/event_source/devices/msr/events/tsc").exists():
@@ -51,10 +53,10 @@ def test_the_msr_pmu_agrees_with_perf(tmp_path):
     ticks, cpu_ns = counting.perf_stat("-a", "-e", "msr/tsc/", "sleep", 0.2)["msr/tsc/"]
     assert tsc["scope"] == "machine"
     for one_cpu in tsc["instances"] or [tsc]:
-        assert 0.99e9 < one_cpu["value"] / (ticks / cpu_ns) < 1.01 * result["passes"][0]["wall_ns"]
+        tolerance.between(0.99e9, one_cpu["value"] / (ticks / cpu_ns), 1.01 * result["passes"][0]["wall_ns"],
+                          "the time by the time stamp counter")
 
 
-@harness.noisy
 def test_a_refusal_is_explained_and_the_rest_recorded():
     if "system" in cuda.levels(normal_user=True):
         pytest.skip("every user may count the whole machine here")
@@ -118,7 +120,6 @@ def render(client, busy_ms, memory_mib):
                   f"drm-resident-local0 {memory_mib} MiB")
 
 
-@harness.noisy
 def test_a_shared_client_counts_once_and_a_step_back_not_at_all(tmp_path):
     report, _ = record_client(
         tmp_path, {20: render(7, 10, 4), 21: render(7, 10, 4), 22: render(8, 1, 1)}, "fork", {21: None},
@@ -134,7 +135,6 @@ def test_a_client_that_is_handed_over_still_counts_once(tmp_path):
     assert counters(report)["drm-engine-render"]["value"] == 10e6
 
 
-@harness.noisy
 def test_xes_cycles_become_busy_time(tmp_path):
     def compute(busy, total):
         return {20: fdinfo("xe", 9, f"drm-cycles-ccs {busy}", f"drm-total-cycles-ccs {total}",

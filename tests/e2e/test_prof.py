@@ -47,27 +47,23 @@ def assert_gprof_agrees(folder, program, functions, key):
     return theirs
 
 
-@harness.noisy
 @pytest.mark.parametrize("flag", ["-pie", "-no-pie"])
 def test_gprof_agrees_on_a_histogram(tmp_path, flag):
     uprofile("cpu-clock", counting.spin(flag), 200, cwd=tmp_path)
     assert_gprof_agrees(tmp_path, counting.spin(flag), ["spin_short", "spin_long"], "seconds")
 
 
-@harness.noisy
 def test_gprof_agrees_on_an_ordinary_recording(tmp_path):
     harness.preloaded([counting.spin(), 300], tmp_path)
     assert_gprof_agrees(tmp_path, counting.spin(), ["spin_short", "spin_long"], "seconds")
 
 
-@harness.noisy
 def test_gprof_agrees_past_a_16_bit_bin(tmp_path):
     uprofile("-i", "page-faults@1", counting.faults(), 20000, 100000, cwd=tmp_path)
     theirs = assert_gprof_agrees(tmp_path, counting.faults(), ["fault_few", "fault_many"], "samples")
     assert theirs["fault_many"][1] > 65535
 
 
-@harness.noisy
 def test_the_listing_matches_the_report(tmp_path):
     harness.preloaded([counting.spin(), 200], tmp_path)
     [section] = prof(tmp_path)

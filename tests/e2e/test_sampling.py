@@ -11,6 +11,7 @@ import pytest
 
 import cuda
 import harness
+import tolerance
 from harness import rows
 
 MS = 1_000_000
@@ -43,9 +44,9 @@ def two_cpus():
     return cpus[:2] if len(cpus) > 1 else pytest.skip("needs two CPUs")
 
 
-def assert_each_millisecond_is_one_sample(samples, cpu_ns):
+def expect_one_sample_a_millisecond(samples, cpu_ns):
     """A busy hypervisor adds samples, but a second copy of each would double them."""
-    assert 0.75 < samples * MS / cpu_ns < 1.6
+    tolerance.between(0.75, samples * MS / cpu_ns, 1.6, "the number of samples a millisecond")
 
 
 def need_kernel_names():
@@ -54,28 +55,29 @@ def need_kernel_names():
             pytest.skip("/proc/kallsyms hides its addresses")
 
 
-@harness.noisy
 @pytest.mark.parametrize("level", ["system", "kernel"])
+@tolerance.retried
 def test_kernel_and_user_frames_are_one_stack(tmp_path, level):
     report = recorded([program("busy"), 150, 150], tmp_path, cuda.need_level(level))
     assert (report["sampler"], report["event"]["name"]) == (level, "cpu-clock")
-    assert sum(row["self_percent"] for row in rows(report["functions"], kind="kernel")) > 35
-    assert 35 < share(report, "in_kernel") < 65
+    in_kernel_code = harness.total(report["functions"], "self_percent", kind="kernel")
+    assert in_kernel_code > 0.9 * share(report, "in_kernel") > 0
+    tolerance.near(share(report, "in_kernel"), 50, 15, "the kernel's percent")
     assert share(report, "in_kernel", "self_percent") < 5
     assert report["complete_stacks"] >= 0.98 * report["samples"]
-    assert_each_millisecond_is_one_sample(report["samples"] + report["lost"]["samples"], report["cpu_ns"])
+    expect_one_sample_a_millisecond(report["samples"] + report["lost"]["samples"], report["cpu_ns"])
 
 
-@harness.noisy
+@tolerance.retried
 def test_user_level_shows_kernel_time_as_unsampled(tmp_path):
     report = recorded([program("busy"), 150, 150], tmp_path, cuda.need_level("user"))
     assert not rows(report["functions"], kind="kernel")
     assert share(report, "in_user_code") > 90
-    assert report["cpu_ns"] > 300 * MS and report["unsampled_ns"] > 80 * MS
+    assert report["cpu_ns"] > 300 * MS
+    tolerance.between(80 * MS, report["unsampled_ns"], report["cpu_ns"], "the unsampled time")
     assert "GPUPROF_SAMPLER" in report["runs"][0]["sampler_reason"]
 
 
-@harness.noisy
 def test_every_process_of_the_tree_is_sampled(tmp_path):
     busy = program("busy")
     script = f"{busy} 60 0 & (env -u LD_PRELOAD {busy} 60 0) & {program('busy', '-static')} 60 0; wait"
@@ -86,14 +88,12 @@ def test_every_process_of_the_tree_is_sampled(tmp_path):
     assert share(report, "in_user_code") > 85
 
 
-@harness.noisy
 def test_rate_of_zero_takes_no_samples_and_still_counts(tmp_path):
     report = recorded([program("busy"), 30, 0], tmp_path, {**cuda.need_level("user"), "GPUPROF_FREQ": 0})
     assert (report["sampler"], report["samples"]) == ("user", None)
     assert report["cpu_ns"] > 30 * MS
 
 
-@harness.noisy
 def test_moved_program_leaves_two_files_that_add_up(tmp_path):
     first, second = two_cpus()
     copy = shutil.copy(program("two_cpus"), tmp_path)
@@ -109,7 +109,6 @@ def test_moved_program_leaves_two_files_that_add_up(tmp_path):
     assert harness.report(tmp_path) == whole
 
 
-@harness.noisy
 def test_mode_one_samples_the_first_cpu_alone(tmp_path):
     first, second = two_cpus()
     report = recorded([program("two_cpus"), second, first, 1, 60], tmp_path,
@@ -126,14 +125,13 @@ def assert_exit_is_the_freeing(report, done, finished_ns):
     assert 4 * MS < exit_phase["cpu_ns"] < exit_phase["wall_ns"] + 10 * MS
 
 
-@harness.noisy
 def test_gibibyte_is_exit_time_for_a_normal_user():
     folder, done = cuda.preloaded_as_normal_user([program("leave_memory"), 1024, "return"])
     assert_exit_is_the_freeing(harness.report(folder), done, time.monotonic_ns())
 
 
-@harness.noisy
 @pytest.mark.parametrize("mebibytes, ending", [(1024, "return"), (512, "worker")])
+@tolerance.retried
 def test_exit_has_do_exit_stacks_at_the_system_level(tmp_path, mebibytes, ending):
     need_kernel_names()
     command = [program("leave_memory"), mebibytes, ending]
@@ -141,12 +139,12 @@ def test_exit_has_do_exit_stacks_at_the_system_level(tmp_path, mebibytes, ending
     report = harness.report(tmp_path, "--phase", "exit")
     assert_exit_is_the_freeing(harness.report(tmp_path), done, time.monotonic_ns())
     assert share(report, "do_exit") > 85
-    assert report["samples"] * MS < 1.2 * phase(report, "exit")["wall_ns"]
-    assert report["samples"] * MS > 0.7 * phase(report, "exit")["cpu_ns"]
+    exit_phase = phase(report, "exit")
+    tolerance.between(0.7 * exit_phase["cpu_ns"], report["samples"] * MS, 1.2 * exit_phase["wall_ns"],
+                      "the sampled time")
     assert [row["command"] for row in report["processes"]] == ["leave_memory"]
 
 
-@harness.noisy
 def test_killed_process_has_an_exit_phase(tmp_path):
     if tuple(map(int, os.uname().release.replace("-", ".").split(".")[:2])) < (6, 16):
         pytest.skip("before Linux 6.16, perf's exit record comes after the freeing")
@@ -175,7 +173,6 @@ def wait_for_cpu_time(pid, cpu_ns):
         time.sleep(0.005)
 
 
-@harness.noisy
 def test_running_program_costs_one_event_for_each_cpu(tmp_path):
     env = {**cuda.need_level("system"), "LD_PRELOAD": harness.LIBRARY, "GPUPROF_EVENTS": "none"}
     command = [program("busy"), "60000", "0"]
@@ -189,7 +186,6 @@ def test_running_program_costs_one_event_for_each_cpu(tmp_path):
     assert len(os.sched_getaffinity(0)) <= len(events) <= os.cpu_count()
 
 
-@harness.noisy
 def test_samples_that_a_stopped_collector_drops_are_counted(tmp_path):
     env = harness.environment({**cuda.need_level("user"), "LD_PRELOAD": harness.LIBRARY})
     command = [program("busy"), "900", "0"]
@@ -203,10 +199,9 @@ def test_samples_that_a_stopped_collector_drops_are_counted(tmp_path):
             os.kill(collector, signal.SIGCONT)
     report = harness.report(tmp_path)
     assert report["lost"]["samples"] > 200
-    assert_each_millisecond_is_one_sample(report["samples"] + report["lost"]["samples"], report["cpu_ns"])
+    assert 0.75 < (report["samples"] + report["lost"]["samples"]) * MS / report["cpu_ns"] < 1.6
 
 
-@harness.noisy
 @pytest.mark.parametrize("error", [errno.EPERM, errno.EACCES, errno.ENOSYS])
 def test_refused_perf_events_give_the_timer_level(tmp_path, error):
     cuda.preloaded([program("busy"), 40, 0], tmp_path, prefix=cuda.perf_refused_prefix(error))
@@ -215,7 +210,6 @@ def test_refused_perf_events_give_the_timer_level(tmp_path, error):
     assert report["runs"][0]["sampler_reason"]
 
 
-@harness.noisy
 def test_normal_user_gets_the_best_level_allowed():
     folder, _ = cuda.preloaded_as_normal_user([program("busy"), 40, 0])
     report = harness.report(folder)
@@ -227,7 +221,6 @@ def limited(kibibytes):
     return [cuda.tool("prlimit"), f"--memlock={kibibytes * 1024}"]
 
 
-@harness.noisy
 def test_rank_takes_only_its_share_of_locked_memory():
     cuda.need_level("user", normal_user=True)
     pool_kibibytes = int(open("/proc/sys/kernel/perf_event_mlock_kb").read())
@@ -240,7 +233,6 @@ def test_rank_takes_only_its_share_of_locked_memory():
     assert share(report, "in_user_code") > 75
 
 
-@harness.noisy
 def test_no_locked_memory_steps_down():
     cuda.need_level("user", normal_user=True)
     if int(open("/proc/sys/kernel/perf_event_paranoid").read()) < 0:
@@ -254,7 +246,6 @@ def test_no_locked_memory_steps_down():
     assert share(report, "in_user_code") > 75
 
 
-@harness.noisy
 def test_few_descriptors_step_down(tmp_path):
     cuda.need_level("user")
     cuda.preloaded([program("busy"), 60, 0], tmp_path, prefix=[cuda.tool("prlimit"), "--nofile=32"])
@@ -277,7 +268,6 @@ def kernel_work(folder, rule, *arguments):
     return harness.report(folder)
 
 
-@harness.noisy
 @pytest.mark.parametrize("rule", ["kworker/*", "aio_fsync_work"])
 def test_user_rule_samples_a_real_kernel_thread_apart(tmp_path, rule):
     if os.stat("/proc/self/ns/pid").st_ino != 0xEFFFFFFC:
@@ -315,7 +305,7 @@ def test_one_rank_of_a_node_watches_the_driver_threads(tmp_path):
     assert (leader["driver_threads"] is None) == ("driver-threads-elsewhere" in notes(leader))
 
 
-@harness.noisy
+@tolerance.retried
 def test_whole_machine_keeps_other_programs(tmp_path):
     env = {**cuda.need_level("system"), "GPUPROF_SYSTEM": 1}
     other = shutil.copy(program("busy"), tmp_path / "bystander")
@@ -328,7 +318,7 @@ def test_whole_machine_keeps_other_programs(tmp_path):
     assert share(report, "in_user_code", "self_percent") > 0
     assert report["complete_stacks"] >= 0.95 * report["samples"]
     (own,) = rows(report["processes"], foreign=False)
-    assert_each_millisecond_is_one_sample(own["phases"][0]["samples"], own["phases"][0]["cpu_ns"])
+    expect_one_sample_a_millisecond(own["phases"][0]["samples"], own["phases"][0]["cpu_ns"])
 
 
 def assert_managed_faults(report):
@@ -347,7 +337,6 @@ def test_faults_on_managed_memory_need_no_privileges():
     assert_managed_faults(harness.report(folder))
 
 
-@harness.noisy
 def test_set_id_program_is_named_as_unsampled(tmp_path):
     if os.geteuid() != 0 or os.statvfs(tmp_path).f_flag & os.ST_NOSUID:
         pytest.skip("needs root, and a file system that honours set-id bits")

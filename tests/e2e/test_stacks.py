@@ -10,6 +10,7 @@ import pytest
 import cuda
 import harness
 import stacks
+import tolerance
 
 LEVELS = ("user", "timer")
 PYTHON = Path("/usr/bin/python3")
@@ -29,7 +30,6 @@ def recorded(folder, level, *command, **variables):
     return stacks.read(folder)
 
 
-@harness.noisy
 @pytest.mark.parametrize("level", LEVELS)
 @pytest.mark.parametrize("shape, kib", [("deep", 48), ("deep", 256), ("deep_thread", 256), ("deep", 1024)])
 def test_deep_stacks_are_whole(tmp_path, level, shape, kib):
@@ -38,7 +38,6 @@ def test_deep_stacks_are_whole(tmp_path, level, shape, kib):
     assert stacks.share_under(found, "leaf", "[cut]") <= 0.01
 
 
-@harness.noisy
 @pytest.mark.parametrize("level", LEVELS)
 @pytest.mark.parametrize("shape, frames", [
     ("untouched", ("main", "untouched", "leaf")),
@@ -52,7 +51,6 @@ def test_awkward_stacks_are_whole(tmp_path, level, shape, frames):
     assert stacks.share_under(found, "leaf", "[cut]") <= 0.01
 
 
-@harness.noisy
 @pytest.mark.parametrize("level", LEVELS)
 def test_code_with_no_way_out_is_cut(tmp_path, level):
     found = recorded(tmp_path, level, shapes(), "in_generated_code", 200, "bare")
@@ -69,14 +67,12 @@ def test_callers_that_take_turns_are_never_mixed_up(tmp_path, turn_ms):
     assert stacks.share(found, "[cut]") + stacks.share(found, "_start") == pytest.approx(1, abs=0.02)
 
 
-@harness.noisy
 def test_the_timer_level_copies_a_deep_stack_whole(tmp_path):
     found = recorded(tmp_path, "timer", shapes(), "twins", 400, 0.3)
     for side, other in (("left", "right"), ("right", "left")):
         assert stacks.share_under(found, f"{side}_leaf", side) >= 0.99
 
 
-@harness.noisy
 def test_the_vdso_is_unwound(tmp_path):
     recorded(tmp_path, "user", shapes(), "in_vdso", 200)
     report = harness.report(tmp_path)
@@ -90,21 +86,18 @@ def test_a_constructor_runs_under_the_loaders_entry(tmp_path):
     assert stacks.share_under(found, "construct", "[cut]") == 0
 
 
-@harness.noisy
 def test_a_static_program_needs_no_search_table(tmp_path):
     program = shapes("-static", "-Wl,--no-eh-frame-hdr")
     found = recorded(tmp_path, "user", "sh", "-c", f"{program} deep 200 4; true")
     assert stacks.share_under(found, "leaf", "main", "deep", *["descend"] * 4, "leaf") >= 0.99
 
 
-@harness.noisy
 def test_names_are_demangled(tmp_path):
     program = harness.compiled("unwind/mangled.cc", compiler="c++")
     found = recorded(tmp_path, "user", program)
     assert stacks.share(found, "main", "tensor::Kernel<float>::run(char const*)") > 0.9
 
 
-@harness.noisy
 def test_a_stripped_function_is_named_by_its_start(tmp_path):
     start = re.search(r"^0*(\w+) t worker$", harness.run(["nm", plugin()]).stdout, re.MULTILINE)[1]
     harness.run(["strip", "-o", tmp_path / "libbare.so.1", plugin()])
@@ -112,7 +105,6 @@ def test_a_stripped_function_is_named_by_its_start(tmp_path):
     assert stacks.share(found, "run_plugin", f"libbare.so.1+0x{start}") > 0.9
 
 
-@harness.noisy
 def test_a_separate_debug_file_gives_names(tmp_path):
     built = plugin("-Wl,--build-id")
     harness.run(["objcopy", "--only-keep-debug", built, tmp_path / "plugin.debug"])
@@ -121,7 +113,6 @@ def test_a_separate_debug_file_gives_names(tmp_path):
     assert stacks.share(found, "run_plugin", "worker") > 0.9
 
 
-@harness.noisy
 @pytest.mark.parametrize("level", LEVELS)
 def test_a_library_in_anothers_place_has_its_own_names(tmp_path, level):
     plugins = [plugin("-DWORKER=first"), plugin("-DWORKER=later")]
@@ -130,7 +121,6 @@ def test_a_library_in_anothers_place_has_its_own_names(tmp_path, level):
     assert stacks.share(found, "later") == pytest.approx(0.5, abs=0.1)
 
 
-@harness.noisy
 @pytest.mark.parametrize("level", LEVELS)
 def test_a_deleted_library_is_read_from_memory_without_privileges(level):
     library = shutil.copy(plugin(), cuda.scratch_folder() / "gone.so")
@@ -141,7 +131,6 @@ def test_a_deleted_library_is_read_from_memory_without_privileges(level):
     assert stacks.share(found, "run_plugin") > 0.9
 
 
-@harness.noisy
 def test_a_file_is_found_in_its_processs_mount_namespace(tmp_path):
     decoy = shutil.copy(plugin("-DWORKER=decoy"), tmp_path / "plugin.so")
     script = f"mount --bind {plugin()} {decoy} && exec {shapes()} in_plugins 300 {decoy}"
@@ -150,7 +139,6 @@ def test_a_file_is_found_in_its_processs_mount_namespace(tmp_path):
     assert stacks.share(found, "run_plugin") > 0.8
 
 
-@harness.noisy
 def test_kernel_frames_follow_the_users(tmp_path):
     symbols = Path("/proc/kallsyms")
     if not symbols.exists() or not re.search(r"^f\w+ T do_syscall_64$", symbols.read_text(), re.MULTILINE):
@@ -159,7 +147,6 @@ def test_kernel_frames_follow_the_users(tmp_path):
     assert stacks.share_under(found, "in_kernel", "do_syscall_64") > 0.9
 
 
-@harness.noisy
 @pytest.mark.parametrize("level", LEVELS)
 def test_a_call_in_progress_is_one_frame(tmp_path, level):
     found = recorded(tmp_path, level, cuda.WORKLOAD, **cuda.standin(cost="cuInit=100ms,cuMemAlloc=50ms"))
@@ -191,7 +178,6 @@ def distribution_command(name, folder):
     return [cuda.tool("xz"), "--threads=2", "--block-size=256KiB", "--keep", "--force", folder / "text"]
 
 
-@harness.noisy
 @pytest.mark.parametrize("level", LEVELS)
 @pytest.mark.parametrize("name", ["python3", "xz"])
 def test_the_distributions_programs_have_whole_stacks(tmp_path, level, name):
@@ -217,8 +203,8 @@ def perf_counts(command, folder):
     return counts
 
 
-@harness.noisy
 @pytest.mark.parametrize("name", ["python3", "xz"])
+@tolerance.retried
 def test_top_functions_agree_with_perf(tmp_path, name):
     """Both profilers sample one run."""
     variables = cuda.assignments({"LD_PRELOAD": harness.LIBRARY, **cuda.need_level("user")})
@@ -235,4 +221,4 @@ def test_top_functions_agree_with_perf(tmp_path, name):
     for key in sorted(counts, key=counts.get)[-5:]:
         theirs = counts[key] / total
         error = math.sqrt(theirs * (1 - theirs) * (1 / total + 1 / report["samples"]))
-        assert ours.get(key, 0) == pytest.approx(theirs, abs=4 * error + 0.01), key
+        tolerance.near(ours.get(key, 0), theirs, 4 * error + 0.01, f"the share of {key}")

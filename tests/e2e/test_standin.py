@@ -61,7 +61,6 @@ def test_tally_counts_each_call_of_the_runtime_and_the_driver(tmp_path):
     assert [counts[name] for name in ("cudaMallocManaged", "cuMemAllocManaged", "cuInit")] == [8, 8, 2]
 
 
-@harness.noisy
 def test_costs_are_spent_as_cpu_time():
     env = cuda.standin(cost="cuInit=50ms,cuLaunchKernel=500us")
     assert cpu_seconds([cuda.WORKLOAD, "--size=4K", "--iterations=100"], env) >= 0.099

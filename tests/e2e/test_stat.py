@@ -25,7 +25,6 @@ def phase(amount, name):
     return harness.rows(amount["phases"], phase=name)[0]
 
 
-@harness.noisy
 def test_five_events_in_two_slots_take_three_runs_and_match_perf(tmp_path):
     cuda.need_level("user")
     command = logged(f"exec {counting.faults()} 20000 30000")
@@ -42,7 +41,6 @@ def test_five_events_in_two_slots_take_three_runs_and_match_perf(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["runs"]
 
 
-@harness.noisy
 def test_counting_begins_at_exec_as_perfs_does():
     cuda.need_level("user")
     events = ["-e", "page-faults,minor-faults", counting.faults(), 0, 0]
@@ -66,7 +64,6 @@ def test_tracepoints_count_exactly(tmp_path):
     assert result["events"][0]["value"] == 22
 
 
-@harness.noisy
 def test_threads_keep_their_counts_and_phases_across_passes(tmp_path):
     cuda.need_level("user")
     result, _ = stat("--slots", 1, "-e", "page-faults,minor-faults", cuda.program("counters/phased.c"),
@@ -84,7 +81,6 @@ def test_threads_keep_their_counts_and_phases_across_passes(tmp_path):
     assert any(part["interpolated"] for part in threads["phased"]["minor-faults"]["phases"])
 
 
-@harness.noisy
 def test_page_faults_are_perfs_and_leave_out_populated_pages():
     cuda.need_level("user")
     words = ["-e", "page-faults", cuda.program("counters/phased.c"), "populate"]
@@ -125,14 +121,12 @@ def test_every_pass_gets_the_same_input_file(tmp_path):
     assert done.stderr.count("line\n") == 2
 
 
-@harness.noisy
 def test_a_static_program_is_counted(tmp_path):
     cuda.need_level("user")
     result, _ = stat("-e", "page-faults", counting.faults("-static"), 8000, 0, 4, status=4)
     assert result["events"]["page-faults"]["value"] == pytest.approx(8000, rel=0.02)
 
 
-@harness.noisy
 def test_without_perf_events_the_kernels_own_counts_remain(tmp_path):
     done = harness.run([*cuda.perf_refused_prefix(), harness.GPUPROF, "stat", "--json", counting.faults(),
                         30000, 0])

@@ -10,6 +10,7 @@ import pytest
 import cuda
 import harness
 import texts
+import tolerance
 
 MS = 1_000_000
 
@@ -26,7 +27,7 @@ def calls(folder):
     return (folder / "calls").read_text().split()
 
 
-@harness.noisy
+@tolerance.retried
 def test_demo_sweep_recovers_the_stand_ins_costs(tmp_path):
     """The costs are sleeps, which a busy machine lengthens least."""
     sweep(tmp_path, "-p", "mode=device,uvm", "-p", "n=2,10,30", "--column", "init=total:cuInit", "--",
@@ -36,9 +37,11 @@ def test_demo_sweep_recovers_the_stand_ins_costs(tmp_path):
     study = document(tmp_path)
     for group, fixed_ms in zip(study["groups"], (200, 400), strict=True):
         fixed, each, count = (group["scaling"][key] for key in ("fixed_ns", "per_iteration_ns", "break_even"))
-        assert 0.85 < fixed["median"] / (fixed_ms * MS) < 1.9 and fixed["runs"] == 3
-        assert 0.85 < each["median"] / (10 * MS) < 1.9
-        assert count["median"] == pytest.approx(19 * fixed["median"] / each["median"], rel=0.35)
+        assert fixed["runs"] == 3
+        tolerance.between(0.85 * fixed_ms, fixed["median"] / MS, 1.9 * fixed_ms, "the fixed cost")
+        tolerance.between(8.5, each["median"] / MS, 19, "the cost of an iteration")
+        break_even = 19 * fixed["median"] / each["median"]
+        tolerance.near(count["median"], break_even, 0.35 * break_even, "the break-even point")
     assert texts.medians(study, "call", "cuLaunchKernel", "count") == [2, 10, 30] * 2
     assert harness.rows(study["only"], mode="mode=uvm", section="call", name="cuMemAllocManaged")
     assert harness.rows(study["only"], mode="mode=device", section="call", name="cuMemcpyHtoD")

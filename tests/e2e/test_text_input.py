@@ -264,7 +264,6 @@ def perf(tmp_path_factory):
     return run
 
 
-@harness.noisy
 @pytest.mark.parametrize("command", [
     "script", "script -F +pid --header --ns", "report --stdio -g none", "report --stdio -g folded",
     "report --stdio -g folded,callee", "report --stdio -g folded -q", "report --stdio -g flat,0",

@@ -28,7 +28,6 @@ def phase_faults(folder, env, phase, who):
     return [row for row in threads if (row["tid"] == row["pid"]) == (who == "main")]
 
 
-@harness.noisy
 @pytest.mark.parametrize("level", cuda.LEVELS)
 @pytest.mark.parametrize("phase", ["init", "steady", "teardown"])
 def test_faults_of_the_calling_thread_are_in_their_phase(tmp_path, level, phase):
@@ -36,7 +35,6 @@ def test_faults_of_the_calling_thread_are_in_their_phase(tmp_path, level, phase)
     assert row["counters"]["page-faults"] == pytest.approx(PAGES, rel=0.02)
 
 
-@harness.noisy
 @pytest.mark.parametrize("level", cuda.LEVELS)
 @pytest.mark.parametrize("phase", ["startup", "steady", "teardown"])
 def test_faults_of_a_worker_are_in_their_phase(tmp_path, level, phase):
@@ -56,14 +54,12 @@ def assert_short_threads_are_counted(report, count):
     assert per_thread(report, "context-switches", "short")[count // 10] >= 3
 
 
-@harness.noisy
 @pytest.mark.parametrize("level", ["system", "user", "timer"])
 def test_short_threads_have_their_totals(tmp_path, level):
     harness.preloaded([harness.compiled("sampler/short_threads.c"), 200], tmp_path, cuda.need_level(level))
     assert_short_threads_are_counted(harness.report(tmp_path), 200)
 
 
-@harness.noisy
 def test_short_threads_without_the_library_have_time_and_switches(tmp_path):
     command = ["env", "-u", "LD_PRELOAD", harness.compiled("sampler/short_threads.c"), 200]
     harness.preloaded(command, tmp_path, cuda.need_level("user"))
@@ -73,7 +69,6 @@ def test_short_threads_without_the_library_have_time_and_switches(tmp_path):
     assert per_thread(report, "context-switches", "short")[20] >= 3
 
 
-@harness.noisy
 @pytest.mark.parametrize("level", ["user", "timer"])
 def test_migrations_are_counted_without_privileges(level):
     cpus = sorted(os.sched_getaffinity(0))
@@ -86,7 +81,6 @@ def test_migrations_are_counted_without_privileges(level):
     assert counted(threads, "context-switches") >= 39
 
 
-@harness.noisy
 def test_further_event_is_counted_for_short_threads():
     env = {**cuda.need_level("user", normal_user=True), "GPUPROF_EVENTS": "minor-faults,faults,minor-faults"}
     folder, done = cuda.preloaded_as_normal_user([harness.compiled("sampler/short_threads.c"), 200], env)
@@ -97,7 +91,6 @@ def test_further_event_is_counted_for_short_threads():
     assert "event" not in done.stderr
 
 
-@harness.noisy
 @pytest.mark.parametrize("who", ["main", "worker"])
 def test_further_event_is_split_by_phase(tmp_path, who):
     env = {**cuda.need_level("user"), "GPUPROF_EVENTS": "minor-faults", "PAUSE_MS": 100}
@@ -106,7 +99,6 @@ def test_further_event_is_split_by_phase(tmp_path, who):
     assert counted(rows(threads, phase="steady"), "minor-faults") == pytest.approx(PAGES, rel=0.1)
 
 
-@harness.noisy
 def test_unknown_and_unavailable_events_are_named_and_the_rest_is_recorded(tmp_path):
     env = {**cuda.need_level("user"), "GPUPROF_EVENTS": "no-such-event,software/config=9999/,minor-faults"}
     done = harness.preloaded([harness.compiled("sampler/busy.c"), 20, 0], tmp_path, env)
@@ -117,7 +109,6 @@ def test_unknown_and_unavailable_events_are_named_and_the_rest_is_recorded(tmp_p
     assert counted(report["threads"], "minor-faults") > 0 and report["samples"] > 0
 
 
-@harness.noisy
 def test_event_at_the_timer_level_says_why_it_is_missing(tmp_path):
     done = cuda.preloaded([harness.compiled("sampler/busy.c"), 20, 0], tmp_path,
                           {"GPUPROF_EVENTS": "minor-faults"}, prefix=cuda.perf_refused_prefix())
@@ -136,7 +127,6 @@ def test_kernel_event_is_refused_rather_than_shown_as_zero():
     assert all("minor-faults:k" not in row["counters"] for row in harness.report(folder)["threads"])
 
 
-@harness.noisy
 def test_cycles_and_instructions_are_counted_where_there_is_a_pmu(tmp_path):
     checks = json.loads(harness.gpuprof("doctor", "--json").stdout)["checks"]
     if not rows(checks, id="hardware-counters", ok=True):
@@ -146,7 +136,6 @@ def test_cycles_and_instructions_are_counted_where_there_is_a_pmu(tmp_path):
     assert counted(threads, "cycles") > 5_000_000 and counted(threads, "instructions") > 5_000_000
 
 
-@harness.noisy
 @pytest.mark.parametrize("level", ["user", "timer"])
 def test_exec_from_a_second_thread_counts_each_part_once(tmp_path, level):
     command = [harness.compiled("sampler/exec_from_thread.c"), harness.compiled("sampler/busy.c"), 40, 0]
@@ -154,7 +143,6 @@ def test_exec_from_a_second_thread_counts_each_part_once(tmp_path, level):
     assert 130e6 < harness.report(tmp_path)["cpu_ns"] < 170e6
 
 
-@harness.noisy
 def test_hybrid_processor_counts_on_the_type_of_core_that_it_has(tmp_path):
     """The msr PMU, whose event 0 is the time stamp counter, stands in for one type. The other is absent."""
     msr = Path("/sys/bus/event_source/devices/msr/type")
@@ -170,7 +158,6 @@ def test_hybrid_processor_counts_on_the_type_of_core_that_it_has(tmp_path):
     assert not any(row["scaled"] for row in report["threads"])
 
 
-@harness.noisy
 def test_further_event_stays_out_of_a_long_exit(tmp_path):
     env = {**cuda.need_level("user"), "GPUPROF_EVENTS": "minor-faults"}
     harness.preloaded([harness.compiled("sampler/leave_memory.c"), 128, "worker"], tmp_path, env)

@@ -6,6 +6,7 @@ import pytest
 import cuda
 import harness
 import stacks
+import tolerance
 
 TIMER = {"GPUPROF_SAMPLER": "timer"}
 CASES = ("own_handler", "own_timer", "thread_blocks_all", "held_while_blocked", "waits", "suspends",
@@ -39,8 +40,8 @@ def test_refused_timers_are_reported(tmp_path):
     assert "timer-refused" in note_ids(tmp_path)
 
 
-@harness.noisy
 @pytest.mark.parametrize("error", [errno.EPERM, errno.EACCES, errno.ENOSYS])
+@tolerance.retried
 def test_a_long_system_call_has_its_real_weight(error):
     folder, done = cuda.preloaded_as_normal_user([harness.compiled("timer/long_call.c")],
                                                  prefix=cuda.perf_refused_prefix(error))
@@ -50,8 +51,8 @@ def test_a_long_system_call_has_its_real_weight(error):
     total_ms = report["event"]["weight"] / 1e6
     assert report["sampler"] == "timer"
     # A sample's weight reaches back to the tick before it, which a busy machine can put off.
-    assert stacks.share(found, "in_kernel") * total_ms == pytest.approx(kernel_ms, abs=25)
-    assert stacks.share(found, "in_user") * total_ms == pytest.approx(user_ms, abs=25)
+    for name, spent_ms in (("in_kernel", kernel_ms), ("in_user", user_ms)):
+        tolerance.near(stacks.share(found, name) * total_ms, spent_ms, 25, f"the time {name}")
     assert report["rate_hz"] == pytest.approx(report["samples"] / total_ms * 1000, rel=0.01)
 
 

@@ -13,6 +13,7 @@ import pytest
 import counting
 import cuda
 import harness
+import tolerance
 from counting import prof, uprofile
 
 
@@ -20,7 +21,6 @@ def files(folder):
     return sorted(path.name for path in folder.glob("umon.out*"))
 
 
-@harness.noisy
 @pytest.mark.parametrize("flags", [(), ("-static",), ("-no-pie",)])
 def test_known_faults_are_found_in_their_functions(tmp_path, flags):
     uprofile("-i", "0disabled", "page-faults@16", counting.faults(*flags), 8000, 24000, cwd=tmp_path)
@@ -30,7 +30,6 @@ def test_known_faults_are_found_in_their_functions(tmp_path, flags):
     assert section["by_name"]["fault_many"]["events"] == pytest.approx(24000, rel=0.02)
 
 
-@harness.noisy
 def test_no_fault_is_counted_while_the_kernel_frees_the_memory(tmp_path):
     uprofile("page-faults", harness.compiled("sampler/leave_memory.c"), 64, "return", cwd=tmp_path)
     threads = json.loads(harness.gpuprof("report", "--json", tmp_path).stdout)["threads"]
@@ -38,13 +37,11 @@ def test_no_fault_is_counted_while_the_kernel_frees_the_memory(tmp_path):
     assert faults["steady"] > 16000 and not faults.get("exit")
 
 
-@harness.noisy
 def test_a_normal_user_gets_the_same_counts():
     folder, _ = counting.as_normal_user(harness.UPROFILE, "page-faults@16", counting.faults(), 8000, 0)
     assert prof(folder)[0]["by_name"]["fault_few"]["events"] == pytest.approx(8000, rel=0.02)
 
 
-@harness.noisy
 def test_an_overflow_warns_and_wide_buckets_hold_it(tmp_path):
     command = ["page-faults@1", counting.faults(), 100, 100000]
     warning = uprofile(*command, cwd=tmp_path).stderr
@@ -60,7 +57,6 @@ def test_an_overflow_warns_and_wide_buckets_hold_it(tmp_path):
     assert hottest["samples"] > 65535 and not hottest["saturated"]
 
 
-@harness.noisy
 def test_two_counters_are_kept_apart(tmp_path):
     script = f"{counting.faults()} 0 16000; {counting.spin()} 100"
     uprofile("cpu-clock:u", "page-faults@16", "sh", "-c", script, cwd=tmp_path)
@@ -70,18 +66,17 @@ def test_two_counters_are_kept_apart(tmp_path):
     assert faults["rows"][0]["events"] == pytest.approx(16000, rel=0.02)
 
 
-@harness.noisy
+@tolerance.retried
 def test_without_a_pmu_cycles_is_the_clock_in_true_seconds(tmp_path):
     if counting.has_pmu():
         pytest.skip("this machine has hardware counters")
     done = uprofile(counting.spin(), 400, cwd=tmp_path)
     assert "CPU clock" in done.stderr and "raised the period from 4096" in done.stderr
     rows = prof(tmp_path)[0]["by_name"]
-    assert [rows["spin_short"]["seconds"], rows["spin_long"]["seconds"]] == pytest.approx(
-        [float(line) for line in done.stdout.split()], rel=0.25)
+    for name, seconds in zip(("spin_short", "spin_long"), map(float, done.stdout.split()), strict=True):
+        tolerance.near(rows[name]["seconds"], seconds, 0.25 * seconds, f"the time in {name}")
 
 
-@harness.noisy
 def test_the_file_does_not_grow_with_the_run(tmp_path):
     sizes = []
     for count, pause in ((2000, 0), (30000, 2.2)):
@@ -101,7 +96,6 @@ def on_both(first, second):
     return ["sh", "-c", f"{taskset} -c {first} {program} 4000 0; {taskset} -c {second} {program} 0 8000"]
 
 
-@harness.noisy
 def test_each_writes_a_file_for_each_cpu(tmp_path):
     first, second = two_cpus()
     uprofile("-each", "page-faults@8", *on_both(first, second), cwd=tmp_path)
@@ -112,7 +106,6 @@ def test_each_writes_a_file_for_each_cpu(tmp_path):
     assert (by_cpu[first], by_cpu[second]) == ("fault_few", "fault_many")
 
 
-@harness.noisy
 def test_one_sees_the_current_cpu_alone(tmp_path):
     first, second = two_cpus()
     cuda.need_level("user")
@@ -124,7 +117,6 @@ def test_one_sees_the_current_cpu_alone(tmp_path):
     assert "taskset" not in done.stderr and "taskset" in uprofile("-one", "true", cwd=tmp_path).stderr
 
 
-@harness.noisy
 def test_kernel_profiles_the_kernels_code_alone(tmp_path):
     cuda.need_level("kernel")
     uprofile("--kernel", "cpu-clock", counting.faults(), 0, 50000, cwd=tmp_path)
@@ -166,7 +158,6 @@ def test_a_signal_reaches_the_command_and_the_profile_is_kept(tmp_path, send, nu
     assert prof(tmp_path)[0]["by_name"]["fault_few"]["events"] == pytest.approx(4000, rel=0.02)
 
 
-@harness.noisy
 def test_it_does_not_wait_for_what_the_command_left_running(tmp_path):
     script = "sleep 100 >/dev/null 2>&1 & echo $!"
     done = uprofile("page-faults@1", "sh", "-c", script, cwd=tmp_path)
