@@ -128,10 +128,9 @@ static int open_recording(struct replay *replay, const char *folder, pid_t pid)
 	int err = gp_writer_open(&collector->writer, &options);
 
 	if (!err)
-		err = gp_unwinder_open(&collector->unwinder, collector->writer);
+		err = gp_collector_open_unwinder(collector);
 	if (err)
 		return err;
-	gp_writer_run(collector->writer)->level = GP_LEVEL_USER;
 	replay->tap.event = gp_writer_event(collector->writer, &event);
 	gp_writer_update(collector->writer, &process.entity);
 	for (uint32_t cpu = 0; cpu < NODE_CPUS; cpu++) {

@@ -50,6 +50,11 @@ gp_id gp_writer_string(struct gp_writer *writer, const char *text)
 	return (gp_id)strlen(text);
 }
 
+void gp_writer_put(struct gp_writer *writer, uint32_t cpu, const struct gp_record *record)
+{
+	(void)writer, (void)cpu, (void)record;
+}
+
 static void scribble(void *area, size_t area_bytes, size_t place, const uint8_t *words, size_t size_bytes)
 {
 	memcpy((char *)area + place % (area_bytes - size_bytes), words, size_bytes);
@@ -92,7 +97,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes)
 
 	gp_driver_parse_version(line, version, sizeof(version));
 	free(line);
-	if (!process.space && !gp_unwinder_open(&fuzzed.unwinder, NULL)) {
+	if (!process.space && !gp_unwinder_open(&fuzzed.unwinder, &text_sink)) {
 		process.space = gp_space_open(fuzzed.unwinder, getpid(), NULL);
 		*gp_vec_push(&fuzzed.processes) = &process;
 		*gp_vec_push(&process.threads) = &thread;

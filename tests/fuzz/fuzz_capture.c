@@ -31,7 +31,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes)
 	size_t count = size_bytes / 4 < GP_COUNT(words) ? size_bytes / 4 : GP_COUNT(words);
 	struct gp_registers registers;
 
-	if (!unwinder && !gp_unwinder_open(&unwinder, NULL) &&
+	if (!unwinder && !gp_unwinder_open(&unwinder, &text_sink) &&
 	    (space = gp_space_open(unwinder, getpid(), NULL)))
 		gp_space_rescan(space);
 	if (!space || count < GP_REGISTER_COUNT)

@@ -73,8 +73,7 @@ static void begin(struct fake_host *host)
 	collector->options = (struct gp_options){ .frequency_hz = 99, .highest_level = GP_LEVEL_TIMER };
 	host->core.epoll_fd = epoll_create1(0);
 	host->core.cpu_count = 4;
-	if (gp_writer_open(&collector->writer, &files) ||
-	    gp_unwinder_open(&collector->unwinder, collector->writer))
+	if (gp_writer_open(&collector->writer, &files) || gp_collector_open_unwinder(collector))
 		abort();
 	collector->run = gp_writer_run(collector->writer);
 	host->process = gp_core_process_of(gp_process_get(collector, HOST_PID, 1, 1));

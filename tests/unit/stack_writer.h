@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "gp_containers.h"
-#include "output/writer.h"
+#include "unwind/sink.h"
 
 struct written_function {
 	uint64_t key; /* a hash of the name */
@@ -22,46 +22,40 @@ static GP_TABLE(struct written_function) written_functions;
 static GP_TABLE(struct written_frame) written_frames;
 static GP_VEC(struct gp_rec_sample) written_samples;
 
-struct gp_rec_run *gp_writer_run(struct gp_writer *writer)
+static gp_id write_module(void *unused, const char *path, const char *build_id, uint16_t flags)
 {
-	static struct gp_rec_run run = { .level = GP_LEVEL_USER };
-
-	(void)writer;
-	return &run;
-}
-
-gp_id gp_writer_module(struct gp_writer *writer, const char *path, const char *build_id, uint16_t flags)
-{
-	(void)writer, (void)path, (void)build_id, (void)flags;
+	(void)unused, (void)path, (void)build_id, (void)flags;
 	return 1;
 }
 
-gp_id gp_writer_function(struct gp_writer *writer, const char *name, gp_id module, uint64_t address,
-			 uint16_t flags)
+static gp_id write_function(void *unused, const char *name, gp_id module, uint64_t address, uint16_t flags)
 {
 	struct written_function *function =
 		gp_table_get(&written_functions, &(uint64_t){ gp_hash(name, strlen(name)) });
 
-	(void)writer, (void)module, (void)address, (void)flags;
+	(void)unused, (void)module, (void)address, (void)flags;
 	if (!function->name)
 		function->name = strdup(name);
 	return (gp_id)(function - written_functions.items) + 1;
 }
 
-gp_id gp_writer_frame(struct gp_writer *writer, gp_id caller, gp_id function)
+static gp_id write_frame(void *unused, gp_id caller, gp_id function)
 {
 	const struct written_frame *frame =
 		gp_table_get(&written_frames, &(struct written_frame_key){ caller, function });
 
-	(void)writer;
+	(void)unused;
 	return (gp_id)(frame - written_frames.items) + 1;
 }
 
-void gp_writer_put(struct gp_writer *writer, uint32_t cpu, const struct gp_record *record)
+static void write_sample(void *unused, const struct gp_rec_sample *sample)
 {
-	(void)writer, (void)cpu;
-	*gp_vec_push(&written_samples) = *(const struct gp_rec_sample *)record;
+	(void)unused;
+	*gp_vec_push(&written_samples) = *sample;
 }
+
+static const struct gp_stack_sink text_sink = { NULL, write_module, write_function, write_frame,
+						write_sample };
 
 /* "leaf<caller<root<", valid until the next call. */
 static inline const char *stack_text(gp_id stack)

@@ -45,7 +45,7 @@ void keep_short(void);
 static int open_unwinder(void **state)
 {
 	(void)state;
-	assert_int_equal(gp_unwinder_open(&unwinder, NULL), 0);
+	assert_int_equal(gp_unwinder_open(&unwinder, &text_sink), 0);
 	space = gp_space_open(unwinder, getpid(), NULL);
 	return space ? 0 : -1;
 }

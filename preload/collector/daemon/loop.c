@@ -308,7 +308,7 @@ static int open_first_process(struct gp_core *core)
 {
 	struct gp_collector *collector = &core->collector;
 	struct gp_procfs_stat stat = { 0 };
-	int err = gp_unwinder_open(&collector->unwinder, collector->writer);
+	int err = gp_collector_open_unwinder(collector);
 
 	if (err)
 		return err;
@@ -325,6 +325,8 @@ static int open_first_process(struct gp_core *core)
 	core->first = gp_core_process_of(first);
 	gp_process_watch(core, core->first);
 	GP_TELL_SOURCES(start, collector, first);
+	if (collector->run->level <= GP_LEVEL_TIMER)
+		gp_unwinder_poll_mappings(collector->unwinder);
 	return 0;
 }
 

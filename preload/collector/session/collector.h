@@ -114,6 +114,9 @@ struct gp_thread *gp_thread_get(struct gp_collector *collector, struct gp_proces
  * other CPUs' rings may still hold its samples. */
 void gp_thread_end(struct gp_collector *collector, struct gp_thread *thread, uint64_t end_ns);
 
+/* Needs the writer. Returns 0 or a negative errno. */
+int gp_collector_open_unwinder(struct gp_collector *collector);
+
 /* Makes the loop turn when fd is readable. */
 int gp_collector_watch(struct gp_collector *collector, int fd);
 

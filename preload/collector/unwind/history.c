@@ -96,8 +96,8 @@ static void mark_seen(const struct gp_history *history, struct gp_seen_frame *se
 }
 
 /* Remembers a whole stack, inwards as far as the frame at index innermost. */
-static void remember(struct gp_history *history, struct gp_writer *writer, const struct gp_frames *frames,
-		     size_t innermost)
+static void remember(struct gp_history *history, const struct gp_stack_sink *sink,
+		     const struct gp_frames *frames, size_t innermost)
 {
 	uint32_t caller = 0;
 	gp_id stack = 0;
@@ -118,7 +118,7 @@ static void remember(struct gp_history *history, struct gp_writer *writer, const
 			return;
 		if (!seen->looks) {
 			seen->stack =
-				frame->function ? gp_writer_frame(writer, stack, frame->function) : stack;
+				frame->function ? sink->frame(sink->context, stack, frame->function) : stack;
 			if (caller)
 				add_candidate(history, frame, caller);
 		}
@@ -182,7 +182,7 @@ static bool read_live_stack(struct gp_walk *walk, size_t *innermost)
 	return *innermost < copied;
 }
 
-void gp_history_look(struct gp_history *history, struct gp_writer *writer, struct gp_walk *walk,
+void gp_history_look(struct gp_history *history, const struct gp_stack_sink *sink, struct gp_walk *walk,
 		     struct gp_live_window *live)
 {
 	size_t copied = walk->frames.count;
@@ -203,7 +203,7 @@ void gp_history_look(struct gp_history *history, struct gp_writer *writer, struc
 	walk->live = live;
 	if (read_live_stack(walk, &innermost)) {
 		history->looks += is_due || !history->looks;
-		remember(history, writer, &walk->frames, innermost);
+		remember(history, sink, &walk->frames, innermost);
 		note_stack_range(history, &walk->frames);
 	}
 	walk->live = NULL;

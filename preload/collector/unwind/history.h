@@ -3,8 +3,8 @@
 #ifndef GP_HISTORY_H
 #define GP_HISTORY_H
 #include "gp_containers.h"
-#include "output/writer.h"
 #include "unwind/frames.h"
+#include "unwind/sink.h"
 
 struct gp_walk;
 struct gp_live_window;
@@ -28,7 +28,7 @@ void gp_history_clear(struct gp_history *history);
 
 /* Looks at the live process from where a walk left its copy, unless a look since the capture has already
  * served. Leaves the walk's own frames as they were. */
-void gp_history_look(struct gp_history *history, struct gp_writer *writer, struct gp_walk *walk,
+void gp_history_look(struct gp_history *history, const struct gp_stack_sink *sink, struct gp_walk *walk,
 		     struct gp_live_window *live);
 
 /* Whether the thread has been seen too seldom to tell if its outer frames change. */

@@ -22,7 +22,7 @@ struct cached_site {
 };
 
 struct gp_kernel {
-	struct gp_writer *writer;
+	const struct gp_stack_sink *sink;
 	struct gp_kallsyms kallsyms;
 	bool has_read;
 	bool is_reading;
@@ -36,12 +36,12 @@ struct gp_kernel {
 	struct cached_site cache[1U << CACHE_BITS];
 };
 
-struct gp_kernel *gp_kernel_open(struct gp_writer *writer)
+struct gp_kernel *gp_kernel_open(const struct gp_stack_sink *sink)
 {
 	struct gp_kernel *kernel = calloc(1, sizeof(*kernel));
 
 	if (kernel)
-		kernel->writer = writer;
+		kernel->sink = sink;
 	return kernel;
 }
 
@@ -154,15 +154,15 @@ static struct gp_kernel_site look_up(struct gp_kernel *kernel, uint64_t address)
 
 	const char *names = kernel->kallsyms.names.items;
 	const char *path = known && symbol->module_at ? names + symbol->module_at : "[kernel]";
-	gp_id module = gp_writer_module(kernel->writer, path, NULL, GP_MODULE_KERNEL);
+	gp_id module = kernel->sink->module(kernel->sink->context, path, NULL, GP_MODULE_KERNEL);
 	char **name = known ? gp_vec_push(&kernel->names) : NULL;
 
 	if (!name || !(*name = strdup(names + symbol->name_at)))
-		return (struct gp_kernel_site){ .function =
-							gp_writer_function(kernel->writer, "[unknown]",
-									   module, 0, GP_FUNCTION_LABEL) };
+		return (struct gp_kernel_site){ .function = kernel->sink->function(kernel->sink->context,
+										   "[unknown]", module, 0,
+										   GP_FUNCTION_LABEL) };
 	known->name = *name;
-	known->id = gp_writer_function(kernel->writer, *name, module, 0, 0);
+	known->id = kernel->sink->function(kernel->sink->context, *name, module, 0, 0);
 	return (struct gp_kernel_site){ known->name, known->id, (uint32_t)(address - known->key) };
 }
 

@@ -2,7 +2,7 @@
  * a module has been loaded: cuInit itself may load nvidia_uvm. */
 #ifndef GP_KERNEL_H
 #define GP_KERNEL_H
-#include "output/writer.h"
+#include "unwind/sink.h"
 
 struct gp_kernel;
 
@@ -13,7 +13,7 @@ struct gp_kernel_site {
 };
 
 /* NULL when memory has run out. */
-struct gp_kernel *gp_kernel_open(struct gp_writer *writer);
+struct gp_kernel *gp_kernel_open(const struct gp_stack_sink *sink);
 void gp_kernel_close(struct gp_kernel *kernel);
 
 /* Whether a stack's addresses can be named now, as well as they ever will be. With wait, always true. */

@@ -173,6 +173,6 @@ struct gp_code_site gp_module_site(struct gp_modules *modules, struct gp_module 
 
 	struct gp_code_site site = { .rule = frame.rule, .is_jit = !module->cfi, .module = module };
 
-	gp_module_name(modules->writer, &site, instruction, &frame, hooks);
+	gp_module_name(modules->sink, &site, instruction, &frame, hooks);
 	return site;
 }

@@ -36,7 +36,7 @@ struct gp_module {
 };
 
 struct gp_modules {
-	struct gp_writer *writer;
+	const struct gp_stack_sink *sink;
 	GP_VEC(struct gp_module *) all;
 };
 
@@ -73,7 +73,7 @@ struct gp_code_site gp_module_site(struct gp_modules *modules, struct gp_module 
 				   bool after_call, const struct gp_hook_names *hooks);
 
 /* In naming.c: sets the function and offset of a site. */
-void gp_module_name(struct gp_writer *writer, struct gp_code_site *site, uint64_t address,
+void gp_module_name(const struct gp_stack_sink *sink, struct gp_code_site *site, uint64_t address,
 		    const struct gp_cfi_answer *frame, const struct gp_hook_names *hooks);
 
 #endif

@@ -73,16 +73,16 @@ static bool find_symbol(struct gp_module *module, uint64_t address, const struct
 				  : symbol->address >= frame->start;
 }
 
-static gp_id module_id(struct gp_writer *writer, struct gp_module *module)
+static gp_id module_id(const struct gp_stack_sink *sink, struct gp_module *module)
 {
 	if (!module->id)
-		module->id = gp_writer_module(writer, module->path, module->binary.build_id,
-					      module->is_main ? GP_MODULE_MAIN : 0);
+		module->id = sink->module(sink->context, module->path, module->binary.build_id,
+					  module->is_main ? GP_MODULE_MAIN : 0);
 	return module->id;
 }
 
 /* symbol is NULL for a function without one. */
-static gp_id function_id(struct gp_writer *writer, struct gp_module *module, uint64_t start,
+static gp_id function_id(const struct gp_stack_sink *sink, struct gp_module *module, uint64_t start,
 			 const char *symbol, const char *suffix)
 {
 	struct gp_named_function *known = gp_table_get(&module->functions, &start);
@@ -96,8 +96,8 @@ static gp_id function_id(struct gp_writer *writer, struct gp_module *module, uin
 	else
 		snprintf(name, sizeof(name), "%s+0x%" PRIx64, basename(module->path), start);
 
-	gp_id id = gp_writer_function(writer, name, module_id(writer, module), start,
-				      symbol ? 0 : GP_FUNCTION_UNNAMED);
+	gp_id id = sink->function(sink->context, name, module_id(sink, module), start,
+				  symbol ? 0 : GP_FUNCTION_UNNAMED);
 
 	if (known)
 		known->id = id;
@@ -112,7 +112,7 @@ static uint32_t stem_of(const char *name)
 }
 
 /* The call's time is the driver's, so it is in no module rather than in ours. */
-static void name_hook(struct gp_writer *writer, struct gp_code_site *site, uint64_t address,
+static void name_hook(const struct gp_stack_sink *sink, struct gp_code_site *site, uint64_t address,
 		      const char *symbol, const struct gp_hook_names *hooks)
 {
 	const char *call = hooks->namer ? hooks->namer(hooks->context, address, symbol) : NULL;
@@ -121,25 +121,25 @@ static void name_hook(struct gp_writer *writer, struct gp_code_site *site, uint6
 		return;
 	site->is_call = true;
 	site->stem = stem_of(call);
-	site->function = gp_writer_function(writer, call, 0, 0, GP_FUNCTION_CALL);
+	site->function = sink->function(sink->context, call, 0, 0, GP_FUNCTION_CALL);
 }
 
-void gp_module_name(struct gp_writer *writer, struct gp_code_site *site, uint64_t address,
+void gp_module_name(const struct gp_stack_sink *sink, struct gp_code_site *site, uint64_t address,
 		    const struct gp_cfi_answer *frame, const struct gp_hook_names *hooks)
 {
 	struct gp_module *module = site->module;
 	struct gp_symbol symbol;
 
 	if (!module->binary.elf) {
-		site->function = gp_writer_function(writer, module->is_anonymous ? "[jit]" : "[unknown]",
-						    module_id(writer, module), 0, GP_FUNCTION_LABEL);
+		site->function = sink->function(sink->context, module->is_anonymous ? "[jit]" : "[unknown]",
+						module_id(sink, module), 0, GP_FUNCTION_LABEL);
 		return;
 	}
 
 	bool has_symbol = find_symbol(module, address, frame, &symbol);
 
 	if (module->is_hooks) {
-		name_hook(writer, site, address, has_symbol ? symbol.name : NULL, hooks);
+		name_hook(sink, site, address, has_symbol ? symbol.name : NULL, hooks);
 		return;
 	}
 
@@ -147,11 +147,11 @@ void gp_module_name(struct gp_writer *writer, struct gp_code_site *site, uint64_
 	struct gp_symbol stub;
 
 	if (!(has_symbol && symbol.size_bytes) && gp_symbols_find_stub(&module->binary, address, &stub))
-		site->function = function_id(writer, module, start = stub.address, stub.name, "@plt");
+		site->function = function_id(sink, module, start = stub.address, stub.name, "@plt");
 	else if (has_symbol)
-		site->function = function_id(writer, module, start = symbol.address, symbol.name, "");
+		site->function = function_id(sink, module, start = symbol.address, symbol.name, "");
 	else
-		site->function = function_id(writer, module, start, NULL, "");
+		site->function = function_id(sink, module, start, NULL, "");
 	site->offset = (uint32_t)(address - start);
 	site->stem = has_symbol ? stem_of(symbol.name) : 0;
 }

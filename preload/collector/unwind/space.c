@@ -208,7 +208,7 @@ void gp_space_visit(struct gp_space *space, const struct gp_capture *capture)
 
 	if (capture->tid > 0)
 		space->tid = capture->tid;
-	if (gp_writer_run(space->spaces->modules.writer)->level <= GP_LEVEL_TIMER &&
+	if (space->spaces->polls_mappings &&
 	    (capture->time_ns ? capture->time_ns : gp_now_ns()) > space->scanned_ns + interval_ns)
 		scan(space);
 }

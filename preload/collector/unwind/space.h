@@ -17,6 +17,7 @@ struct gp_spaces {
 	struct gp_modules modules;
 	uint64_t last_layout;
 	struct gp_cached_site cache[1U << GP_SITE_CACHE_BITS];
+	bool polls_mappings;
 };
 
 struct gp_region {

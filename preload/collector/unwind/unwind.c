@@ -38,7 +38,7 @@ struct cached_frame {
 };
 
 struct gp_unwinder {
-	struct gp_writer *writer;
+	struct gp_stack_sink sink;
 	struct gp_kernel *kernel;
 	GP_VEC(struct held_sample *) held;
 	size_t held_bytes;
@@ -50,15 +50,16 @@ struct gp_unwinder {
 	struct gp_frame frames[GP_MOST_USER_FRAMES];
 };
 
-int gp_unwinder_open(struct gp_unwinder **opened, struct gp_writer *writer)
+int gp_unwinder_open(struct gp_unwinder **opened, const struct gp_stack_sink *sink)
 {
 	struct gp_unwinder *unwinder = calloc(1, sizeof(*unwinder));
 
-	if (!unwinder || !(unwinder->kernel = gp_kernel_open(writer))) {
+	if (!unwinder || !(unwinder->kernel = gp_kernel_open(&unwinder->sink))) {
 		free(unwinder);
 		return -ENOMEM;
 	}
-	unwinder->writer = unwinder->spaces.modules.writer = writer;
+	unwinder->sink = *sink;
+	unwinder->spaces.modules.sink = &unwinder->sink;
 	*opened = unwinder;
 	return 0;
 }
@@ -74,7 +75,12 @@ void gp_unwinder_close(struct gp_unwinder *unwinder)
 	free(unwinder);
 }
 
-/* The writer's own table would take half of a sample's time. */
+void gp_unwinder_poll_mappings(struct gp_unwinder *unwinder)
+{
+	unwinder->spaces.polls_mappings = true;
+}
+
+/* The sink's own table would take half of a sample's time. */
 static inline gp_id frame_id(struct gp_unwinder *unwinder, gp_id caller, gp_id function)
 {
 	uint64_t key = (uint64_t)caller << 32 | function;
@@ -82,14 +88,16 @@ static inline gp_id frame_id(struct gp_unwinder *unwinder, gp_id caller, gp_id f
 		&unwinder->frame_cache[key * 0x9e3779b97f4a7c15U >> (64 - FRAME_CACHE_BITS)];
 
 	if (slot->key != key)
-		*slot = (struct cached_frame){ key, gp_writer_frame(unwinder->writer, caller, function) };
+		*slot = (struct cached_frame){ key, unwinder->sink.frame(unwinder->sink.context, caller,
+									 function) };
 	return slot->id;
 }
 
 static gp_id label(struct gp_unwinder *unwinder, gp_id caller, const char *text)
 {
-	return gp_writer_frame(unwinder->writer, caller,
-			       gp_writer_function(unwinder->writer, text, 0, 0, GP_FUNCTION_LABEL));
+	return unwinder->sink.frame(
+		unwinder->sink.context, caller,
+		unwinder->sink.function(unwinder->sink.context, text, 0, 0, GP_FUNCTION_LABEL));
 }
 
 static gp_id cut_root(struct gp_unwinder *unwinder)
@@ -174,7 +182,7 @@ static void look_at_thread(struct gp_unwinder *unwinder, struct gp_walk *walk)
 	struct gp_thread_history *thread = gp_table_get(&space->histories, &walk->capture->tid);
 
 	if (thread)
-		gp_history_look(&thread->history, unwinder->writer, walk, &unwinder->live);
+		gp_history_look(&thread->history, &unwinder->sink, walk, &unwinder->live);
 }
 
 static struct draft draft_of(struct gp_unwinder *unwinder, struct gp_space *space,
@@ -256,7 +264,7 @@ static void put(struct gp_unwinder *unwinder, struct gp_rec_sample sample, const
 	sample.stack = unwound.stack;
 	sample.offset = unwound.offset;
 	sample.record.flags |= unwound.flags;
-	gp_writer_put(unwinder->writer, sample.cpu, &sample.record);
+	unwinder->sink.sample(unwinder->sink.context, &sample);
 }
 
 static bool hold(struct gp_unwinder *unwinder, const struct gp_rec_sample *sample, const struct draft *draft)

@@ -5,13 +5,16 @@
 #include <sys/types.h>
 
 #include "gp_registers.h"
-#include "output/writer.h"
+#include "unwind/sink.h"
 
 struct gp_unwinder; /* modules, symbols and cached unwind states, shared by all processes */
 struct gp_space;    /* one process's mappings */
 
-int gp_unwinder_open(struct gp_unwinder **opened, struct gp_writer *writer);
+int gp_unwinder_open(struct gp_unwinder **opened, const struct gp_stack_sink *sink);
 void gp_unwinder_close(struct gp_unwinder *unwinder);
+
+/* For a recording in which nobody calls gp_space_map: /proc is then read again at intervals. */
+void gp_unwinder_poll_mappings(struct gp_unwinder *unwinder);
 
 /* A frame in libgpuprof.so is hidden, unless the namer gives the call that it stands for. address is as
  * linked, and symbol may be NULL. The answer for an address must hold until gp_space_exec. */

@@ -1,0 +1,30 @@
+/* Connects the unwinder to the writer. */
+#include "session/collector.h"
+
+static gp_id write_module(void *writer, const char *path, const char *build_id, uint16_t flags)
+{
+	return gp_writer_module(writer, path, build_id, flags);
+}
+
+static gp_id write_function(void *writer, const char *name, gp_id module, uint64_t address, uint16_t flags)
+{
+	return gp_writer_function(writer, name, module, address, flags);
+}
+
+static gp_id write_frame(void *writer, gp_id caller, gp_id function)
+{
+	return gp_writer_frame(writer, caller, function);
+}
+
+static void write_sample(void *writer, const struct gp_rec_sample *sample)
+{
+	gp_writer_put(writer, sample->cpu, &sample->record);
+}
+
+int gp_collector_open_unwinder(struct gp_collector *collector)
+{
+	struct gp_stack_sink sink = { collector->writer, write_module, write_function, write_frame,
+				      write_sample };
+
+	return gp_unwinder_open(&collector->unwinder, &sink);
+}
