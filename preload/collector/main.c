@@ -1,13 +1,14 @@
 #include <stdio.h>
 
-#include "daemon/core.h"
+#include "daemon/commands/commands.h"
+#include "gp_containers.h"
 
 #define GP_COMMAND_ENTRY(name) { #name, gp_collector_##name##_main },
 
 static const struct {
 	const char *name;
 	int (*run)(int argc, char **argv);
-} commands[] = { GP_COMMAND_ENTRY(serve) GP_COLLECTOR_COMMANDS(GP_COMMAND_ENTRY) };
+} commands[] = { GP_COLLECTOR_COMMANDS(GP_COMMAND_ENTRY) };
 
 int main(int argc, char **argv)
 {

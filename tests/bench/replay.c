@@ -12,6 +12,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "daemon/modes.h"
+#include "session/upkeep.h"
 #include "sources/perf/sampler.h"
 #include "sys/registers.h"
 
@@ -127,6 +129,7 @@ static int open_recording(struct replay *replay, const char *folder, pid_t pid)
 	struct gp_collector *collector = &replay->collector;
 	int err = gp_writer_open(&collector->writer, &options);
 
+	collector->sources = gp_mode_record.sources;
 	if (!err)
 		err = gp_collector_open_unwinder(collector);
 	if (err)

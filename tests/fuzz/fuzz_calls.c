@@ -5,27 +5,29 @@
 #include <unistd.h>
 
 #include "sources/calls/calls.h"
-#include "sources/calls/memory.h"
 #include "stack_writer.h"
+#include "sys/nvidia.h"
 
 #define STEP_HEAD_BYTES 4
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes);
 
 static struct gp_rec_run run;
-static struct gp_calls calls = { .cpu_count = 4 };
-static struct gp_collector fuzzed = { .run = &run, .state[GP_SOURCE_calls] = &calls };
+static struct gp_calls calls;
+static const struct gp_source *const sources[] = { &gp_source_calls, NULL };
+static struct gp_collector fuzzed = {
+	.sources = sources, .cpu_count = 4, .run = &run, .state[GP_SOURCE_calls] = &calls
+};
 static struct gp_shared_process shared_process;
 static struct gp_shared_thread shared_thread;
 static struct gp_process process = { .shared = &shared_process };
 static struct gp_thread thread = { .process = &process, .shared = &shared_thread };
 
 /* These keep the rest of the collector out of the link. */
-void gp_perf_watch_managed(struct gp_collector *collector, struct gp_process *watched);
-
-void gp_perf_watch_managed(struct gp_collector *collector, struct gp_process *watched)
+uint32_t gp_collector_find_driver(struct gp_collector *collector)
 {
-	(void)collector, (void)watched;
+	(void)collector;
+	return 0;
 }
 
 struct gp_thread *gp_thread_find(struct gp_collector *collector, pid_t tid)
@@ -84,7 +86,7 @@ static void take_step(const uint8_t *head, size_t size_bytes)
 		gp_source_calls.flush(&fuzzed, UINT64_MAX);
 		break;
 	case 11:
-		gp_memory_add_faults(&thread, UINT64_MAX - 1, place, head[3], 0);
+		gp_source_calls.faulted(&fuzzed, &thread, UINT64_MAX - 1, place, 0);
 		break;
 	default:
 		gp_calls_name_hook(&process, place, NULL);

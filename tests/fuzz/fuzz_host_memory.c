@@ -2,17 +2,16 @@
  * The input is a list of steps: a letter, a 3-byte place, a 2-byte length, and that many bytes. */
 #include <fcntl.h>
 #include <stdio.h>
-#include <sys/epoll.h>
 
-#include "daemon/core.h"
+#include "daemon/daemon.h"
 
 #define STEP_BYTES 6
 /* No process has this id, so nothing but the input reaches the collector. */
 #define HOST_PID ((pid_t)GP_MOST_PIDS - 1)
 
 struct fake_host {
-	struct gp_core core;
-	struct gp_core_process *process;
+	struct gp_daemon daemon;
+	struct gp_daemon_process *process;
 	struct gp_slot *slot;
 	struct gp_ring_end ring;
 };
@@ -50,7 +49,7 @@ static void greet(struct fake_host *host, const uint8_t *bytes, size_t size_byte
 	hello.layout = GP_SESSION_LAYOUT;
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends) || send(ends[0], &hello, sizeof(hello), 0) < 0 ||
 	    gp_hello_receive(ends[1], &hello, NULL) != 1 ||
-	    gp_host_attach(&host->core, host->process, &hello))
+	    gp_host_attach(&host->daemon, host->process, &hello))
 		abort();
 	close(ends[0]);
 	close(ends[1]);
@@ -65,52 +64,51 @@ static void greet(struct fake_host *host, const uint8_t *bytes, size_t size_byte
 
 static void begin(struct fake_host *host)
 {
-	struct gp_collector *collector = &host->core.collector;
+	struct gp_collector *collector = &host->daemon.collector;
 	struct gp_writer_options files = { .directory_fd = scratch_folder(),
 					   .single_file = true,
 					   .start_ns = 1 };
 
 	collector->options = (struct gp_options){ .frequency_hz = 99, .highest_level = GP_LEVEL_TIMER };
-	host->core.epoll_fd = epoll_create1(0);
-	host->core.cpu_count = 4;
-	if (gp_writer_open(&collector->writer, &files) || gp_collector_open_unwinder(collector))
+	if (gp_collector_open(collector, gp_mode_record.sources, sizeof(*host->process)) ||
+	    gp_writer_open(&collector->writer, &files) || gp_collector_open_unwinder(collector))
 		abort();
+	collector->cpu_count = 4;
+	host->daemon.owes_closing_line = true;
 	collector->run = gp_writer_run(collector->writer);
-	host->process = gp_core_process_of(gp_process_get(collector, HOST_PID, 1, 1));
+	host->process = gp_daemon_process_of(gp_process_get(collector, HOST_PID, 1, 1));
 	/* Stands for a pidfd that never fires. */
-	host->process->pidfd = dup(host->core.epoll_fd);
+	host->process->pidfd = dup(collector->epoll_fd);
+	host->process->has_pidfd = true;
 	GP_TELL_SOURCES(start, collector, &host->process->process);
 	greet(host, NULL, 0);
 }
 
 static void end(struct fake_host *host)
 {
-	struct gp_collector *collector = &host->core.collector;
+	struct gp_collector *collector = &host->daemon.collector;
 
 	while (collector->processes.count)
-		gp_process_retire(&host->core, gp_core_process_of(collector->processes.items[0]));
+		gp_process_retire(&host->daemon, gp_daemon_process_of(collector->processes.items[0]));
 	GP_TELL_SOURCES(stop, collector);
 	gp_unwinder_close(collector->unwinder);
 	if (gp_writer_close(collector->writer, gp_now_ns()) || gp_earlier_remove(scratch_folder()))
 		abort();
 	unmap_slot(host);
-	gp_vec_free(&collector->processes);
-	gp_table_free(&host->core.processes);
-	gp_table_free(&host->core.threads);
-	close(host->core.epoll_fd);
+	gp_collector_close(collector);
 }
 
 static void take_turn(struct fake_host *host)
 {
-	struct gp_core *core = &host->core;
+	struct gp_daemon *daemon = &host->daemon;
 
-	gp_host_read_marks(core, host->process);
-	GP_TELL_SOURCES(poll, &core->collector, gp_now_ns());
-	gp_host_read_rings(core, host->process);
-	gp_host_begin_exit(core, host->process);
-	gp_process_retire_threads(core, host->process, UINT64_MAX);
-	gp_core_flush(core);
-	gp_host_answer(core, host->process);
+	gp_host_read_marks(daemon, host->process);
+	GP_TELL_SOURCES(poll, &daemon->collector, gp_now_ns());
+	gp_host_read_rings(daemon, host->process);
+	gp_host_begin_exit(daemon, host->process);
+	gp_process_retire_threads(&daemon->collector, &host->process->process, UINT64_MAX);
+	gp_daemon_flush(daemon);
+	gp_host_answer(daemon, host->process);
 }
 
 static void overwrite(void *object, size_t object_bytes, size_t place, const uint8_t *bytes,

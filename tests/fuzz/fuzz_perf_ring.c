@@ -48,11 +48,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes)
 	read_ring(data, size_bytes);
 	if (!text)
 		return 0;
-	gp_kernel_parse_cpus(text, &cpus);
+	gp_kernel_parse_list(&cpus, text);
 	if (cpus.count > GP_MAX_CPUS)
 		abort();
 	gp_kernel_field(text, "nr_switches", 10, &value);
-	gp_kernel_stat_field(text, GP_STAT_FLAGS, &value);
+	gp_kernel_stat_field(text, 9, &value);
 	gp_vec_free(&cpus);
 	free(text);
 	return 0;

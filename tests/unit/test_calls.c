@@ -8,6 +8,7 @@
 
 #include "model/request_names.h"
 #include "sources/calls/calls.h"
+#include "sys/nvidia.h"
 
 #define HOUR_NS (3600 * GP_SECOND)
 

@@ -116,7 +116,8 @@ static void size_node(struct gp_sampler *sampler, size_t cpu_count, size_t prefe
 
 static void large_node_gets_small_rings_outside_the_affinity_mask(void **state)
 {
-	struct gp_collector collector = { .options.frequency_hz = GP_DEFAULT_FREQUENCY_HZ };
+	struct gp_collector collector = { .options.frequency_hz = GP_DEFAULT_FREQUENCY_HZ,
+					  .wants_stacks = true };
 	struct gp_sampler sampler = { .collector = &collector };
 	unsigned shrink = 0;
 
@@ -169,9 +170,11 @@ static void kernel_texts_are_read(void **state)
 	uint64_t value = 0;
 
 	(void)state;
-	gp_kernel_parse_cpus("0-2,8,10-11\n", &cpus);
+	assert_true(gp_kernel_parse_list(&cpus, "0-2,8,10-11\n"));
 	assert_int_equal(cpus.count, 6);
 	assert_int_equal(cpus.items[3], 8);
+	assert_false(gp_kernel_parse_list(&cpus, "14-12"));
+	assert_false(gp_kernel_parse_list(&cpus, "12 x"));
 	gp_vec_free(&cpus);
 	assert_true(gp_kernel_stat_field("12 (a) 1 (b) S 40 50\n", 5, &value));
 	assert_int_equal(value, 50);

@@ -1,7 +1,7 @@
 #include <signal.h>
 #include <sys/wait.h>
 
-#include "daemon/core.h"
+#include "daemon/daemon.h"
 #include "output/messages.h"
 #include "sys/procfs.h"
 
@@ -29,7 +29,7 @@ static uint64_t checked_length(const struct gp_process *process, uint64_t length
 
 static void note_cpu(struct gp_collector *collector, struct gp_thread *thread, uint32_t cpu)
 {
-	if (cpu >= gp_core_of(collector)->cpu_count)
+	if (cpu >= collector->cpu_count)
 		return;
 	thread->last_cpu = (uint16_t)cpu;
 	gp_writer_touch(collector->writer, cpu);
@@ -51,7 +51,7 @@ static bool may_speak_for(struct gp_collector *collector, const struct gp_proces
 	return is_thread_of(process, tid) || (kill(tid, 0) && errno == ESRCH);
 }
 
-static void seat_thread(struct gp_core *core, struct gp_core_process *host, uint32_t index)
+static void seat_thread(struct gp_daemon *daemon, struct gp_daemon_process *host, uint32_t index)
 {
 	struct gp_channel_slot *slot = &host->channel.slots.items[index];
 	struct gp_process *process = &host->process;
@@ -63,15 +63,15 @@ static void seat_thread(struct gp_core *core, struct gp_core_process *host, uint
 		tid = tid == host->own_pid ? (pid_t)process->rec.pid
 					   : gp_procfs_translate_tid((pid_t)process->rec.pid, tid);
 	/* Its calls still count, under an id that no thread has. */
-	if (tid <= 0 || !may_speak_for(&core->collector, process, tid))
-		tid = (pid_t)(GP_MOST_PIDS + ++core->nameless_threads % GP_MOST_PIDS);
+	if (tid <= 0 || !may_speak_for(&daemon->collector, process, tid))
+		tid = (pid_t)(GP_MOST_PIDS + ++daemon->nameless_threads % GP_MOST_PIDS);
 
 	uint64_t start_ns = checked_time(process, atomic_load(&slot->shared->start_ns));
 
-	slot->thread = gp_thread_get(&core->collector, process, tid, start_ns ? start_ns : gp_now_ns());
+	slot->thread = gp_thread_get(&daemon->collector, process, tid, start_ns ? start_ns : gp_now_ns());
 	if (slot->thread) {
 		slot->thread->shared = &slot->shared->shared;
-		note_cpu(&core->collector, slot->thread, atomic_load(&slot->shared->cpu));
+		note_cpu(&daemon->collector, slot->thread, atomic_load(&slot->shared->cpu));
 	}
 }
 
@@ -83,7 +83,7 @@ static void read_ring(struct gp_collector *collector, struct gp_channel_slot *sl
 	int result = 0;
 
 	while (!slot->is_damaged && (result = gp_ring_take(&slot->ring, limit, message)) > 0) {
-		if (message->cpu >= gp_core_of(collector)->cpu_count)
+		if (message->cpu >= collector->cpu_count)
 			message->cpu = GP_CPU_UNKNOWN;
 		else
 			slot->thread->last_cpu = message->cpu;
@@ -113,7 +113,7 @@ static void unseat_thread(struct gp_collector *collector, struct gp_channel_slot
 	memcpy(name, slot->shared->name, GP_THREAD_NAME_BYTES);
 	thread->rec.name = gp_writer_string(collector->writer, name);
 	note_cpu(collector, thread, atomic_load(&slot->shared->cpu));
-	gp_thread_end(collector, thread, end_ns);
+	gp_thread_end(thread, end_ns);
 }
 
 static bool has_left(const struct gp_channel_slot *slot)
@@ -124,11 +124,11 @@ static bool has_left(const struct gp_channel_slot *slot)
 	       !is_thread_of(thread->process, (pid_t)thread->rec.tid);
 }
 
-void gp_host_read_rings(struct gp_core *core, struct gp_core_process *host)
+void gp_host_read_rings(struct gp_daemon *daemon, struct gp_daemon_process *host)
 {
 	struct gp_channel *channel = &host->channel;
 	bool may_lose_mappings =
-		host->asked != host->answered && !host->is_gone && !is_followed(&core->collector);
+		host->asked != host->answered && !host->is_gone && !is_followed(&daemon->collector);
 
 	if (!channel->control)
 		return;
@@ -137,7 +137,7 @@ void gp_host_read_rings(struct gp_core *core, struct gp_core_process *host)
 		struct gp_channel_slot *slot = &channel->slots.items[index];
 
 		if (!slot->thread)
-			seat_thread(core, host, index);
+			seat_thread(daemon, host, index);
 		if (!slot->thread)
 			continue;
 		bool is_last = has_left(slot);
@@ -146,36 +146,36 @@ void gp_host_read_rings(struct gp_core *core, struct gp_core_process *host)
 			gp_space_rescan(host->process.space);
 			may_lose_mappings = false;
 		}
-		read_ring(&core->collector, slot);
+		read_ring(&daemon->collector, slot);
 		if (is_last) {
-			unseat_thread(&core->collector, slot);
+			unseat_thread(&daemon->collector, slot);
 			gp_channel_free_slot(channel, index);
 		}
 	}
 }
 
-static void read_counts(struct gp_core *core, struct gp_channel *channel)
+static void read_counts(struct gp_daemon *daemon, struct gp_channel *channel)
 {
 	uint32_t forks = atomic_load(&channel->control->forks);
 	uint64_t unplaced = atomic_load(&channel->control->unplaced);
 
 	if (forks != channel->forks_seen) {
-		core->server.forks_awaited += (uint32_t)(forks - channel->forks_seen);
-		core->server.last_fork_ns = gp_now_ns();
+		daemon->server.forks_awaited += (uint32_t)(forks - channel->forks_seen);
+		daemon->server.last_fork_ns = gp_now_ns();
 		channel->forks_seen = forks;
 	}
 	if (unplaced > channel->unplaced_seen) {
-		core->collector.run->lost_calls += unplaced - channel->unplaced_seen;
+		daemon->collector.run->lost_calls += unplaced - channel->unplaced_seen;
 		channel->unplaced_seen = unplaced;
 		gp_collector_warn(
-			&core->collector, "threads-unrecorded",
+			&daemon->collector, "threads-unrecorded",
 			"some threads' calls were not recorded: a process had more than %u threads at once, "
 			"or no address space for their buffers",
 			channel->slot_count);
 	}
 }
 
-static void read_last_code(struct gp_core_process *host)
+static void read_last_code(struct gp_daemon_process *host)
 {
 	struct gp_rec_process *rec = &host->process.rec;
 	const struct gp_control *control = host->channel.control;
@@ -194,7 +194,7 @@ static void read_last_code(struct gp_core_process *host)
 	}
 }
 
-void gp_host_read_marks(struct gp_core *core, struct gp_core_process *host)
+void gp_host_read_marks(struct gp_daemon *daemon, struct gp_daemon_process *host)
 {
 	struct gp_rec_process *rec = &host->process.rec;
 	const struct gp_control *control = host->channel.control;
@@ -203,83 +203,83 @@ void gp_host_read_marks(struct gp_core *core, struct gp_core_process *host)
 		return;
 	/* Before the rest, so that the answer covers all that the process did before it asked. */
 	host->asked = atomic_load(&control->asked);
-	read_counts(core, &host->channel);
+	read_counts(daemon, &host->channel);
 	read_last_code(host);
 	if (host->waits_at_start)
 		rec->start_wait_ns = host->earlier_start_wait_ns +
 				     checked_length(&host->process, atomic_load(&control->start_wait_ns));
 	if (atomic_load(&control->gave_up) == GP_COLLECTOR_STOPPED) {
-		gp_core_note_stall(core);
+		gp_daemon_note_stall(daemon);
 		/* We were not there to see the end. */
 		rec->end_ns = 0;
 	}
 }
 
-void gp_host_begin_exit(struct gp_core *core, struct gp_core_process *host)
+void gp_host_begin_exit(struct gp_daemon *daemon, struct gp_daemon_process *host)
 {
 	struct gp_process *process = &host->process;
 
 	if (host->is_exiting || host->is_gone || !process->rec.last_code_ns)
 		return;
 	host->is_exiting = true;
-	gp_process_refresh_names(core, process);
-	if (!is_followed(&core->collector))
-		gp_process_adopt_children(core, process);
-	GP_TELL_SOURCES(exiting, &core->collector, process);
+	gp_process_refresh_names(daemon, process);
+	if (!is_followed(&daemon->collector))
+		gp_process_adopt_children(daemon, process);
+	GP_TELL_SOURCES(exiting, &daemon->collector, process);
 
 	bool is_noteworthy = process->rec.first_call_ns ||
 			     process->rec.last_code_ns - process->rec.entity.record.time_ns > NOTEWORTHY_NS;
 
-	core->wants_flush |= is_noteworthy || host == core->first;
-	core->wants_names |= is_noteworthy;
+	daemon->wants_flush |= is_noteworthy || host == daemon->first;
+	daemon->wants_names |= is_noteworthy;
 }
 
-void gp_host_answer(struct gp_core *core, struct gp_core_process *host)
+void gp_host_answer(struct gp_daemon *daemon, struct gp_daemon_process *host)
 {
 	struct gp_control *control = host->channel.control;
 
 	if (!control || host->asked == host->answered)
 		return;
 	/* Another process's stderr may be part of the program's output. */
-	if (host == core->first && (host->is_exiting || atomic_exchange(&control->closes_stderr, 0))) {
+	if (host == daemon->first && (host->is_exiting || atomic_exchange(&control->closes_stderr, 0))) {
 		if (!gp_messages_have_observer())
-			gp_core_say_closing_line(core);
+			gp_daemon_say_closing_line(daemon);
 		gp_messages_deliver(control->mailbox);
 	}
 	atomic_store(&control->answered, host->answered = host->asked);
 	gp_futex_wake(&control->answered);
 }
 
-void gp_host_detach(struct gp_core *core, struct gp_core_process *host)
+void gp_host_detach(struct gp_daemon *daemon, struct gp_daemon_process *host)
 {
 	if (!host->channel.control)
 		return;
-	gp_host_read_marks(core, host);
-	gp_host_read_rings(core, host);
+	gp_host_read_marks(daemon, host);
+	gp_host_read_rings(daemon, host);
 	/* It could not map its memory, or went on to a program that may not have the library. */
 	if ((!host->channel.slots.count || atomic_load(&host->channel.control->execs)) &&
 	    !host->process.rec.first_call_ns)
 		host->process.rec.entity.record.flags &= (uint16_t)~GP_PROCESS_HOOKED;
 	gp_each(slot, &host->channel.slots)
 		if (slot->thread)
-			unseat_thread(&core->collector, slot);
-	GP_TELL_SOURCES(leaving, &core->collector, &host->process);
+			unseat_thread(&daemon->collector, slot);
+	GP_TELL_SOURCES(leaving, &daemon->collector, &host->process);
 	host->process.shared = NULL;
 	gp_channel_close(&host->channel);
 }
 
-static void leave_program(struct gp_core *core, struct gp_core_process *host)
+static void leave_program(struct gp_daemon *daemon, struct gp_daemon_process *host)
 {
 	struct gp_process *process = &host->process;
 
-	gp_host_detach(core, host);
+	gp_host_detach(daemon, host);
 	gp_each(item, &process->threads) {
 		struct gp_thread *thread = *item;
 
 		if (thread->rec.tid == process->rec.pid)
 			thread->rec.end_ns = 0;
 		else if (!thread->rec.end_ns)
-			gp_thread_end(&core->collector, thread, gp_now_ns());
+			gp_thread_end(thread, gp_now_ns());
 	}
 }
 
@@ -295,12 +295,12 @@ static void describe(struct gp_collector *collector, struct gp_process *process,
 }
 
 /* Joining costs a round trip, which is wasted on a child that calls exec at once. */
-static void learn_parents_habit(struct gp_collector *collector, struct gp_core_process *host,
+static void learn_parents_habit(struct gp_collector *collector, struct gp_daemon_process *host,
 				const struct gp_hello *hello)
 {
 	const struct gp_rec_process *rec = &host->process.rec;
-	struct gp_core_process *parent =
-		gp_core_process_of(gp_process_find(collector, (pid_t)rec->parent_pid));
+	struct gp_daemon_process *parent =
+		gp_daemon_process_of(gp_process_find(collector, (pid_t)rec->parent_pid));
 	bool is_forked = hello->flags & GP_HELLO_FORKED;
 	bool is_brief = !rec->first_call_ns && gp_now_ns() - rec->entity.record.time_ns < GP_BRIEF_LIFE_NS;
 
@@ -310,12 +310,12 @@ static void learn_parents_habit(struct gp_collector *collector, struct gp_core_p
 	host->was_forked = is_forked;
 }
 
-int gp_host_attach(struct gp_core *core, struct gp_core_process *host, const struct gp_hello *hello)
+int gp_host_attach(struct gp_daemon *daemon, struct gp_daemon_process *host, const struct gp_hello *hello)
 {
-	struct gp_collector *collector = &core->collector;
+	struct gp_collector *collector = &daemon->collector;
 	struct gp_process *process = &host->process;
 
-	leave_program(core, host);
+	leave_program(daemon, host);
 	learn_parents_habit(collector, host, hello);
 	/* In GP_MODE_ONE, an exec on another CPU goes unreported. */
 	if ((collector->run->level <= GP_LEVEL_TIMER || collector->options.mode == GP_MODE_ONE) &&
@@ -335,18 +335,17 @@ int gp_host_attach(struct gp_core *core, struct gp_core_process *host, const str
 	host->earlier_start_wait_ns = process->rec.start_wait_ns;
 	host->own_pid = (pid_t)hello->own_pid;
 	control->in_namespace = hello->own_pid != process->rec.pid;
-	control->is_first =
-		host == core->first && !gp_messages_have_observer() && !collector->options.before_exec;
-	control->is_followed = is_followed(collector) && host != core->first;
-	control->stub_pid = host == core->first ? (uint32_t)core->stub_pid : 0;
-	control->stderr_device = core->stderr_device;
-	control->stderr_inode = core->stderr_inode;
+	control->is_first = host == daemon->first && !gp_messages_have_observer() && !daemon->is_parent;
+	control->is_followed = is_followed(collector) && host != daemon->first;
+	control->stub_pid = host == daemon->first ? (uint32_t)daemon->stub_pid : 0;
+	control->stderr_device = daemon->stderr_device;
+	control->stderr_inode = daemon->stderr_inode;
 	control->shared.level = collector->run->level;
 	control->shared.frequency_hz = collector->options.frequency_hz;
 	control->shared.has_coarse_cpu_clock = collector->run->entity.record.flags & GP_RUN_COARSE_CPU_CLOCK;
 	process->shared = &control->shared;
 	gp_thread_get(collector, process, (pid_t)process->rec.pid, process->rec.entity.record.time_ns);
-	gp_process_watch(core, host);
+	gp_process_watch(daemon, host);
 	GP_TELL_SOURCES(joined, collector, process);
 	return 0;
 }

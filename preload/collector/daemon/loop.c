@@ -1,16 +1,11 @@
 /* The collector's life: open, take turns until the last process has ended, close. */
 #include <signal.h>
-#include <sys/epoll.h>
 #include <sys/signalfd.h>
-#include <sys/stat.h>
-#include <sys/sysinfo.h>
 
-#include "daemon/core.h"
+#include "daemon/daemon.h"
 #include "output/messages.h"
 #include "sys/procfs.h"
 
-/* The inode that the kernel gives it. */
-#define FIRST_PID_NAMESPACE 0xeffffffcU
 #define TURN_MS 20
 #define FLUSH_NS (500 * GP_MS)
 /* The program may have got the same signal. This is how long it then has to end before we do. */
@@ -18,44 +13,37 @@
 /* Where a user waits for us, this is how long we wait for what the command has left running. */
 #define STRAGGLER_GRACE_NS (300 * GP_MS)
 
-int gp_collector_watch(struct gp_collector *collector, int fd)
+static struct gp_daemon_process *process_at(struct gp_daemon *daemon, size_t index)
 {
-	struct epoll_event event = { .events = EPOLLIN, .data.fd = fd };
-
-	return epoll_ctl(gp_core_of(collector)->epoll_fd, EPOLL_CTL_ADD, fd, &event) ? -errno : 0;
-}
-
-static struct gp_core_process *process_at(struct gp_core *core, size_t index)
-{
-	return gp_core_process_of(core->collector.processes.items[index]);
+	return gp_daemon_process_of(daemon->collector.processes.items[index]);
 }
 
 /* By index, since a source may add a process meanwhile. */
-#define FOR_EACH_PROCESS(core, function, ...)                                      \
-	for (size_t index = 0; index < (core)->collector.processes.count; index++) \
-	function(core, process_at(core, index), ##__VA_ARGS__)
+#define FOR_EACH_PROCESS(daemon, function)                                           \
+	for (size_t index = 0; index < (daemon)->collector.processes.count; index++) \
+	function(daemon, process_at(daemon, index))
 
-static void store_process(struct gp_core *core, struct gp_core_process *process)
+static void store_process(struct gp_daemon *daemon, struct gp_daemon_process *process)
 {
 	if (!process->is_exiting && !process->is_gone)
-		gp_process_refresh_names(core, &process->process);
-	gp_process_store(core, &process->process);
+		gp_process_refresh_names(daemon, &process->process);
+	gp_process_store(&daemon->collector, &process->process);
 }
 
-void gp_core_flush(struct gp_core *core)
+void gp_daemon_flush(struct gp_daemon *daemon)
 {
-	struct gp_collector *collector = &core->collector;
+	struct gp_collector *collector = &daemon->collector;
 	uint64_t now_ns = gp_now_ns();
 
+	gp_collector_read_rings(collector);
 	GP_TELL_SOURCES(flush, collector, now_ns);
-	gp_unwinder_settle(collector->unwinder, core->wants_names);
-	FOR_EACH_PROCESS(core, store_process);
+	gp_unwinder_settle(collector->unwinder, daemon->wants_names);
+	FOR_EACH_PROCESS(daemon, store_process);
 	gp_run_measure(collector);
-	gp_writer_set_finishing(collector->writer, core->is_finishing);
-	gp_core_check_write(core, gp_writer_flush(collector->writer, now_ns));
-	core->wants_flush = core->wants_names = false;
-	/* A histogram's file must not grow with time. */
-	core->next_flush_ns = collector->options.bucket_bits ? UINT64_MAX : gp_now_ns() + FLUSH_NS;
+	gp_writer_set_finishing(collector->writer, daemon->is_finishing);
+	gp_daemon_check_write(daemon, gp_writer_flush(collector->writer, now_ns));
+	daemon->wants_flush = daemon->wants_names = false;
+	daemon->next_flush_ns = gp_now_ns() + FLUSH_NS;
 }
 
 /* A batch system signals every process of a job, gives the program time to save its work, and then kills. */
@@ -64,82 +52,81 @@ static bool is_in_batch_job(void)
 	return getenv("SLURM_JOB_ID") || getenv("PBS_JOBID") || getenv("LSB_JOBID");
 }
 
-static void read_signals(struct gp_core *core, uint64_t now_ns)
+static void read_signals(struct gp_daemon *daemon, uint64_t now_ns)
 {
 	struct signalfd_siginfo info;
 
-	while (read(core->signal_fd, &info, sizeof(info)) == sizeof(info)) {
+	while (read(daemon->signal_fd, &info, sizeof(info)) == sizeof(info)) {
 		bool is_from_terminal = info.ssi_signo == SIGINT || info.ssi_signo == SIGQUIT;
 
-		core->wants_flush = !core->collector.options.bucket_bits;
-		if (core->collector.options.before_exec && core->first) {
+		daemon->wants_flush = true;
+		if (daemon->is_parent && daemon->first) {
 			if (!is_from_terminal)
-				kill(core->first_pid, (int)info.ssi_signo);
-		} else if (!core->stop_ns && !is_in_batch_job()) {
-			core->stop_ns = now_ns + TERMINATION_GRACE_NS;
+				kill(daemon->first_pid, (int)info.ssi_signo);
+		} else if (!daemon->stop_ns && !is_in_batch_job()) {
+			daemon->stop_ns = now_ns + TERMINATION_GRACE_NS;
 		}
 	}
 }
 
-static void read_endings(struct gp_core *core)
+static void read_endings(struct gp_daemon *daemon)
 {
 	struct gp_ending ending;
 
-	while (gp_watcher_next(core->watcher, &ending)) {
-		struct gp_core_process *process =
-			gp_core_process_of(gp_process_find(&core->collector, ending.pid));
+	while (gp_watcher_next(daemon->watcher, &ending)) {
+		struct gp_daemon_process *process =
+			gp_daemon_process_of(gp_process_find(&daemon->collector, ending.pid));
 
-		if (process && process->pidfd == ending.pidfd)
+		if (process && process->has_pidfd && process->pidfd == ending.pidfd)
 			gp_process_mark_gone(process, ending.time_ns);
 	}
 }
 
-static void wait_for_work(struct gp_core *core)
+static void wait_for_work(struct gp_daemon *daemon)
 {
 	struct epoll_event events[64];
 	int timeout_ms = TURN_MS;
 
-	gp_each(item, &core->collector.processes) {
-		const struct gp_core_process *process = gp_core_process_of(*item);
+	gp_each(item, &daemon->collector.processes) {
+		const struct gp_daemon_process *process = gp_daemon_process_of(*item);
 
 		if (process->is_gone || !process->is_watched)
 			timeout_ms = 0;
-		else if (process->pidfd < 0 && process->is_exiting && timeout_ms)
+		else if (!process->has_pidfd && process->is_exiting && timeout_ms)
 			timeout_ms = 1;
 	}
-	int count = epoll_wait(core->epoll_fd, events, GP_COUNT(events), timeout_ms);
+	int count = gp_collector_wait(&daemon->collector, events, GP_COUNT(events), timeout_ms);
 
 	for (int i = 0; i < count; i++) {
-		if (events[i].data.fd == core->server.socket)
-			gp_server_accept(core);
-		else if (events[i].data.fd == core->signal_fd)
-			read_signals(core, gp_now_ns());
+		if (events[i].data.fd == daemon->server.socket)
+			gp_server_accept(daemon);
+		else if (events[i].data.fd == daemon->signal_fd)
+			read_signals(daemon, gp_now_ns());
 		/* A perf event whose tasks have ended would be ready for ever. */
 		else if (events[i].events & EPOLLHUP)
-			epoll_ctl(core->epoll_fd, EPOLL_CTL_DEL, events[i].data.fd, NULL);
+			epoll_ctl(daemon->collector.epoll_fd, EPOLL_CTL_DEL, events[i].data.fd, NULL);
 	}
 }
 
-static void retire_the_gone(struct gp_core *core)
+static void retire_the_gone(struct gp_daemon *daemon)
 {
-	for (size_t index = core->collector.processes.count; index--;) {
-		struct gp_core_process *process = process_at(core, index);
+	for (size_t index = daemon->collector.processes.count; index--;) {
+		struct gp_daemon_process *process = process_at(daemon, index);
 
 		if (!process->is_gone)
 			continue;
 		/* Whoever waited for it may read the files next. */
-		core->wants_flush |= !core->collector.options.bucket_bits &&
-				     (process == core->first || process->process.rec.first_call_ns);
-		gp_process_retire(core, process);
+		daemon->wants_flush |= process == daemon->first || process->process.rec.first_call_ns;
+		gp_process_retire(daemon, process);
 	}
 }
 
-static size_t count_ours(struct gp_core *core, bool only_with_code_to_run)
+static size_t count_ours(struct gp_daemon *daemon, bool only_with_code_to_run)
 {
 	size_t count = 0;
 
-	gp_each(item, &core->collector.processes) {
-		const struct gp_core_process *process = gp_core_process_of(*item);
+	gp_each(item, &daemon->collector.processes) {
+		const struct gp_daemon_process *process = gp_daemon_process_of(*item);
 
 		count += gp_process_is_ours(*item) &&
 			 !(only_with_code_to_run && (process->is_exiting || process->is_gone));
@@ -147,45 +134,50 @@ static size_t count_ours(struct gp_core *core, bool only_with_code_to_run)
 	return count;
 }
 
-static void take_turn(struct gp_core *core)
+static void take_turn(struct gp_daemon *daemon)
 {
 	uint64_t now_ns = gp_now_ns();
 
 	/* First learn who has ended or waits. What is read afterwards then holds all that they did. */
-	FOR_EACH_PROCESS(core, gp_process_watch);
-	read_endings(core);
-	gp_server_listen(core, now_ns);
-	FOR_EACH_PROCESS(core, gp_host_read_marks);
+	FOR_EACH_PROCESS(daemon, gp_process_watch);
+	read_endings(daemon);
+	gp_server_listen(daemon, now_ns);
+	FOR_EACH_PROCESS(daemon, gp_host_read_marks);
 
-	GP_TELL_SOURCES(poll, &core->collector, gp_now_ns());
-	FOR_EACH_PROCESS(core, gp_host_read_rings);
+	uint64_t polled_ns = gp_now_ns();
 
-	gp_server_answer(core);
-	FOR_EACH_PROCESS(core, gp_host_begin_exit);
-	FOR_EACH_PROCESS(core, gp_process_retire_threads, now_ns);
-	retire_the_gone(core);
+	gp_collector_read_rings(&daemon->collector);
+	GP_TELL_SOURCES(poll, &daemon->collector, polled_ns);
+	FOR_EACH_PROCESS(daemon, gp_host_read_rings);
+
+	gp_server_answer(daemon);
+	FOR_EACH_PROCESS(daemon, gp_host_begin_exit);
+	gp_each(process, &daemon->collector.processes)
+		gp_process_retire_threads(&daemon->collector, *process, now_ns);
+	retire_the_gone(daemon);
 }
 
 /* Ends the recording. A process that still waits keeps its memory, for the answer. */
-static void close_recording(struct gp_core *core, struct gp_core_process *waiting)
+static void close_recording(struct gp_daemon *daemon, struct gp_daemon_process *waiting)
 {
-	struct gp_collector *collector = &core->collector;
+	struct gp_collector *collector = &daemon->collector;
 	struct gp_control *control = waiting ? gp_channel_keep_control(&waiting->channel) : NULL;
 	uint32_t asked = waiting ? waiting->asked : 0;
 
-	gp_server_close(&core->server);
+	gp_server_close(&daemon->server);
+	gp_collector_read_rings(collector);
 	GP_TELL_SOURCES(flush, collector, gp_now_ns());
 	while (collector->processes.count)
-		gp_process_retire(core, process_at(core, collector->processes.count - 1));
+		gp_process_retire(daemon, process_at(daemon, collector->processes.count - 1));
 	GP_TELL_SOURCES(stop, collector);
 	gp_unwinder_close(collector->unwinder);
 	gp_run_measure(collector);
-	gp_core_check_write(core, gp_writer_flush(collector->writer, gp_now_ns()));
-	gp_core_say_closing_line(core);
-	gp_core_check_write(core, gp_writer_close(collector->writer, gp_now_ns()));
+	gp_daemon_check_write(daemon, gp_writer_flush(collector->writer, gp_now_ns()));
+	gp_daemon_say_closing_line(daemon);
+	gp_daemon_check_write(daemon, gp_writer_close(collector->writer, gp_now_ns()));
 	collector->writer = NULL;
-	if (core->directory.is_kept_apart && !core->used_cuda)
-		gp_directory_discard(&core->directory);
+	if (daemon->directory.is_kept_apart && !collector->used_cuda)
+		gp_directory_discard(&daemon->directory);
 	gp_messages_tell_observer(GP_NEWS_DONE, "");
 	if (control) {
 		gp_messages_deliver(control->mailbox);
@@ -194,22 +186,21 @@ static void close_recording(struct gp_core *core, struct gp_core_process *waitin
 	}
 }
 
-static void release(struct gp_core *core)
+static void release(struct gp_daemon *daemon)
 {
-	gp_watcher_close(core->watcher);
-	gp_server_close(&core->server);
-	gp_shared_object_close(&core->server.bell);
-	gp_vec_free(&core->collector.processes);
-	gp_table_free(&core->processes);
-	gp_table_free(&core->threads);
-	close(core->directory.fd);
-	close(core->signal_fd);
-	close(core->epoll_fd);
+	gp_watcher_close(daemon->watcher);
+	gp_server_close(&daemon->server);
+	gp_shared_object_close(&daemon->server.bell);
+	close(daemon->directory.fd);
+	close(daemon->signal_fd);
+	gp_collector_close(&daemon->collector);
 }
 
-static void explain_early_end(struct gp_collector *collector)
+static void explain_early_end(struct gp_daemon *daemon)
 {
-	if (collector->options.before_exec) {
+	struct gp_collector *collector = &daemon->collector;
+
+	if (daemon->is_parent) {
 		gp_collector_warn(collector, "processes-left",
 				  "the command left processes running; they were profiled until it ended");
 		return;
@@ -221,55 +212,56 @@ static void explain_early_end(struct gp_collector *collector)
 }
 
 /* Returns false when the recording is to end. */
-static bool finish_turn(struct gp_core *core)
+static bool finish_turn(struct gp_daemon *daemon)
 {
 	uint64_t now_ns = gp_now_ns();
-	bool expects_callers = gp_server_expects_callers(&core->server, now_ns);
-	bool is_finishing = !count_ours(core, true);
-	bool is_over = !count_ours(core, false) && !expects_callers;
+	bool expects_callers = gp_server_expects_callers(&daemon->server, now_ns);
+	bool is_finishing = !count_ours(daemon, true);
+	bool is_over = !count_ours(daemon, false) && !expects_callers;
 
-	core->wants_flush |= is_finishing != core->is_finishing && !core->collector.options.bucket_bits;
+	daemon->wants_flush |= is_finishing != daemon->is_finishing;
 	/* At the very end, a flush is needed only to tell readers that the rest is on its way. */
-	if (is_over ? !core->is_finishing && core->wants_flush
-		    : core->wants_flush || now_ns >= core->next_flush_ns) {
-		core->is_finishing = is_finishing;
-		gp_core_flush(core);
+	if (!daemon->mode->writes_at_end &&
+	    (is_over ? !daemon->is_finishing && daemon->wants_flush
+		     : daemon->wants_flush || now_ns >= daemon->next_flush_ns)) {
+		daemon->is_finishing = is_finishing;
+		gp_daemon_flush(daemon);
 	}
-	FOR_EACH_PROCESS(core, gp_host_answer);
-	if (!core->first && !is_finishing && !core->has_told_of_others) {
-		core->has_told_of_others = true;
+	FOR_EACH_PROCESS(daemon, gp_host_answer);
+	if (!daemon->first && !is_finishing && !daemon->has_told_of_others) {
+		daemon->has_told_of_others = true;
 		gp_messages_tell_observer(GP_NEWS_GOES_ON, "");
-		if (core->collector.options.before_exec)
-			core->stop_ns = now_ns + STRAGGLER_GRACE_NS;
+		if (daemon->is_parent)
+			daemon->stop_ns = now_ns + STRAGGLER_GRACE_NS;
 	}
-	if (!is_over && core->stop_ns && now_ns >= core->stop_ns) {
-		explain_early_end(&core->collector);
+	if (!is_over && daemon->stop_ns && now_ns >= daemon->stop_ns) {
+		explain_early_end(daemon);
 		return false;
 	}
 	return !is_over;
 }
 
-int gp_core_run(struct gp_core *core)
+int gp_daemon_run(struct gp_daemon *daemon)
 {
-	struct gp_core_process *init = NULL;
+	struct gp_daemon_process *init = NULL;
 
 	do {
-		wait_for_work(core);
-		take_turn(core);
+		wait_for_work(daemon);
+		take_turn(daemon);
 		/* The kernel kills a namespace's processes, us included, when its first one ends. */
-		if (core->first_pid == 1 && core->first && core->first->is_exiting)
-			init = core->first;
-	} while (!init && finish_turn(core));
+		if (daemon->first_pid == 1 && daemon->first && daemon->first->is_exiting)
+			init = daemon->first;
+	} while (!init && finish_turn(daemon));
 	if (init)
-		gp_collector_note(&core->collector, "exit-unseen",
+		gp_collector_note(&daemon->collector, "exit-unseen",
 				  "the program was PID 1, so its exit phase could not be seen; start it with "
 				  "'gpuprof record', which waits for it");
-	close_recording(core, init);
-	release(core);
-	return core->write_error;
+	close_recording(daemon, init);
+	release(daemon);
+	return daemon->write_error;
 }
 
-static int open_waits(struct gp_core *core)
+static int open_waits(struct gp_daemon *daemon)
 {
 	sigset_t signals;
 
@@ -281,78 +273,66 @@ static int open_waits(struct gp_core *core)
 	sigprocmask(SIG_BLOCK, &signals, NULL);
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
-	core->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
-	core->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
-	if (core->epoll_fd < 0 || core->signal_fd < 0)
+	daemon->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+	if (daemon->signal_fd < 0)
 		return -errno;
-	int err = gp_collector_watch(&core->collector, core->signal_fd);
+	int err = gp_collector_watch(&daemon->collector, daemon->signal_fd);
 
-	if (!err && (!core->collector.options.before_exec || core->collector.options.awaits_library))
-		err = gp_server_open(core);
+	if (!err && daemon->mode->has_library)
+		err = gp_server_open(daemon);
 	if (!err)
-		err = gp_watcher_open(&core->watcher, core->server.bell.start);
-	return err ? err : gp_collector_watch(&core->collector, gp_watcher_fd(core->watcher));
+		err = gp_watcher_open(&daemon->watcher, daemon->server.bell.start);
+	return err ? err : gp_collector_watch(&daemon->collector, gp_watcher_fd(daemon->watcher));
 }
 
-/* Whether a container's PID 1 is the program's parent, or that of its shell. */
-static bool is_under_init(pid_t parent_pid)
+static int open_first_process(struct gp_daemon *daemon)
 {
-	struct gp_procfs_stat parent;
-	struct stat space;
-
-	return !stat("/proc/self/ns/pid", &space) && space.st_ino != FIRST_PID_NAMESPACE &&
-	       (parent_pid == 1 || (gp_procfs_stat(parent_pid, &parent) && parent.parent_pid == 1));
-}
-
-static int open_first_process(struct gp_core *core)
-{
-	struct gp_collector *collector = &core->collector;
+	struct gp_collector *collector = &daemon->collector;
 	struct gp_procfs_stat stat = { 0 };
 	int err = gp_collector_open_unwinder(collector);
 
 	if (err)
 		return err;
-	gp_procfs_stat(core->first_pid, &stat);
-	if (!collector->options.before_exec && !gp_messages_have_observer() && is_under_init(stat.parent_pid))
-		collector->run->entity.record.flags |= GP_RUN_UNDER_INIT;
+	gp_procfs_stat(daemon->first_pid, &stat);
 
 	struct gp_process *first =
-		gp_process_get(collector, core->first_pid, stat.parent_pid, core->start_ns);
+		gp_process_get(collector, daemon->first_pid, stat.parent_pid, daemon->start_ns);
 
-	if (!first || !gp_thread_get(collector, first, core->first_pid, core->start_ns))
+	if (!first || !gp_thread_get(collector, first, daemon->first_pid, daemon->start_ns))
 		return -ENOMEM;
-	first->rec.command = gp_writer_string(collector->writer, core->command);
-	core->first = gp_core_process_of(first);
-	gp_process_watch(core, core->first);
+	first->rec.command = gp_writer_string(collector->writer, daemon->command);
+	daemon->first = gp_daemon_process_of(first);
+	gp_process_watch(daemon, daemon->first);
 	GP_TELL_SOURCES(start, collector, first);
 	if (collector->run->level <= GP_LEVEL_TIMER)
 		gp_unwinder_poll_mappings(collector->unwinder);
 	return 0;
 }
 
-int gp_core_open(struct gp_core *core, const struct gp_directory_request *request)
+int gp_daemon_open(struct gp_daemon *daemon, const struct gp_directory_request *request)
 {
-	struct gp_collector *collector = &core->collector;
+	struct gp_collector *collector = &daemon->collector;
 	struct gp_writer_options files = { .single_file = collector->options.mode == GP_MODE_ALL,
 					   .first_file_only = collector->options.mode == GP_MODE_ONE,
 					   .first_cpu = collector->options.first_cpu,
-					   .start_ns = core->start_ns };
+					   .start_ns = daemon->start_ns };
 
-	core->first_pid = request->pid;
-	core->rank = request->rank;
-	core->cpu_count = (uint32_t)get_nprocs_conf();
-	core->directory.fd = core->server.socket = core->server.spare_fd = -1;
+	daemon->first_pid = request->pid;
+	daemon->rank = request->rank;
+	daemon->directory.fd = daemon->server.socket = daemon->server.spare_fd = daemon->signal_fd = -1;
 
-	int err = open_waits(core);
+	int err = gp_collector_open(collector, daemon->mode->sources, sizeof(struct gp_daemon_process));
 
-	if (!err && (err = gp_directory_open(&core->directory, request, &files, &collector->writer))) {
-		release(core);
+	if (!err)
+		err = open_waits(daemon);
+	if (!err && (err = gp_directory_open(&daemon->directory, request, &files, &collector->writer))) {
+		release(daemon);
 		return err;
 	}
 	if (!err) {
 		collector->run = gp_writer_run(collector->writer);
-		gp_run_describe(collector);
-		err = open_first_process(core);
+		gp_run_describe(daemon);
+		err = open_first_process(daemon);
 	}
 	if (!err)
 		return 0;
@@ -363,6 +343,6 @@ int gp_core_open(struct gp_core *core, const struct gp_directory_request *reques
 		collector->run->entity.record.flags |= GP_RUN_CUT_SHORT;
 		gp_writer_close(collector->writer, gp_now_ns());
 	}
-	release(core);
+	release(daemon);
 	return err;
 }

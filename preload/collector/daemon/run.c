@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <sys/utsname.h>
 
-#include "daemon/core.h"
+#include "daemon/daemon.h"
 #include "output/messages.h"
 #include "sys/kernel.h"
 
@@ -49,40 +49,19 @@ void gp_options_check(struct gp_collector *collector)
 	}
 }
 
-/* Returns what follows label in a small file, or NULL. */
-static const char *text_after(const char *path, const char *label, char *text, size_t size_bytes)
+void gp_run_describe(struct gp_daemon *daemon)
 {
-	const char *found = gp_kernel_read(text, size_bytes, "%s", path) ? strstr(text, label) : NULL;
-
-	return found ? found + strlen(label) : NULL;
-}
-
-/* The first word like 595.58.03. Reading the file wakes no GPU. */
-static gp_id driver_version(struct gp_writer *writer)
-{
-	char text[512];
-	char *rest = NULL;
-
-	if (!text_after("/proc/driver/nvidia/version", "NVRM", text, sizeof(text)))
-		return 0;
-	for (char *word = strtok_r(text, " \n", &rest); word; word = strtok_r(NULL, " \n", &rest))
-		if (strchr(word, '.') && !word[strspn(word, "0123456789.")])
-			return gp_writer_string(writer, word);
-	return 0;
-}
-
-void gp_run_describe(struct gp_collector *collector)
-{
+	struct gp_collector *collector = &daemon->collector;
 	struct gp_rec_run *run = collector->run;
 	struct utsname system = { 0 };
 
 	uname(&system);
 	run->host = gp_writer_string(collector->writer, system.nodename);
 	run->kernel_version = gp_writer_string(collector->writer, system.release);
-	run->driver_version = driver_version(collector->writer);
+	gp_collector_find_driver(collector);
 	run->writer_version = gp_writer_string(collector->writer, GP_VERSION);
 	run->frequency_hz = collector->options.frequency_hz;
-	if (collector->options.before_exec && !collector->options.awaits_library)
+	if (!daemon->mode->has_library)
 		run->entity.record.flags |= GP_RUN_NO_HOOKS;
 }
 
@@ -107,87 +86,89 @@ void gp_process_set_rank(struct gp_collector *collector, struct gp_process *proc
 
 void gp_run_measure(struct gp_collector *collector)
 {
+	uint64_t peak_kib = 0;
 	char text[4096];
-	/* Not getrusage, whose peak includes the copy of the host that we were before exec. */
-	const char *peak_kib = text_after("/proc/self/status", "\nVmHWM:", text, sizeof(text));
 
+	/* Not getrusage, whose peak includes the copy of the host that we were before exec. */
+	if (gp_kernel_read(text, sizeof(text), "/proc/self/status"))
+		gp_kernel_field(text, "VmHWM", 10, &peak_kib);
 	collector->run->collector_cpu_ns = gp_clock_ns(CLOCK_PROCESS_CPUTIME_ID);
-	collector->run->collector_peak_bytes = peak_kib ? strtoull(peak_kib, NULL, 10) << 10 : 0;
+	collector->run->collector_peak_bytes = peak_kib << 10;
 }
 
-void gp_core_check_write(struct gp_core *core, int err)
+void gp_daemon_check_write(struct gp_daemon *daemon, int err)
 {
-	if (!err || core->write_error)
+	if (!err || daemon->write_error)
 		return;
-	core->write_error = err;
+	daemon->write_error = err;
 	if (err == -ENOENT || err == -ESTALE)
 		gp_messages_say(
 			"the recording in '%.600s' was removed while it was being made; set GPUPROF_OUTPUT to a "
 			"directory that is left alone",
-			core->directory.path);
+			daemon->directory.path);
 	else
 		gp_messages_say(
 			"cannot write in '%.600s': %s; the recording ends there and is incomplete; free some "
 			"room, or set GPUPROF_OUTPUT",
-			core->directory.path, strerror(-err));
+			daemon->directory.path, strerror(-err));
 }
 
-void gp_core_note_stall(struct gp_core *core)
+void gp_daemon_note_stall(struct gp_daemon *daemon)
 {
-	core->collector.run->entity.record.flags |= GP_RUN_CUT_SHORT;
-	gp_collector_warn(&core->collector, "collector-stalled",
+	daemon->collector.run->entity.record.flags |= GP_RUN_CUT_SHORT;
+	gp_collector_warn(&daemon->collector, "collector-stalled",
 			  "the collector was stopped or starved, and the program went on without it; the "
 			  "recording is incomplete");
 }
 
 /* Says nothing that the rest of the run could make false, if the program has code left to run. */
-static void describe_outcome(const struct gp_core *core, bool is_early, char *text, size_t size_bytes)
+static void describe_outcome(const struct gp_daemon *daemon, bool is_early, char *text, size_t size_bytes)
 {
-	const struct gp_rec_run *run = core->collector.run;
+	const struct gp_rec_run *run = daemon->collector.run;
 	uint64_t lost = run->lost_samples + run->lost_calls + run->lost_details;
 	char losses[48] = "";
 	char rank[32] = "";
 
-	if (core->rank.known)
-		snprintf(rank, sizeof(rank), "rank %u, ", core->rank.number);
+	if (daemon->rank.known)
+		snprintf(rank, sizeof(rank), "rank %u, ", daemon->rank.number);
 	if (lost)
 		snprintf(losses, sizeof(losses), ", %" PRIu64 " records lost", lost);
 	snprintf(text, size_bytes, "%s%s sampler%s%s%s%s", rank,
 		 run->level && run->frequency_hz ? gp_level_name(run->level) : "no",
-		 core->used_cuda || is_early ? "" : ", no CUDA call", losses,
-		 core->directory.moved_earlier ? ", last run moved to umon.old" : "",
-		 core->directory.is_kept_apart ? ", apart from its parent" : "");
+		 daemon->collector.used_cuda || is_early ? "" : ", no CUDA call", losses,
+		 daemon->directory.moved_earlier ? ", last run moved to umon.old" : "",
+		 daemon->directory.is_kept_apart ? ", apart from its parent" : "");
 }
 
-static bool speaks_for_its_job(const struct gp_core *core)
+static bool speaks_for_its_job(const struct gp_daemon *daemon)
 {
-	const struct gp_rec_run *run = core->collector.run;
+	const struct gp_rec_run *run = daemon->collector.run;
 	const char *chosen = run->chosen_ranks ? variable("GPUPROF_RANKS") : NULL;
 
-	if (!core->rank.known || run->expected_ranks <= MOST_SPEAKING_RANKS)
+	if (!daemon->rank.known || run->expected_ranks <= MOST_SPEAKING_RANKS)
 		return true;
-	return !(chosen ? gp_config_ranks_count(chosen, core->rank.number) : core->rank.number);
+	return !(chosen ? gp_config_ranks_count(chosen, daemon->rank.number) : daemon->rank.number);
 }
 
-void gp_core_say_closing_line(struct gp_core *core)
+void gp_daemon_say_closing_line(struct gp_daemon *daemon)
 {
-	const struct gp_directory *directory = &core->directory;
+	const struct gp_directory *directory = &daemon->directory;
 	const char *folder = strcmp(directory->job_folder, ".") ? directory->job_folder : "";
 	const char *quote = strpbrk(folder, " \t\"$&()*;<>?[\\`|") ? "'" : "";
-	bool is_early = core->collector.processes.count && !core->is_finishing;
+	bool is_early = daemon->collector.processes.count && !daemon->is_finishing;
 	char outcome[256];
 
 	/* After a failure, its own line has said it all. */
-	if (core->collector.options.before_exec || core->has_said_closing_line || core->write_error ||
-	    core->collector.run->entity.record.flags & GP_RUN_CUT_SHORT ||
-	    (directory->is_kept_apart && !core->used_cuda))
+	if (!daemon->owes_closing_line || daemon->write_error ||
+	    daemon->collector.run->entity.record.flags & GP_RUN_CUT_SHORT ||
+	    (directory->is_kept_apart && !daemon->collector.used_cuda))
 		return;
-	core->has_said_closing_line = true;
-	describe_outcome(core, is_early, outcome, sizeof(outcome));
+	daemon->owes_closing_line = false;
+	describe_outcome(daemon, is_early, outcome, sizeof(outcome));
 	if (faccessat(directory->fd, directory->first_file, F_OK, 0) && errno == ENOENT)
-		gp_core_check_write(core, -ENOENT);
-	else if (!core->collector.options.quiet && speaks_for_its_job(core))
+		gp_daemon_check_write(daemon, -ENOENT);
+	else if (!daemon->collector.options.quiet && speaks_for_its_job(daemon))
 		gp_messages_say("%s %s (%s); see: gpuprof report%s%s%.600s%s",
-				is_early ? "recording" : "recorded", core->command, outcome,
+				is_early ? "recording" : "recorded", daemon->command, outcome,
 				*folder ? " " : "", quote, folder, quote);
 }

@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <sys/random.h>
 
-#include "daemon/core.h"
+#include "daemon/daemon.h"
 #include "sys/procfs.h"
 
 #define MOST_CALLERS 512
@@ -12,16 +12,16 @@
 #define FORK_PATIENCE_NS (500 * GP_MS)
 #define MOST_GENERATIONS 64
 
-int gp_server_open(struct gp_core *core)
+int gp_server_open(struct gp_daemon *daemon)
 {
-	struct gp_server *server = &core->server;
+	struct gp_server *server = &daemon->server;
 	char bell_name[sizeof(GP_BELL_PREFIX) + GP_SESSION_TEXT_BYTES] = GP_BELL_PREFIX;
 	struct sockaddr_un address;
 
 	if (getrandom(&server->session, sizeof(server->session), 0) != sizeof(server->session))
 		return -errno;
 	server->session.address |= 1;
-	server->session.rank = gp_session_rank(core->rank);
+	server->session.rank = gp_session_rank(daemon->rank);
 	server->session.output_hash = gp_session_output_hash(gp_config_value(environ, "GPUPROF_OUTPUT"));
 	gp_session_format(bell_name + strlen(GP_BELL_PREFIX), &server->session);
 	server->socket = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
@@ -31,7 +31,7 @@ int gp_server_open(struct gp_core *core)
 		return -errno;
 	server->spare_fd = fcntl(server->socket, F_DUPFD_CLOEXEC, 0);
 
-	int err = gp_collector_watch(&core->collector, server->socket);
+	int err = gp_collector_watch(&daemon->collector, server->socket);
 
 	return err ? err : gp_shared_object_open(&server->bell, bell_name, GP_MAP_BYTES, GP_MAP_BYTES);
 }
@@ -79,9 +79,9 @@ static void drop_caller(struct gp_server *server, size_t index)
 }
 
 /* Otherwise the caller would wait in vain, and the loop would spin. It then records itself. */
-static void turn_away(struct gp_core *core)
+static void turn_away(struct gp_daemon *daemon)
 {
-	struct gp_server *server = &core->server;
+	struct gp_server *server = &daemon->server;
 
 	close(server->spare_fd);
 
@@ -90,21 +90,21 @@ static void turn_away(struct gp_core *core)
 	if (socket >= 0) {
 		close(socket);
 		gp_collector_warn(
-			&core->collector, "process-unrecorded",
+			&daemon->collector, "process-unrecorded",
 			"a process could not join the recording: no descriptor is free; raise 'ulimit -Hn'");
 	}
 	server->spare_fd = fcntl(server->socket, F_DUPFD_CLOEXEC, 0);
 }
 
-void gp_server_accept(struct gp_core *core)
+void gp_server_accept(struct gp_daemon *daemon)
 {
-	struct gp_server *server = &core->server;
+	struct gp_server *server = &daemon->server;
 
 	for (int count = 0; count < MOST_CALLERS; count++) {
 		int socket = accept4(server->socket, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
 
 		if (socket < 0 && errno == EMFILE)
-			turn_away(core);
+			turn_away(daemon);
 		if (socket < 0)
 			return;
 		bool hears_ids = !setsockopt(socket, SOL_SOCKET, SO_PASSCRED, &(int){ 1 }, sizeof(int));
@@ -118,9 +118,9 @@ void gp_server_accept(struct gp_core *core)
 	}
 }
 
-void gp_server_listen(struct gp_core *core, uint64_t now_ns)
+void gp_server_listen(struct gp_daemon *daemon, uint64_t now_ns)
 {
-	struct gp_server *server = &core->server;
+	struct gp_server *server = &daemon->server;
 
 	for (size_t i = server->callers.count; i--;) {
 		struct gp_caller *caller = &server->callers.items[i];
@@ -133,7 +133,7 @@ void gp_server_listen(struct gp_core *core, uint64_t now_ns)
 		if (result || now_ns > caller->deadline_ns || i >= MOST_CALLERS)
 			drop_caller(server, i);
 		else
-			gp_collector_watch(&core->collector, caller->socket);
+			gp_collector_watch(&daemon->collector, caller->socket);
 	}
 }
 
@@ -144,10 +144,10 @@ void gp_server_refuse(int socket)
 	send(socket, &refusal, sizeof(refusal), MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
-void gp_server_welcome(struct gp_core *core, struct gp_core_process *host, int socket)
+void gp_server_welcome(struct gp_daemon *daemon, struct gp_daemon_process *host, int socket)
 {
-	struct gp_shared_object *objects[] = { &host->channel.memory, &core->server.bell };
-	struct gp_welcome welcome = { .session = core->server.session,
+	struct gp_shared_object *objects[] = { &host->channel.memory, &daemon->server.bell };
+	struct gp_welcome welcome = { .session = daemon->server.session,
 				      .collector_pid = host->own_pid != (pid_t)host->process.rec.pid
 							       ? 0
 							       : (uint32_t)getpid(),
@@ -169,7 +169,7 @@ void gp_server_welcome(struct gp_core *core, struct gp_core_process *host, int s
 				    .cmsg_type = SCM_RIGHTS };
 	memcpy(CMSG_DATA(rights), fds, sizeof(fds));
 	if (recv(socket, NULL, 0, MSG_DONTWAIT | MSG_TRUNC) == sizeof(GP_GOODBYE))
-		gp_core_note_stall(core);
+		gp_daemon_note_stall(daemon);
 	sendmsg(socket, &packet, MSG_NOSIGNAL | MSG_DONTWAIT);
 	if (objects[0]->fd >= 0)
 		close(objects[0]->fd);
@@ -193,23 +193,23 @@ static bool descends_from_ours(struct gp_collector *collector, pid_t pid)
 	return false;
 }
 
-static struct gp_process *admit(struct gp_core *core, const struct gp_caller *caller)
+static struct gp_process *admit(struct gp_daemon *daemon, const struct gp_caller *caller)
 {
-	struct gp_process *process = gp_process_find(&core->collector, caller->pid);
+	struct gp_process *process = gp_process_find(&daemon->collector, caller->pid);
 	/* Its parent may have ended since the fork. */
-	bool is_awaited = caller->hello.flags & GP_HELLO_FORKED && core->server.forks_awaited > 0;
+	bool is_awaited = caller->hello.flags & GP_HELLO_FORKED && daemon->server.forks_awaited > 0;
 	struct gp_procfs_stat stat = { 0 };
 
-	core->server.forks_awaited -= is_awaited;
+	daemon->server.forks_awaited -= is_awaited;
 	if (process && gp_process_is_ours(process))
-		return gp_core_process_of(process)->is_gone ? NULL : process;
+		return gp_daemon_process_of(process)->is_gone ? NULL : process;
 	gp_procfs_stat(caller->pid, &stat);
-	if (!is_awaited && stat.parent_pid && !descends_from_ours(&core->collector, stat.parent_pid))
+	if (!is_awaited && stat.parent_pid && !descends_from_ours(&daemon->collector, stat.parent_pid))
 		return NULL;
 	uint64_t start_ns = gp_hello_start_ns(&caller->hello, caller->pid);
 
-	process = gp_process_get(&core->collector, caller->pid, stat.parent_pid,
-				 start_ns > core->start_ns ? start_ns : core->start_ns);
+	process = gp_process_get(&daemon->collector, caller->pid, stat.parent_pid,
+				 start_ns > daemon->start_ns ? start_ns : daemon->start_ns);
 	if (process)
 		process->rec.entity.record.flags &= (uint16_t) ~(GP_PROCESS_FOREIGN | GP_PROCESS_DRIVER);
 	return process;
@@ -232,31 +232,31 @@ uint64_t gp_hello_start_ns(const struct gp_hello *hello, pid_t pid)
 	return stat.start_ns + (into_tick_ns < stat.tick_ns ? into_tick_ns : stat.tick_ns);
 }
 
-static void answer_caller(struct gp_core *core, const struct gp_caller *caller)
+static void answer_caller(struct gp_daemon *daemon, const struct gp_caller *caller)
 {
-	struct gp_process *process = admit(core, caller);
-	int err = process ? gp_host_attach(core, gp_core_process_of(process), &caller->hello) : -EPERM;
+	struct gp_process *process = admit(daemon, caller);
+	int err = process ? gp_host_attach(daemon, gp_daemon_process_of(process), &caller->hello) : -EPERM;
 
 	if (!err) {
-		gp_server_welcome(core, gp_core_process_of(process), caller->socket);
+		gp_server_welcome(daemon, gp_daemon_process_of(process), caller->socket);
 		return;
 	}
 	if (process)
 		gp_collector_warn(
-			&core->collector, "process-unrecorded",
+			&daemon->collector, "process-unrecorded",
 			"a process could not join the recording: %s; raise 'ulimit -n' or 'ulimit -v'",
 			strerror(-err));
 	gp_server_refuse(caller->socket);
 }
 
-void gp_server_answer(struct gp_core *core)
+void gp_server_answer(struct gp_daemon *daemon)
 {
-	struct gp_server *server = &core->server;
+	struct gp_server *server = &daemon->server;
 
 	for (size_t i = server->callers.count; i--;) {
 		if (!server->callers.items[i].has_spoken)
 			continue;
-		answer_caller(core, &server->callers.items[i]);
+		answer_caller(daemon, &server->callers.items[i]);
 		drop_caller(server, i);
 	}
 	if (gp_now_ns() - server->last_fork_ns > CALLER_PATIENCE_NS)

@@ -7,6 +7,7 @@
 #include <sys/ioctl.h>
 
 #include "gp_clock.h"
+#include "sys/kernel.h"
 
 #ifndef SYS_pidfd_open
 #define SYS_pidfd_open 434
@@ -23,7 +24,6 @@ struct process_info {
 #define GET_PROCESS_INFO _IOWR(0xff, 11, struct process_info)
 #define PROCESS_INFO_EXIT 8U
 
-#define STACK_BYTES (256U << 10)
 #define STOP_KEY UINT64_MAX
 
 struct gp_watcher {
@@ -93,16 +93,10 @@ static void *time_endings(void *context)
 
 static int start_thread(struct gp_watcher *watcher, void *(*body)(void *))
 {
-	pthread_attr_t attributes;
+	int err = gp_kernel_start_thread(&watcher->threads[watcher->thread_count], body, watcher);
 
-	pthread_attr_init(&attributes);
-	pthread_attr_setstacksize(&attributes, STACK_BYTES);
-
-	int err = pthread_create(&watcher->threads[watcher->thread_count], &attributes, body, watcher);
-
-	pthread_attr_destroy(&attributes);
 	watcher->thread_count += !err;
-	return -err;
+	return err;
 }
 
 int gp_watcher_open(struct gp_watcher **opened, struct gp_bell *bell)

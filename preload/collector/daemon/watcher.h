@@ -1,7 +1,7 @@
 /* Two small threads that wait where the loop cannot. One turns the hosts' bell, a futex, into a readable
  * descriptor. The other reads the clock when a process ends, however busy the loop is. */
-#ifndef GP_CORE_WATCHER_H
-#define GP_CORE_WATCHER_H
+#ifndef GP_DAEMON_WATCHER_H
+#define GP_DAEMON_WATCHER_H
 #include <sys/types.h>
 
 #include "gp_session.h"

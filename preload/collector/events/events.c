@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "events/resolvers.h"
-#include "sys/kernel.h"
+#include "sys/perf_event.h"
 
 #define NAME_BYTES sizeof(((struct gp_event_spec *)0)->name)
 

@@ -71,7 +71,7 @@ static int add_plain(struct gp_event_spec *spec, uint32_t type, uint64_t config)
 	return 0;
 }
 
-/* A hybrid processor counts a thread only while it runs on the core type that the event names. */
+/* A hybrid processor counts a thread only while it runs on the daemon type that the event names. */
 static int add_for_each_core_type(struct gp_event_spec *spec, uint32_t type, uint64_t config)
 {
 	gp_pmu_list pmus = { 0 };

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "sys/kernel.h"
+#include "sys/perf_event.h"
 
 #define CAP_SYS_ADMIN_BIT (UINT64_C(1) << 21)
 #define CAP_PERFMON_BIT (UINT64_C(1) << 38)

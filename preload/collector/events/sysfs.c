@@ -9,7 +9,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "gp_format.h"
+#include "sys/kernel.h"
 
 const char *gp_sysfs_root(void)
 {
@@ -134,54 +134,18 @@ bool gp_pmu_is_machine_wide(const struct gp_pmu *pmu)
 	return !pmu->is_core && (pmu->has_cpumask || pmu->type >= PERF_TYPE_MAX);
 }
 
-static bool parse_cpu(const char **text, unsigned long *cpu)
-{
-	char *end;
-
-	if (!isdigit((unsigned char)**text))
-		return false;
-	*cpu = strtoul(*text, &end, 10);
-	*text = end;
-	return *cpu < GP_MAX_CPUS;
-}
-
-bool gp_cpu_numbers_parse(gp_cpu_numbers *cpus, const char *text)
-{
-	do {
-		unsigned long first;
-
-		if (!parse_cpu(&text, &first))
-			return false;
-		unsigned long last = first;
-
-		if (*text == '-') {
-			text++;
-			if (!parse_cpu(&text, &last) || last < first)
-				return false;
-		}
-		for (unsigned long cpu = first; cpu <= last; cpu++) {
-			int *added = cpus->count < GP_MAX_CPUS ? gp_vec_push(cpus) : NULL;
-
-			if (!added)
-				return false;
-			*added = (int)cpu;
-		}
-	} while (*text++ == ',');
-	return !text[-1];
-}
-
 /* A cpumask names one CPU for each socket or die. Without one, a device's PMU (amdgpu) gives the same
  * count on every CPU, so one is enough; msr alone has registers of its own on each. */
-static bool find_cpus(const struct gp_pmu *pmu, gp_cpu_numbers *cpus)
+static bool find_cpus(const struct gp_pmu *pmu, gp_numbers *cpus)
 {
 	char value[GP_SYSFS_VALUE_BYTES];
 
 	if (gp_pmu_read(pmu, "cpumask", value) && value[0])
-		return gp_cpu_numbers_parse(cpus, value);
+		return gp_kernel_parse_list(cpus, value);
 	if (!strcmp(pmu->name, "msr") &&
 	    gp_read_value(value, "%s/devices/system/cpu/online", gp_sysfs_root()))
-		return gp_cpu_numbers_parse(cpus, value);
-	return gp_cpu_numbers_parse(cpus, "0");
+		return gp_kernel_parse_list(cpus, value);
+	return gp_kernel_parse_list(cpus, "0");
 }
 
 static int add_instance(struct gp_event_spec *spec, const struct gp_pmu *pmu,
@@ -206,12 +170,12 @@ int gp_pmu_add_instances(struct gp_event_spec *spec, const struct gp_pmu *pmu,
 	if (!gp_pmu_is_machine_wide(pmu))
 		return add_instance(spec, pmu, instance, -1, false);
 
-	gp_cpu_numbers cpus = { 0 };
+	gp_numbers cpus = { 0 };
 	int err = find_cpus(pmu, &cpus) ? 0 : -EINVAL;
 
 	spec->machine_wide = true;
 	for (size_t i = 0; !err && i < cpus.count; i++)
-		err = add_instance(spec, pmu, instance, cpus.items[i], cpus.count > 1);
+		err = add_instance(spec, pmu, instance, (int)cpus.items[i], cpus.count > 1);
 	gp_vec_free(&cpus);
 	return err;
 }

@@ -15,7 +15,6 @@ struct gp_pmu {
 };
 
 typedef GP_VEC(struct gp_pmu) gp_pmu_list;
-typedef GP_VEC(int) gp_cpu_numbers;
 
 /* /sys, or GPUPROF_SYSFS. */
 const char *gp_sysfs_root(void);
@@ -41,8 +40,5 @@ bool gp_pmu_is_machine_wide(const struct gp_pmu *pmu);
 /* Adds the instance to spec: once, or for a machine-wide PMU once for each CPU that it must be opened on. */
 int gp_pmu_add_instances(struct gp_event_spec *spec, const struct gp_pmu *pmu,
 			 const struct gp_event_instance *instance);
-
-/* Parses a list such as 0,8-15. */
-bool gp_cpu_numbers_parse(gp_cpu_numbers *cpus, const char *text);
 
 #endif

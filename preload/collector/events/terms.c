@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "events/resolvers.h"
+#include "sys/kernel.h"
 
 struct encoding {
 	struct gp_event_spec *spec;
@@ -29,8 +30,8 @@ int gp_pmu_format_apply(struct perf_event_attr *attr, const char *format, uint64
 {
 	size_t length = strcspn(format, ":");
 	__u64 *word = config_word(attr, format, length);
-	gp_cpu_numbers bits = { 0 }; /* bits are listed as CPUs are */
-	int err = word && format[length] && gp_cpu_numbers_parse(&bits, format + length + 1) ? 0 : -EINVAL;
+	gp_numbers bits = { 0 }; /* bits are listed as CPUs are */
+	int err = word && format[length] && gp_kernel_parse_list(&bits, format + length + 1) ? 0 : -EINVAL;
 	uint64_t mask = 0;
 
 	for (size_t i = 0; !err && i < bits.count; i++) {

@@ -1,6 +1,6 @@
 /* Chooses where a recording goes, and makes room there without losing an earlier one. */
-#ifndef GP_CORE_DIRECTORY_H
-#define GP_CORE_DIRECTORY_H
+#ifndef GP_OUTPUT_DIRECTORY_H
+#define GP_OUTPUT_DIRECTORY_H
 #include <limits.h>
 #include <sys/types.h>
 

@@ -3,17 +3,11 @@
 #include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
-
-#include "session/collector.h"
-
-#define LINE_BYTES 1024
-#define MOST_WARNINGS 256
+#include <stdlib.h>
 
 static int observer = -1;
 static bool has_stderr = true;
 static char waiting[GP_MAILBOX_BYTES];
-static uint64_t warned[MOST_WARNINGS];
-static size_t warned_count;
 
 void gp_messages_find_observer(void)
 {
@@ -60,10 +54,15 @@ void gp_messages_give_up_stderr(void)
 	has_stderr = false;
 }
 
-static void say(char *line)
+void gp_messages_say(const char *format, ...)
 {
+	char line[GP_LINE_BYTES];
+	va_list arguments;
 	size_t length = strlen(waiting);
 
+	va_start(arguments, format);
+	vsnprintf(line, sizeof(line), format, arguments);
+	va_end(arguments);
 	for (unsigned char *at = (unsigned char *)line; *at; at++) {
 		/* The second is a C1 control in UTF-8. */
 		if (at[0] == 0xc2 && at[1] >= 0x80 && at[1] < 0xa0)
@@ -79,44 +78,8 @@ static void say(char *line)
 		stpcpy(stpcpy(stpcpy(waiting + length, "gpuprof: "), line), "\n");
 }
 
-#define FORMAT_LINE(line, format)                           \
-	char line[LINE_BYTES];                              \
-	va_list arguments;                                  \
-	va_start(arguments, format);                        \
-	vsnprintf(line, sizeof(line), (format), arguments); \
-	va_end(arguments)
-
-void gp_messages_say(const char *format, ...)
-{
-	FORMAT_LINE(line, format);
-	say(line);
-}
-
 void gp_messages_deliver(char mailbox[GP_MAILBOX_BYTES])
 {
 	memcpy(mailbox, waiting, strlen(waiting) + 1);
 	waiting[0] = '\0';
-}
-
-void gp_collector_note(struct gp_collector *collector, const char *code, const char *format, ...)
-{
-	FORMAT_LINE(line, format);
-	if (collector->writer)
-		gp_writer_note(collector->writer, code, line);
-}
-
-void gp_collector_warn(struct gp_collector *collector, const char *code, const char *format, ...)
-{
-	FORMAT_LINE(line, format);
-	uint64_t hash = gp_hash(line, strlen(line));
-
-	for (size_t i = 0; i < warned_count; i++)
-		if (warned[i] == hash)
-			return;
-	if (collector->writer)
-		gp_writer_note(collector->writer, code, line);
-	if (warned_count < MOST_WARNINGS) {
-		warned[warned_count++] = hash;
-		say(line);
-	}
 }

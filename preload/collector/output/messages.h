@@ -1,9 +1,11 @@
 /* Lines for the user. A collector that the library started gives up stderr before the program goes on,
  * since it would hold a pipe open. Later lines go to `gpuprof record`, or wait for the first process's end.
  */
-#ifndef GP_CORE_MESSAGES_H
-#define GP_CORE_MESSAGES_H
+#ifndef GP_OUTPUT_MESSAGES_H
+#define GP_OUTPUT_MESSAGES_H
 #include "gp_session.h"
+
+#define GP_LINE_BYTES 1024
 
 /* Connects to `gpuprof record`, if that started the program. */
 void gp_messages_find_observer(void);

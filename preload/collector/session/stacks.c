@@ -1,5 +1,5 @@
 /* Connects the unwinder to the writer. */
-#include "session/collector.h"
+#include "session/upkeep.h"
 
 static gp_id write_module(void *writer, const char *path, const char *build_id, uint16_t flags)
 {

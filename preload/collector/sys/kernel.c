@@ -2,78 +2,19 @@
 
 #include <ctype.h>
 #include <dirent.h>
-#include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "gp_config.h"
 
-#define PATH_BYTES 128
+#define THREAD_STACK_BYTES (256U << 10)
 #define SHORTEST_SLICE_NS 100000
-
-void gp_perf_attr_prepare(struct perf_event_attr *attr)
-{
-	attr->size = sizeof(*attr);
-	attr->sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
-	attr->sample_id_all = 1;
-	attr->use_clockid = 1;
-	attr->clockid = CLOCK_MONOTONIC;
-}
-
-struct perf_event_attr gp_perf_attr(uint32_t type, uint64_t config)
-{
-	struct perf_event_attr attr = { .type = type, .config = config };
-
-	gp_perf_attr_prepare(&attr);
-	return attr;
-}
-
-bool gp_descriptor_is_affordable(int fd)
-{
-	struct rlimit limit;
-
-	return fd >= 0 && !getrlimit(RLIMIT_NOFILE, &limit) && (rlim_t)fd < limit.rlim_cur / 2;
-}
-
-/* systemd's SystemCallFilter kills for a call that it forbids, so under a filter a child tries first. */
-static bool child_dies_of_call(void)
-{
-	int status = 0;
-	long child = prctl(PR_GET_SECCOMP) > 0 ? syscall(SYS_clone, 0L, 0L, 0L, 0L, 0L) : -1;
-
-	if (!child) {
-		prctl(PR_SET_DUMPABLE, 0);
-		syscall(SYS_perf_event_open, NULL, 0L, -1L, -1L, 0L);
-		syscall(SYS_exit_group, 0);
-	}
-	while (child > 0 && waitpid((pid_t)child, &status, __WALL) < 0 && errno == EINTR)
-		continue;
-	return WIFSIGNALED(status) && WTERMSIG(status) == SIGSYS;
-}
-
-int gp_perf_open(const struct perf_event_attr *attr, pid_t tid, int cpu, int leader)
-{
-	static bool has_tried, is_fatal;
-
-	if (!has_tried)
-		is_fatal = child_dies_of_call();
-	has_tried = true;
-	if (is_fatal)
-		return -EPERM;
-
-	struct perf_event_attr copy = *attr;
-	long fd = syscall(SYS_perf_event_open, &copy, tid, cpu, leader, PERF_FLAG_FD_CLOEXEC);
-
-	return fd < 0 ? -errno : (int)fd;
-}
 
 bool gp_kernel_proc_is_ours(void)
 {
@@ -94,14 +35,14 @@ static bool is_readable(const char *path)
 
 bool gp_kernel_read(char *text, size_t room, const char *format, ...)
 {
-	char path[PATH_BYTES];
+	char path[PATH_MAX];
 	va_list arguments;
 
 	va_start(arguments, format);
 	vsnprintf(path, sizeof(path), format, arguments);
 	va_end(arguments);
 
-	int fd = is_readable(path) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+	int fd = is_readable(path) ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
 	ssize_t length = fd < 0 ? -1 : read(fd, text, room - 1);
 
 	if (fd >= 0)
@@ -150,7 +91,7 @@ bool gp_kernel_stat_field(const char *text, unsigned number, uint64_t *value)
 	return true;
 }
 
-void gp_kernel_parse_cpus(const char *text, gp_numbers *cpus)
+bool gp_kernel_parse_list(gp_numbers *numbers, const char *text)
 {
 	uint32_t first = 0;
 
@@ -158,14 +99,15 @@ void gp_kernel_parse_cpus(const char *text, gp_numbers *cpus)
 		uint32_t last = first;
 
 		if (*text == '-' && !(text = gp_config_scan_number(text + 1, GP_MAX_CPUS - 1, &last)))
-			return;
-		if (cpus->count && first <= cpus->items[cpus->count - 1])
-			return;
-		for (uint32_t *cpu; first <= last && (cpu = gp_vec_push(cpus)); first++)
-			*cpu = first;
+			return false;
+		if (last < first || numbers->count + last - first >= GP_MAX_CPUS)
+			return false;
+		for (uint32_t *number; first <= last && (number = gp_vec_push(numbers)); first++)
+			*number = first;
 		if (*text++ != ',')
-			return;
+			return !text[-1];
 	}
+	return false;
 }
 
 void gp_kernel_online_cpus(gp_numbers *cpus)
@@ -174,7 +116,24 @@ void gp_kernel_online_cpus(gp_numbers *cpus)
 
 	if (!gp_kernel_read(text, sizeof(text), "/sys/devices/system/cpu/online"))
 		snprintf(text, sizeof(text), "0-%ld", sysconf(_SC_NPROCESSORS_CONF) - 1);
-	gp_kernel_parse_cpus(text, cpus);
+	gp_kernel_parse_list(cpus, text);
+}
+
+void gp_kernel_allowed_cpus(gp_numbers *cpus)
+{
+	cpu_set_t own[GP_MAX_CPUS / CPU_SETSIZE], allowed[GP_MAX_CPUS / CPU_SETSIZE];
+	size_t kept = 0;
+
+	memset(allowed, 0xff, sizeof(allowed));
+	if (!sched_getaffinity(0, sizeof(own), own) && !sched_setaffinity(0, sizeof(allowed), allowed)) {
+		sched_getaffinity(0, sizeof(allowed), allowed);
+		sched_setaffinity(0, sizeof(own), own);
+	}
+	gp_kernel_online_cpus(cpus);
+	gp_each(cpu, cpus)
+		if (CPU_ISSET_S(*cpu, sizeof(allowed), allowed))
+			cpus->items[kept++] = *cpu;
+	cpus->count = kept;
 }
 
 static void list_numbers(const char *path, gp_numbers *numbers)
@@ -197,7 +156,7 @@ static void list_numbers(const char *path, gp_numbers *numbers)
 
 void gp_kernel_list_threads(pid_t pid, gp_numbers *tids)
 {
-	char path[PATH_BYTES];
+	char path[PATH_MAX];
 
 	snprintf(path, sizeof(path), "/proc/%d/task", (int)pid);
 	list_numbers(path, tids);
@@ -206,6 +165,36 @@ void gp_kernel_list_threads(pid_t pid, gp_numbers *tids)
 void gp_kernel_list_processes(gp_numbers *pids)
 {
 	list_numbers("/proc", pids);
+}
+
+rlim_t gp_kernel_raise_limit(int resource, rlim_t wanted)
+{
+	struct rlimit limit;
+
+	if (getrlimit(resource, &limit))
+		return RLIM_INFINITY;
+
+	struct rlimit raised = { limit.rlim_max < wanted ? limit.rlim_max : wanted, limit.rlim_max };
+
+	return limit.rlim_cur >= raised.rlim_cur || setrlimit(resource, &raised) ? limit.rlim_cur
+										 : raised.rlim_cur;
+}
+
+int gp_kernel_start_thread(pthread_t *thread, void *(*body)(void *), void *argument)
+{
+	pthread_attr_t attributes;
+	sigset_t all, before;
+
+	pthread_attr_init(&attributes);
+	pthread_attr_setstacksize(&attributes, THREAD_STACK_BYTES);
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+
+	int err = -pthread_create(thread, &attributes, body, argument);
+
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	pthread_attr_destroy(&attributes);
+	return err;
 }
 
 void gp_kernel_ask_for_prompt_turns(void)

@@ -4,15 +4,20 @@
 #include <sched.h>
 #include <stdio.h>
 #include <sys/mount.h>
+#include <sys/stat.h>
 
 #include "gp_clock.h"
-#include "session/collector.h"
-#include "sys/kernel.h"
+
+/* The inode that the kernel gives it. */
+#define FIRST_PID_NAMESPACE 0xeffffffcU
+#define TASK_EXITING 0x4U
+#define TASK_KERNEL_THREAD 0x200000U
 
 /* Fields of /proc/PID/stat, as proc(5) numbers them. */
 enum {
 	FIELD_STATE = 3,
 	FIELD_PARENT = 4,
+	FIELD_FLAGS = 9,
 	FIELD_THREADS = 20,
 	FIELD_START = 22,
 	FIELD_EXIT_CODE = 52
@@ -38,6 +43,8 @@ bool gp_procfs_stat(pid_t pid, struct gp_procfs_stat *stat)
 
 	*stat = (struct gp_procfs_stat){ .is_dead =
 						 (state == 'Z' || state == 'X') && fields[FIELD_THREADS] <= 1,
+					 .is_exiting = fields[FIELD_FLAGS] & TASK_EXITING,
+					 .is_kernel_thread = fields[FIELD_FLAGS] & TASK_KERNEL_THREAD,
 					 .parent_pid = (pid_t)fields[FIELD_PARENT],
 					 .start_ns =
 						 fields[FIELD_START] && age_ns < now_ns ? now_ns - age_ns : 0,
@@ -57,7 +64,7 @@ bool gp_procfs_thread_name(pid_t pid, pid_t tid, char name[GP_THREAD_NAME_BYTES]
 	return true;
 }
 
-bool gp_procfs_maps_libcuda(pid_t pid)
+bool gp_procfs_maps_file(pid_t pid, const char *path_part)
 {
 	char path[32], line[PATH_MAX + 128];
 	bool found = false;
@@ -68,7 +75,7 @@ bool gp_procfs_maps_libcuda(pid_t pid)
 	if (!file)
 		return false;
 	while (!found && fgets(line, sizeof(line), file))
-		found = gp_path_is_libcuda(line);
+		found = strstr(line, path_part);
 	fclose(file);
 	return found;
 }
@@ -109,7 +116,7 @@ pid_t gp_procfs_translate_tid(pid_t pid, pid_t inner_tid)
 	return found;
 }
 
-static void search_for_children(pid_t parent_pid, gp_pid_list *children)
+static void search_for_children(pid_t parent_pid, gp_numbers *children)
 {
 	gp_numbers pids = { 0 };
 
@@ -117,15 +124,15 @@ static void search_for_children(pid_t parent_pid, gp_pid_list *children)
 	gp_each(pid, &pids) {
 		struct gp_procfs_stat stat;
 		bool is_child = gp_procfs_stat((pid_t)*pid, &stat) && stat.parent_pid == parent_pid;
-		pid_t *child = is_child ? gp_vec_push(children) : NULL;
+		uint32_t *child = is_child ? gp_vec_push(children) : NULL;
 
 		if (child)
-			*child = (pid_t)*pid;
+			*child = *pid;
 	}
 	gp_vec_free(&pids);
 }
 
-void gp_procfs_children(pid_t pid, gp_pid_list *children)
+void gp_procfs_children(pid_t pid, gp_numbers *children)
 {
 	gp_numbers tids = { 0 };
 
@@ -140,13 +147,20 @@ void gp_procfs_children(pid_t pid, gp_pid_list *children)
 
 		gp_kernel_read(text, sizeof(text), "/proc/%d/task/%u/children", pid, *tid);
 		for (char *at = text, *end; (end = strchr(at, ' ')); at = end + 1) {
-			pid_t *child = gp_vec_push(children);
+			uint32_t *child = gp_vec_push(children);
 
 			if (child)
-				*child = (pid_t)strtol(at, NULL, 10);
+				*child = (uint32_t)strtoul(at, NULL, 10);
 		}
 	}
 	gp_vec_free(&tids);
+}
+
+bool gp_procfs_is_in_pid_namespace(void)
+{
+	struct stat space;
+
+	return !stat("/proc/self/ns/pid", &space) && space.st_ino != FIRST_PID_NAMESPACE;
 }
 
 bool gp_procfs_make_ours(void)

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <pthread.h>
-#include <signal.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
@@ -236,19 +235,11 @@ static void *run_reader(void *argument)
 static int start_reader(struct gp_perf_rings *rings)
 {
 	struct epoll_event stop = { .events = EPOLLIN, .data.u64 = UINT64_MAX };
-	sigset_t all;
-	sigset_t before;
 
 	if (rings->epoll_fd < 0 || rings->stop_fd < 0 || rings->ready_fd < 0 ||
 	    epoll_ctl(rings->epoll_fd, EPOLL_CTL_ADD, rings->stop_fd, &stop))
 		return -errno;
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-
-	int err = -pthread_create(&rings->reader, NULL, run_reader, rings);
-
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	return err;
+	return gp_kernel_start_thread(&rings->reader, run_reader, rings);
 }
 
 static void free_backlog(struct backlog *backlog)

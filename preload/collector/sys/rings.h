@@ -8,6 +8,7 @@
 #include <stdatomic.h>
 
 #include "sys/kernel.h"
+#include "sys/perf_event.h"
 
 struct gp_perf_ring {
 	struct perf_event_mmap_page *control;

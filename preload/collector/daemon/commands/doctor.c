@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "daemon/commands/commands.h"
 #include "events/events.h"
 #include "events/level.h"
 #include "sources/perf/sampler.h"
@@ -53,11 +54,11 @@ static int map_rings(struct gp_sampler *sampler)
 		struct gp_perf_ring *ring;
 
 		if (sampler->cpus.items[cpu].is_allowed &&
-		    (fd = gp_perf_rings_add(sampler->rings, cpu, sampler->cpus.items[cpu].ring_bytes,
-					    &ring)) >= 0)
+		    (fd = gp_perf_rings_add(sampler->collector->rings, cpu,
+					    sampler->cpus.items[cpu].ring_bytes, &ring)) >= 0)
 			close(fd);
 	}
-	gp_perf_rings_clear(sampler->rings);
+	gp_perf_rings_clear(sampler->collector->rings);
 	return fd >= 0 ? 0 : fd;
 }
 
@@ -79,20 +80,21 @@ static void describe_rings(struct diagnosis *diagnosis, const struct gp_sampler 
 /* Maps the rings of a recording at the default rate. */
 static int check_rings(struct diagnosis *diagnosis)
 {
-	struct gp_collector collector = { .options.frequency_hz = GP_DEFAULT_FREQUENCY_HZ };
+	struct gp_collector collector = { .options.frequency_hz = GP_DEFAULT_FREQUENCY_HZ,
+					  .wants_stacks = true };
 	struct gp_sampler sampler = { .collector = &collector };
 	int err = -EMFILE;
 
 	gp_sampler_find_cpus(&sampler, 0);
 	if (gp_vec_push(&sampler.events) && gp_sampler_raise_limits(&sampler) &&
-	    !gp_perf_rings_open(&sampler.rings)) {
+	    !gp_perf_rings_open(&collector.rings)) {
 		unsigned shrink = gp_sampler_fair_shrink(&sampler);
 
 		while (gp_sampler_size_rings(&sampler, shrink) && (err = map_rings(&sampler)) == -ENOMEM)
 			shrink++;
 		if (!err)
 			describe_rings(diagnosis, &sampler, shrink);
-		gp_perf_rings_close(sampler.rings);
+		gp_perf_rings_close(collector.rings);
 	}
 	gp_vec_free(&sampler.events);
 	gp_vec_free(&sampler.cpus);

@@ -18,10 +18,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "daemon/commands/commands.h"
+#include "daemon/daemon.h"
 #include "events/statistics.h"
 #include "gp_program.h"
 #include "gp_session.h"
-#include "session/collector.h"
 
 struct launch {
 	struct gp_options options;
@@ -77,7 +78,6 @@ static int parse_options(struct launch *launch, int argc, char **argv)
 		chosen->quiet |= option == 'q';
 		is_valid &= option != '?';
 	}
-	chosen->awaits_library = launch->preloads;
 	launch->result_fd = (int)result_fd;
 	launch->command = argv + optind;
 	if (!is_valid || !*launch->command || result_fd <= STDERR_FILENO ||
@@ -255,6 +255,13 @@ static void stand_apart(const struct launch *launch, pid_t command)
 	setpgid(0, 0);
 }
 
+static const struct gp_run_mode *mode_of(const struct launch *launch)
+{
+	if (launch->options.bucket_bits)
+		return launch->options.whole_machine ? &gp_mode_uprofile_machine : &gp_mode_uprofile;
+	return launch->preloads ? &gp_mode_stat_with_library : &gp_mode_stat;
+}
+
 static int record(const struct launch *launch)
 {
 	struct sigaction inherited;
@@ -283,8 +290,8 @@ static int record(const struct launch *launch)
 		err = fail(launch, "cannot start %s: its process ended at once", *launch->command);
 	if (!err) {
 		stand_apart(launch, pid);
-		err = gp_collector_record(&launch->options, launch->output, pid, launch->program, fds[0],
-					  directory);
+		err = gp_collector_record(mode_of(launch), &launch->options, launch->output, pid,
+					  launch->program, fds[0], directory);
 	}
 	shutdown(fds[0], SHUT_WR);
 	while (pid > 0 && waitpid(pid, &status, 0) < 0 && errno == EINTR)
@@ -307,8 +314,7 @@ int gp_collector_launch_main(int argc, char **argv)
 	gp_options_from_environment(&environment);
 	launch.options = (struct gp_options){ .highest_level = environment.highest_level,
 					      .mode = GP_MODE_ALL,
-					      .first_cpu = (uint32_t)sched_getcpu(),
-					      .before_exec = true };
+					      .first_cpu = (uint32_t)sched_getcpu() };
 
 	int err = parse_options(&launch, argc, argv);
 

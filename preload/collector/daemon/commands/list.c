@@ -7,11 +7,11 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "daemon/commands/commands.h"
 #include "daemon/commands/json.h"
 #include "events/probe.h"
 #include "events/resolvers.h"
 #include "events/statistics.h"
-#include "session/collector.h"
 #include "sources/devices/mali.h"
 
 #define NAME_BYTES 256

@@ -5,9 +5,10 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "daemon/commands/commands.h"
 #include "daemon/commands/json.h"
 #include "events/probe.h"
-#include "session/collector.h"
+#include "gp_config.h"
 
 #define MOST_EVENTS 512U
 

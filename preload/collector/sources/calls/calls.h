@@ -8,7 +8,6 @@ struct gp_calls {
 	struct gp_ticks ticks;
 	uint64_t last_poll_ns;
 	uint32_t driver_release;
-	uint32_t cpu_count;
 	bool has_seen_call, has_seen_libcuda;
 };
 
@@ -55,7 +54,7 @@ static inline struct gp_calls *gp_calls_of(const struct gp_collector *collector)
 
 static inline uint16_t gp_calls_checked_cpu(const struct gp_collector *collector, uint16_t cpu)
 {
-	return cpu < gp_calls_of(collector)->cpu_count ? cpu : GP_CPU_UNKNOWN;
+	return cpu < collector->cpu_count ? cpu : GP_CPU_UNKNOWN;
 }
 
 /* NULL while the process has no shared memory. */
@@ -100,12 +99,13 @@ void gp_memory_add_event(struct gp_calls_process *state, const struct gp_thread 
 			 const struct gp_memory_event *event, uint16_t cpu);
 void gp_memory_end_context(struct gp_calls_process *state, const struct gp_thread *thread,
 			   const struct gp_context_end *end);
+/* One on no managed allocation is ignored. */
+void gp_memory_add_fault(struct gp_collector *collector, struct gp_thread *thread, uint64_t time_ns,
+			 uint64_t address, uint16_t cpu);
 void gp_memory_settle(struct gp_calls_process *state, uint64_t before_ns);
 void gp_memory_flush(struct gp_calls_process *state);
 void gp_memory_close(struct gp_calls_process *state, uint64_t end_ns);
 
-/* driver.c. Gives "595.45.04" and 595 for a line of the kernel module's; otherwise 0. */
-uint32_t gp_driver_parse_version(const char *line, char *version, size_t size_bytes);
-uint32_t gp_driver_read_version(struct gp_collector *collector);
+extern const struct gp_source gp_source_calls;
 
 #endif

@@ -1,5 +1,4 @@
-#include "sources/calls/memory.h"
-
+/* Follows each allocation from the calls that make and free it, and counts the page faults on it. */
 #include <search.h>
 #include <sys/queue.h>
 
@@ -248,16 +247,17 @@ void gp_memory_end_context(struct gp_calls_process *state, const struct gp_threa
 				       .ends_context = true });
 }
 
-void gp_memory_add_faults(struct gp_thread *thread, uint64_t time_ns, uint64_t address, uint32_t count,
-			  uint16_t cpu)
+void gp_memory_add_fault(struct gp_collector *collector, struct gp_thread *thread, uint64_t time_ns,
+			 uint64_t address, uint16_t cpu)
 {
 	struct gp_calls_process *state = gp_calls_process(thread->process);
 
-	if (state && count)
+	(void)collector;
+	if (state)
 		enqueue(state, (struct event){ .order_ns = time_ns,
 					       .address = address,
 					       .rec = { .record.time_ns = time_ns,
-							.amount = count,
+							.amount = 1,
 							.thread = thread->rec.entity.id,
 							.action = GP_MEMORY_FAULTS,
 							.cpu = cpu } });

@@ -1,8 +1,5 @@
 /* The source of calls, ioctls, ranges and allocations. */
-#include <sys/sysinfo.h>
-
 #include "sources/calls/calls.h"
-#include "sources/perf/perf.h"
 
 _Static_assert((int)GP_MESSAGE_CALL == GP_MESSAGES_CALLS, "each area has its own message numbers");
 
@@ -46,8 +43,7 @@ static void start(struct gp_collector *collector, struct gp_process *first)
 		return;
 	collector->run->entity.record.flags |= GP_RUN_EXPECTED;
 	gp_ticks_open(&calls->ticks);
-	calls->cpu_count = (uint32_t)get_nprocs_conf();
-	calls->driver_release = gp_driver_read_version(collector);
+	calls->driver_release = gp_collector_find_driver(collector);
 	collector->state[GP_SOURCE_calls] = calls;
 }
 
@@ -98,7 +94,7 @@ static void take_message(struct gp_collector *collector, struct gp_thread *threa
 	if (message->type == GP_MESSAGE_CONTEXT_END && size_bytes >= sizeof(struct gp_context_end))
 		gp_memory_end_context(state, thread, body);
 	if (message->type == GP_MESSAGE_MANAGED_AHEAD)
-		gp_perf_watch_managed(collector, thread->process);
+		GP_TELL_SOURCES(managed_ahead, collector, thread->process);
 }
 
 /* Adds what a host's count has gained to the run's. */
@@ -169,7 +165,7 @@ static void look_for_driver(struct gp_collector *collector)
 {
 	struct gp_calls *calls = gp_calls_of(collector);
 
-	if (calls->driver_release || !(calls->driver_release = gp_driver_read_version(collector)))
+	if (calls->driver_release || !(calls->driver_release = gp_collector_find_driver(collector)))
 		return;
 	gp_each(process, &collector->processes)
 		if ((*process)->shared)
@@ -260,7 +256,8 @@ static void leaving(struct gp_collector *collector, struct gp_process *process)
 
 	flush_process(state);
 	calls->has_seen_call |= process->rec.first_call_ns != 0;
-	calls->has_seen_libcuda |= !calls->has_seen_call && gp_space_has_file(process->space, "/libcuda.so");
+	calls->has_seen_libcuda |=
+		!calls->has_seen_call && gp_space_has_file(process->space, GP_LIBCUDA_PATH_PART);
 	if (atomic_load(&shared->loose_range_count))
 		gp_folds_end_ranges(state, state->first_thread, shared->loose_ranges, GP_LOOSE_RANGE_LIMIT,
 				    last_seen_ns(process));
@@ -295,4 +292,5 @@ const struct gp_source gp_source_calls = {
 	.thread_leaving = thread_leaving,
 	.thread_ended = free_thread,
 	.stop = stop,
+	.faulted = gp_memory_add_fault,
 };

@@ -54,7 +54,7 @@ struct gp_account {
 	uint16_t cpu; /* whose file takes its records */
 	uint64_t start_ns;
 	uint64_t exit_ns; /* the start of its process's exit phase */
-	uint64_t end_ns;  /* 0 until the core has ended the thread */
+	uint64_t end_ns;  /* 0 until the daemon has ended the thread */
 	uint64_t marks[GP_TIMELINE_MARKS];
 	GP_VEC(struct gp_series) series;
 	GP_VEC(struct gp_reading) readings; /* held until the phase marks around them are known */

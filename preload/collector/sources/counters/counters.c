@@ -1,31 +1,16 @@
 /* The source that counts for each thread. Totals come from the thread's own last reading, or from the kernel
- * at its end. Readings at the phase marks and at intervals divide them over time. */
+ * at its end. Its readings at the phase marks divide them over time. */
 #include "sources/counters/counters.h"
-
-#include <sys/timerfd.h>
-#include <unistd.h>
 
 #include "sources/counters/extras.h"
 #include "sources/counters/kept.h"
-#include "sources/perf/perf.h"
 
-#define SHORTEST_ROUND_NS (10 * GP_MS)
-#define LONGEST_ROUND_NS (250 * GP_MS)
-/* The loop turns about this often by itself, so longer pauses need no timer. */
-#define UNTIMED_ROUND_NS (40 * GP_MS)
-#define SHORTEST_EXIT_ROUND_NS GP_MS
 /* The kernel gives a thread's totals moments after its end, unless their record was dropped. */
 #define TOTALS_PATIENCE_NS (2 * GP_SECOND)
 
 struct counters {
 	struct gp_series basic[GP_BASIC_COUNTERS]; /* as each account starts */
 	struct gp_extras extras;
-	int timer_fd;
-	uint64_t timer_ns;
-	uint64_t start_ns;
-	uint64_t pause_ns;
-	uint64_t next_round_ns;
-	uint64_t next_exit_round_ns; /* 0 while no process is exiting */
 	pid_t first_tid;
 	struct gp_account *first;	   /* once it has ended */
 	GP_VEC(struct gp_account *) ended; /* awaiting their totals */
@@ -64,8 +49,8 @@ static struct gp_account *account_of(struct gp_collector *collector, struct gp_t
 	return thread->state[GP_SOURCE_counters] = account;
 }
 
-void gp_counters_thread_switched(struct gp_collector *collector, struct gp_thread *thread, uint64_t time_ns,
-				 uint16_t cpu, bool is_in)
+static void switched(struct gp_collector *collector, struct gp_thread *thread, uint64_t time_ns, uint16_t cpu,
+		     bool is_in)
 {
 	struct gp_account *account = account_of(collector, thread);
 
@@ -81,10 +66,11 @@ void gp_counters_thread_switched(struct gp_collector *collector, struct gp_threa
 		gp_timeline_wait(&account->timeline, time_ns);
 }
 
-void gp_counters_thread_left(struct gp_thread *thread, uint64_t time_ns)
+static void thread_detached(struct gp_collector *collector, struct gp_thread *thread, uint64_t time_ns)
 {
 	struct gp_account *account = thread->state[GP_SOURCE_counters];
 
+	(void)collector;
 	/* Its timeline goes on running, for the rest of its exit. */
 	if (account)
 		account->left_ns = time_ns;
@@ -114,97 +100,18 @@ static void read_thread(struct gp_collector *collector, struct gp_thread *thread
 		gp_extras_poll(&counters_of(collector)->extras, account, false);
 }
 
-static void read_process(struct gp_collector *collector, struct gp_process *process, enum gp_poll_depth depth)
+void gp_counters_read_process(struct gp_collector *collector, struct gp_process *process,
+			      enum gp_poll_depth depth)
 {
 	gp_each(thread, &process->threads)
 		read_thread(collector, *thread, depth);
 }
 
-static bool is_exiting(const struct gp_process *process)
-{
-	return process->rec.last_code_ns;
-}
-
-static uint64_t clamp(uint64_t value, uint64_t lowest, uint64_t highest)
-{
-	return value < lowest ? lowest : value > highest ? highest : value;
-}
-
-/* Rounds grow longer with the run, and never take more than a hundredth of a CPU. */
-static void read_round(struct gp_collector *collector, struct counters *counters, uint64_t now_ns)
-{
-	uint64_t cpu_ns = gp_clock_ns(CLOCK_THREAD_CPUTIME_ID);
-
-	gp_each(process, &collector->processes)
-		if (!is_exiting(*process))
-			read_process(collector, *process, GP_POLL_IF_RUN);
-
-	uint64_t cost_ns = gp_clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
-	uint64_t pause_ns = clamp((now_ns - counters->start_ns) / 32, SHORTEST_ROUND_NS, LONGEST_ROUND_NS);
-
-	counters->pause_ns = clamp(cost_ns * 100, pause_ns, UINT64_MAX);
-	counters->next_round_ns = now_ns + counters->pause_ns;
-}
-
-/* A process may be reaped before its last CPU time can be read, so its exit is followed closely. */
-static void read_exit_round(struct gp_collector *collector, struct counters *counters, uint64_t now_ns)
-{
-	uint64_t latest_ns = 0;
-
-	gp_each(process, &collector->processes) {
-		if (!is_exiting(*process))
-			continue;
-		read_process(collector, *process, GP_POLL_CPU_TIME);
-		latest_ns = clamp((*process)->rec.last_code_ns, latest_ns, now_ns);
-	}
-
-	uint64_t pause_ns = clamp((now_ns - latest_ns) / 32, SHORTEST_EXIT_ROUND_NS, LONGEST_ROUND_NS);
-
-	/* A round over thousands of threads earns a longer pause. */
-	pause_ns = clamp((gp_now_ns() - now_ns) * 2, pause_ns, UINT64_MAX);
-	counters->next_exit_round_ns = latest_ns ? now_ns + pause_ns : 0;
-}
-
-static void set_timer(struct counters *counters)
-{
-	uint64_t due_ns = counters->next_exit_round_ns;
-
-	if (counters->pause_ns < UNTIMED_ROUND_NS && (!due_ns || counters->next_round_ns < due_ns))
-		due_ns = counters->next_round_ns;
-
-	struct itimerspec due = { .it_value = { (time_t)(due_ns / GP_SECOND), (long)(due_ns % GP_SECOND) } };
-
-	/* Setting it also makes it unreadable again. */
-	if (due_ns != counters->timer_ns && counters->timer_fd >= 0)
-		timerfd_settime(counters->timer_fd, TFD_TIMER_ABSTIME, &due, NULL);
-	counters->timer_ns = due_ns;
-}
-
-static void poll_threads(struct gp_collector *collector, uint64_t now_ns)
-{
-	struct counters *counters = counters_of(collector);
-
-	/* A recording of histograms must not grow with time, so it has totals alone. */
-	if (!counters || collector->options.bucket_bits)
-		return;
-	if (now_ns >= counters->next_round_ns)
-		read_round(collector, counters, now_ns);
-	if (counters->next_exit_round_ns && now_ns >= counters->next_exit_round_ns)
-		read_exit_round(collector, counters, now_ns);
-	set_timer(counters);
-}
-
+/* The threads that are still alive will be killed, and cannot read their own. */
 static void exiting(struct gp_collector *collector, struct gp_process *process)
 {
-	struct counters *counters = counters_of(collector);
-
-	if (!counters)
-		return;
-	/* The threads that are still alive will be killed, and cannot read their own. */
-	read_process(collector, process, collector->run->lost_details ? GP_POLL_ALL : GP_POLL_IF_RUN);
-	counters->next_exit_round_ns = gp_now_ns() + SHORTEST_EXIT_ROUND_NS;
-	if (!collector->options.bucket_bits)
-		set_timer(counters);
+	gp_counters_read_process(collector, process,
+				 collector->run->lost_details ? GP_POLL_ALL : GP_POLL_IF_RUN);
 }
 
 static void refresh_thread(struct gp_collector *collector, struct gp_thread *thread)
@@ -295,7 +202,7 @@ static void note_missed_faults(struct gp_collector *collector, const struct gp_a
 {
 	uint64_t read_ns = gp_account_latest(account, GP_PAGE_FAULTS).time_ns;
 
-	if (read_ns && account->left_ns && !account->has_last_reading && !collector->options.before_exec &&
+	if (read_ns && account->left_ns && !account->has_last_reading && !collector->first_awaits_exec &&
 	    gp_timeline_narrow(&account->timeline, read_ns, account->left_ns).run_ns > GP_MS)
 		gp_collector_note(
 			collector, "faults-cut-short",
@@ -330,15 +237,14 @@ static void thread_ended(struct gp_collector *collector, struct gp_thread *threa
 	}
 }
 
-void gp_counters_handle(struct gp_collector *collector, const struct gp_perf_record *record)
+static bool take_total(struct gp_collector *collector, const struct gp_perf_record *record)
 {
 	struct counters *counters = counters_of(collector);
 	pid_t tid = record->word_count ? (pid_t)(record->words[0] >> 32) : 0;
 
-	if (!counters)
-		return;
-	if (record->type == PERF_RECORD_LOST && record->word_count > 1 &&
-	    gp_table_find(&counters->extras.ids, &record->id)) {
+	if (!counters || !gp_table_find(&counters->extras.ids, &record->id))
+		return false;
+	if (record->type == PERF_RECORD_LOST && record->word_count > 1) {
 		counters->extras.has_lost_totals = true;
 		collector->run->lost_details += record->words[1];
 		gp_collector_note(
@@ -351,12 +257,13 @@ void gp_counters_handle(struct gp_collector *collector, const struct gp_perf_rec
 		gp_extras_take_total(&counters->extras, counters->ended.items[i], record);
 		if (!gp_extras_awaits_totals(&counters->extras, counters->ended.items[i]))
 			close_ended(collector, i);
-		return;
+		return true;
 	}
 
 	struct gp_thread *thread = gp_thread_find(collector, tid);
 
 	gp_extras_take_total(&counters->extras, thread ? account_of(collector, thread) : NULL, record);
+	return true;
 }
 
 static void declare_basic(struct gp_collector *collector, struct counters *counters)
@@ -380,17 +287,25 @@ static void declare_basic(struct gp_collector *collector, struct counters *count
 	}
 }
 
-static void start_first_thread(struct gp_collector *collector, struct gp_process *first)
+static void start(struct gp_collector *collector, struct gp_process *first)
 {
 	struct gp_thread *thread =
 		gp_thread_get(collector, first, (pid_t)first->rec.pid, first->rec.entity.record.time_ns);
-	struct gp_account *account = thread ? account_of(collector, thread) : NULL;
+	struct counters *counters = thread ? calloc(1, sizeof(*counters)) : NULL;
+
+	if (!counters)
+		return;
+	counters->first_tid = (pid_t)first->rec.pid;
+	counters->extras.first_clock_fd = -1;
+	declare_basic(collector, counters);
+	collector->state[GP_SOURCE_counters] = counters;
+
+	struct gp_account *account = account_of(collector, thread);
 
 	if (!account)
 		return;
 	gp_account_poll(account, collector, thread, GP_POLL_ALL);
-	gp_extras_poll(&counters_of(collector)->extras, account, collector->options.before_exec);
-	if (!collector->options.before_exec)
+	if (!collector->first_awaits_exec)
 		return;
 	/* So far it has run our own code. */
 	gp_each(reading, &account->readings)
@@ -398,23 +313,19 @@ static void start_first_thread(struct gp_collector *collector, struct gp_process
 	account->readings.count = 0;
 }
 
-static void start(struct gp_collector *collector, struct gp_process *first)
+static void start_extras(struct gp_collector *collector, struct gp_process *first)
 {
-	struct counters *counters = calloc(1, sizeof(*counters));
+	struct counters *counters = counters_of(collector);
+	struct gp_account *account =
+		counters ? account_of(collector, gp_thread_find(collector, (pid_t)first->rec.pid)) : NULL;
 
-	if (!counters)
+	if (!account)
 		return;
-	counters->first_tid = (pid_t)first->rec.pid;
-	counters->start_ns = gp_now_ns();
-	counters->next_round_ns = counters->start_ns + SHORTEST_ROUND_NS;
-	counters->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
-	if (counters->timer_fd >= 0)
-		gp_collector_watch(collector, counters->timer_fd);
-	declare_basic(collector, counters);
 	gp_extras_open(&counters->extras, collector, counters->first_tid);
-	collector->state[GP_SOURCE_counters] = counters;
-	start_first_thread(collector, first);
-	poll_threads(collector, counters->start_ns);
+	if (gp_extras_prepare(&counters->extras, account))
+		gp_extras_poll(&counters->extras, account, collector->first_awaits_exec);
+	else
+		gp_extras_close(&counters->extras);
 }
 
 static void stop(struct gp_collector *collector)
@@ -431,8 +342,6 @@ static void stop(struct gp_collector *collector)
 		close_account(collector, counters->first);
 	gp_extras_close(&counters->extras);
 	gp_vec_free(&counters->ended);
-	if (counters->timer_fd >= 0)
-		close(counters->timer_fd);
 	free(counters);
 	collector->state[GP_SOURCE_counters] = NULL;
 }
@@ -440,10 +349,13 @@ static void stop(struct gp_collector *collector)
 const struct gp_source gp_source_counters = {
 	.start = start,
 	.joined = joined,
-	.poll = poll_threads,
 	.flush = flush,
 	.exiting = exiting,
 	.thread_leaving = refresh_thread,
 	.thread_ended = thread_ended,
 	.stop = stop,
+	.switched = switched,
+	.thread_detached = thread_detached,
 };
+
+const struct gp_source gp_source_perf_counters = { .start = start_extras, .record = take_total };

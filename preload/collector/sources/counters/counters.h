@@ -1,16 +1,11 @@
-/* What the perf source tells the counters source. Calls come in order of time. */
+/* What the three sources in this folder share. counters keeps each thread's totals. perf_counters adds the
+ * events that need perf, and readings divides the totals over time. */
 #ifndef GP_COUNTERS_H
 #define GP_COUNTERS_H
-#include "session/collector.h"
-#include "sys/rings.h"
+#include "sources/counters/account.h"
 
-void gp_counters_thread_switched(struct gp_collector *collector, struct gp_thread *thread, uint64_t time_ns,
-				 uint16_t cpu, bool is_in);
-
-/* Perf events have left the thread, early in its exit. */
-void gp_counters_thread_left(struct gp_thread *thread, uint64_t time_ns);
-
-/* A record of an event that the perf source does not know. */
-void gp_counters_handle(struct gp_collector *collector, const struct gp_perf_record *record);
+/* Those of a process's threads that are still alive. */
+void gp_counters_read_process(struct gp_collector *collector, struct gp_process *process,
+			      enum gp_poll_depth depth);
 
 #endif

@@ -23,6 +23,13 @@ bool gp_extras_prepare(const struct gp_extras *extras, struct gp_account *accoun
 	return series && events;
 }
 
+bool gp_descriptor_is_affordable(int fd)
+{
+	struct rlimit limit;
+
+	return fd >= 0 && !getrlimit(RLIMIT_NOFILE, &limit) && (rlim_t)fd < limit.rlim_cur / 2;
+}
+
 static void close_copies(struct gp_thread_event *events, size_t count)
 {
 	for (size_t i = 0; i < count; i++) {

@@ -6,7 +6,6 @@
 #ifndef GP_EXTRAS_H
 #define GP_EXTRAS_H
 #include "sources/counters/account.h"
-#include "sys/rings.h"
 
 struct gp_extra {
 	struct perf_event_attr attr;
@@ -36,6 +35,9 @@ static inline bool gp_extra_needs_hardware(const struct gp_extra *extra)
 {
 	return extra->attr.type != PERF_TYPE_SOFTWARE && extra->attr.type != PERF_TYPE_TRACEPOINT;
 }
+
+/* Whether a new descriptor exists, and leaves half of those that we may have for the recording itself. */
+bool gp_descriptor_is_affordable(int fd);
 
 /* extras_setup.c: says which events are unknown or unavailable, and opens the others. */
 void gp_extras_open(struct gp_extras *extras, struct gp_collector *collector, pid_t pid);

@@ -6,7 +6,6 @@
 
 #include "events/probe.h"
 #include "sources/counters/extras.h"
-#include "sources/perf/perf.h"
 
 /* A thread's total takes 64 bytes. The rings of one event share the budget. */
 #define TOTALS_BUDGET_BYTES (2U << 20)
@@ -62,7 +61,7 @@ static int open_inherited(const struct setup *setup, struct gp_extra *extra, boo
 	gp_perf_attr_prepare(attr);
 	attr->inherit = attr->inherit_stat = 1;
 	attr->read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
-	attr->disabled = attr->enable_on_exec = setup->collector->options.before_exec;
+	attr->disabled = attr->enable_on_exec = setup->collector->first_awaits_exec;
 	attr->precise_ip = 0;
 	gp_each(cpu, &setup->cpus) {
 		int fd = open_on_cpu(setup, attr, *cpu, is_in_kernel);
@@ -124,23 +123,16 @@ static int add_spec(const struct setup *setup, const struct gp_event_spec *spec)
 
 static void declare_spec(const struct setup *setup, const struct gp_event_spec *spec)
 {
-	struct gp_writer *writer = setup->collector->writer;
-
 	gp_each(extra, &setup->extras->list) {
 		if (extra->event)
 			continue;
 
 		const struct gp_event_instance *instance = &spec->instances.items[extra->instance];
-		struct gp_rec_event rec = { GP_ENTITY(event, EVENT),
-					    .name = gp_writer_string(writer, spec->name),
-					    .instance = gp_writer_string(writer, instance->instance),
-					    .unit = gp_writer_string(writer, instance->unit),
-					    .scale = instance->scale };
+		struct gp_rec_event rec = { GP_ENTITY(event, EVENT), .scale = instance->scale };
 
 		rec.entity.record.flags =
-			(spec->is_time ? GP_EVENT_TIME : 0) |
-			(extra->attr.exclude_kernel && !spec->is_time ? GP_EVENT_USER_ONLY : 0);
-		extra->event = gp_writer_event(writer, &rec);
+			extra->attr.exclude_kernel && !spec->is_time ? GP_EVENT_USER_ONLY : 0;
+		extra->event = gp_collector_add_event(setup->collector, spec, instance, rec);
 	}
 }
 
@@ -251,7 +243,7 @@ static void add_stand_in_faults(const struct setup *setup)
  * writers apart, so no two events may share a ring. */
 static int connect_to_ring(const struct setup *setup, size_t index, int fd, uint32_t cpu)
 {
-	struct gp_perf_rings *rings = gp_perf_shared_rings(setup->collector);
+	struct gp_perf_rings *rings = gp_collector_rings(setup->collector);
 	size_t size_bytes = LARGEST_TOTALS_RING_BYTES;
 	struct gp_perf_ring *ring = NULL;
 	uint64_t key = 0;
@@ -299,18 +291,18 @@ static int open_first_clock(const struct setup *setup)
 	struct perf_event_attr attr = gp_perf_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK);
 
 	attr.exclude_kernel = 1;
-	attr.disabled = attr.enable_on_exec = setup->collector->options.before_exec;
+	attr.disabled = attr.enable_on_exec = setup->collector->first_awaits_exec;
 	return gp_perf_open(&attr, setup->pid, -1, -1);
 }
 
 void gp_extras_open(struct gp_extras *extras, struct gp_collector *collector, pid_t pid)
 {
-	bool has_perf = collector->run->level > GP_LEVEL_TIMER && !collector->options.bucket_bits;
+	bool has_perf = collector->run->level > GP_LEVEL_TIMER;
 	struct setup setup = { extras, collector, pid, .wants_defaults = has_perf };
 	char *list = collector->options.events ? strdup(collector->options.events) : NULL;
 
 	if (list || has_perf)
-		gp_perf_allowed_cpus(collector, &setup.cpus);
+		gp_kernel_allowed_cpus(&setup.cpus);
 	for (char *rest = list, *name; (name = gp_event_list_next(&rest));)
 		add_requested(&setup, name);
 	free(list);
@@ -320,7 +312,7 @@ void gp_extras_open(struct gp_extras *extras, struct gp_collector *collector, pi
 	/* Second copies must not turn exact counts into estimates. */
 	bool has_room = fits_hardware(extras, 2);
 
-	if (has_perf && collector->options.before_exec)
+	if (has_perf && collector->first_awaits_exec)
 		add_stand_in_faults(&setup);
 	for (size_t i = 0; i < extras->list.count; i++)
 		connect_extra(&setup, i, has_room);
@@ -335,4 +327,5 @@ void gp_extras_close(struct gp_extras *extras)
 	gp_table_free(&extras->ids);
 	if (extras->first_clock_fd >= 0)
 		close(extras->first_clock_fd);
+	extras->first_clock_fd = -1;
 }

@@ -1,7 +1,4 @@
 /* Reads the counters of GPUs and other devices at intervals. */
-#include <sys/timerfd.h>
-#include <unistd.h>
-
 #include "sources/devices/drm.h"
 #include "sources/devices/machine.h"
 
@@ -16,7 +13,6 @@ struct devices {
 	struct gp_machine_counters machine;
 	struct gp_drm_clients drm;
 	bool has_drm;
-	int timer_fd; /* wakes the loop, which sleeps for long while the program does */
 	uint64_t start_ns;
 	uint64_t due_ns;
 };
@@ -32,18 +28,11 @@ static void schedule(struct devices *devices, uint64_t now_ns, uint64_t cost_ns)
 	if (interval_ns < cost_ns * IDLE_FACTOR)
 		interval_ns = cost_ns * IDLE_FACTOR;
 	devices->due_ns = now_ns + interval_ns;
-
-	struct itimerspec when = { .it_value = { .tv_sec = (time_t)(devices->due_ns / GP_SECOND),
-						 .tv_nsec = (long)(devices->due_ns % GP_SECOND) } };
-
-	/* Setting the timer also takes back its last expiry. */
-	timerfd_settime(devices->timer_fd, TFD_TIMER_ABSTIME, &when, NULL);
 }
 
 static void start(struct gp_collector *collector, struct gp_process *first)
 {
-	/* A histogram must not grow with time. */
-	struct devices *devices = collector->options.bucket_bits ? NULL : calloc(1, sizeof(*devices));
+	struct devices *devices = calloc(1, sizeof(*devices));
 
 	if (!devices)
 		return;
@@ -56,26 +45,26 @@ static void start(struct gp_collector *collector, struct gp_process *first)
 	collector->state[GP_SOURCE_devices] = devices;
 	if (devices->has_drm)
 		gp_drm_read_process(&devices->drm, collector, first, true);
-	/* Without the timer, readings come whenever the loop turns. */
-	devices->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
-	if (devices->timer_fd >= 0)
-		gp_collector_watch(collector, devices->timer_fd);
 	devices->start_ns = gp_now_ns();
 	schedule(devices, devices->start_ns, 0);
+	gp_collector_wake_by(collector, devices->due_ns);
 }
 
 static void read_if_due(struct gp_collector *collector, uint64_t now_ns)
 {
 	struct devices *devices = collector->state[GP_SOURCE_devices];
 
-	if (!devices || now_ns < devices->due_ns)
+	if (!devices)
 		return;
-	uint64_t cpu_ns = gp_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	if (now_ns >= devices->due_ns) {
+		uint64_t cpu_ns = gp_clock_ns(CLOCK_THREAD_CPUTIME_ID);
 
-	gp_machine_counters_read(&devices->machine, collector);
-	if (devices->has_drm)
-		gp_drm_read_all(&devices->drm, collector);
-	schedule(devices, now_ns, gp_clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns);
+		gp_machine_counters_read(&devices->machine, collector);
+		if (devices->has_drm)
+			gp_drm_read_all(&devices->drm, collector);
+		schedule(devices, now_ns, gp_clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns);
+	}
+	gp_collector_wake_by(collector, devices->due_ns);
 }
 
 /* A client's counts go with its last descriptor, so this is the last chance to read them. */
@@ -107,8 +96,6 @@ static void stop(struct gp_collector *collector)
 	gp_machine_counters_read(&devices->machine, collector);
 	gp_machine_counters_close(&devices->machine, collector);
 	gp_drm_clients_free(&devices->drm);
-	if (devices->timer_fd >= 0)
-		close(devices->timer_fd);
 	free(devices);
 	collector->state[GP_SOURCE_devices] = NULL;
 }

@@ -195,19 +195,12 @@ static bool read_fdinfo(struct gp_fdinfo *info, uint32_t pid, const char *descri
 {
 	char text[8192];
 
-	snprintf(text, sizeof(text), "/proc/%u/fdinfo/%s", pid, descriptor);
+	gp_kernel_read(text, sizeof(text), "/proc/%u/fdinfo/%s", pid, descriptor);
 
-	int fd = open(text, O_RDONLY | O_CLOEXEC);
-
-	if (fd < 0)
-		return false;
-	ssize_t length = read(fd, text, sizeof(text) - 1);
-
-	close(fd);
 	/* A line that did not fit would read as a smaller number. */
-	while (length > 0 && text[length - 1] != '\n')
-		length--;
-	text[length > 0 ? length : 0] = '\0';
+	char *last_end = strrchr(text, '\n');
+
+	*(last_end ? last_end + 1 : text) = '\0';
 	return gp_fdinfo_parse(info, text);
 }
 

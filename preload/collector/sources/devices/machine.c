@@ -35,23 +35,6 @@ struct group_reading {
 	uint64_t counts[MOST_MEMBERS];
 };
 
-static gp_id describe(struct gp_writer *writer, const struct gp_event_spec *spec,
-		      const struct gp_event_instance *instance)
-{
-	struct gp_rec_event event = {
-		GP_ENTITY(event, EVENT),
-		.entity.record.flags = GP_EVENT_MACHINE | GP_EVENT_DEVICE |
-				       (spec->is_time ? GP_EVENT_TIME : 0) |
-				       (instance->reading == GP_READING_TOTAL ? 0 : GP_EVENT_GAUGE),
-		.name = gp_writer_string(writer, spec->name),
-		.instance = gp_writer_string(writer, instance->instance),
-		.unit = gp_writer_string(writer, instance->unit),
-		.scale = instance->scale,
-	};
-
-	return gp_writer_event(writer, &event);
-}
-
 /* Joins a group that has room in the hardware, or leads a new one. Returns NULL with errno set. */
 static struct member *open_member(struct gp_machine_counters *counters, const struct gp_event_spec *spec,
 				  const struct gp_event_instance *instance)
@@ -105,7 +88,12 @@ static void open_event(struct gp_machine_counters *counters, struct gp_collector
 	size_t opened = 0;
 
 	gp_each(instance, &spec->instances) {
-		gp_id event = describe(collector->writer, spec, instance);
+		struct gp_rec_event rec = { GP_ENTITY(event, EVENT), .scale = instance->scale };
+
+		rec.entity.record.flags = GP_EVENT_MACHINE | GP_EVENT_DEVICE |
+					  (instance->reading == GP_READING_TOTAL ? 0 : GP_EVENT_GAUGE);
+
+		gp_id event = gp_collector_add_event(collector, spec, instance, rec);
 
 		if (is_open(counters, event))
 			return;

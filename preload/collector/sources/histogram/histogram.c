@@ -1,4 +1,5 @@
-#include "sources/histogram/histogram.h"
+/* Counts samples by instruction, in place of storing them, so that a recording does not grow with time. */
+#include "session/collector.h"
 
 struct block {
 	struct block_key {
@@ -15,14 +16,15 @@ struct histograms {
 	GP_TABLE(struct block) blocks;
 };
 
-static struct block *get_block(struct gp_collector *collector, const struct gp_rec_sample *sample)
+static struct block *get_block(struct gp_collector *collector, const struct gp_rec_sample *sample,
+			       struct gp_unwound place)
 {
 	struct histograms *histograms = collector->state[GP_SOURCE_histogram];
 	struct block_key key = {
 		.thread = sample->thread,
 		.event = sample->event,
-		.stack = sample->stack,
-		.offset = sample->offset - sample->offset % GP_HISTOGRAM_BUCKETS,
+		.stack = place.stack,
+		.offset = place.offset - place.offset % GP_HISTOGRAM_BUCKETS,
 		/* One histogram for all CPUs keeps its size when the program moves. */
 		.cpu = collector->options.mode == GP_MODE_ALL ? GP_CPU_UNKNOWN : sample->cpu,
 	};
@@ -32,15 +34,21 @@ static struct block *get_block(struct gp_collector *collector, const struct gp_r
 	return histograms ? gp_table_get(&histograms->blocks, &key) : NULL;
 }
 
-void gp_histogram_add(struct gp_collector *collector, const struct gp_rec_sample *sample)
+static void count_sample(struct gp_collector *collector, struct gp_space *space,
+			 const struct gp_capture *capture, const struct gp_rec_sample *sample)
 {
-	struct block *block = get_block(collector, sample);
+	struct gp_capture leaf = *capture;
+
+	leaf.leaf_only = true;
+
+	struct gp_unwound place = gp_unwind(collector->unwinder, space, &leaf);
+	struct block *block = get_block(collector, sample, place);
 
 	if (!block) {
 		collector->run->lost_samples++;
 		return;
 	}
-	uint32_t *bucket = &block->buckets[sample->offset % GP_HISTOGRAM_BUCKETS];
+	uint32_t *bucket = &block->buckets[place.offset % GP_HISTOGRAM_BUCKETS];
 
 	if (*bucket < (collector->options.bucket_bits == 16 ? UINT16_MAX : UINT32_MAX))
 		++*bucket;
@@ -77,4 +85,4 @@ static void write_histograms(struct gp_collector *collector)
 	collector->state[GP_SOURCE_histogram] = NULL;
 }
 
-const struct gp_source gp_source_histogram = { .stop = write_histograms };
+const struct gp_source gp_source_histogram = { .sampled = count_sample, .stop = write_histograms };

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <sys/resource.h>
 
-#include "sources/calls/memory.h"
 #include "sources/perf/sampler.h"
 
 enum {
@@ -72,7 +71,8 @@ void gp_faults_handle(struct gp_sampler *sampler, const struct gp_perf_record *r
 	struct gp_thread *thread = gp_thread_find(sampler->collector, (pid_t)record->tid);
 
 	if (thread && record->type == PERF_RECORD_SAMPLE && record->word_count > FAULT_ADDRESS)
-		gp_memory_add_faults(thread, record->time_ns, record->words[FAULT_ADDRESS], 1, record->cpu);
+		GP_TELL_SOURCES(faulted, sampler->collector, thread, record->time_ns,
+				record->words[FAULT_ADDRESS], record->cpu);
 }
 
 void gp_faults_forget(struct gp_sampler *sampler, const struct gp_process *process)

@@ -38,30 +38,6 @@ static bool load_rules(struct gp_sampler *sampler)
 	return machine->strangers;
 }
 
-void gp_machine_open(struct gp_sampler *sampler, const struct gp_process *first)
-{
-	const struct gp_options *options = &sampler->collector->options;
-
-	/* A histogram is of the program's own instructions. */
-	if (!sampler->events.count || (options->bucket_bits && !options->whole_machine))
-		return;
-	sampler->machine = calloc(1, sizeof(*sampler->machine));
-	if (!sampler->machine)
-		return;
-	sampler->machine->claim_fd = -1;
-	sampler->machine->is_ranked =
-		first->rec.entity.record.flags & GP_PROCESS_RANKED || gp_config_rank(environ).known;
-	if (options->activities || options->whole_machine)
-		load_rules(sampler);
-	if (options->whole_machine)
-		sampler->collector->run->entity.record.flags |= GP_RUN_WHOLE_MACHINE;
-	if (options->whole_machine && !options->bucket_bits)
-		gp_collector_note(
-			sampler->collector, "other-programs",
-			"samples of other programs have their kernel stack or their innermost user function, and no user stack");
-	gp_machine_update(sampler, gp_now_ns());
-}
-
 void gp_machine_close(struct gp_sampler *sampler)
 {
 	struct gp_machine *machine = sampler->machine;
@@ -160,8 +136,9 @@ void gp_machine_update(struct gp_sampler *sampler, uint64_t now_ns)
 			    (state->has_slow_exit || state->exiting_ns + QUICK_EXIT_NS < now_ns);
 	}
 
+	/* The driver's workers are known by their stacks. */
 	bool wants_driver = (has_managed || machine->has_user_rule || collector->options.whole_machine) &&
-			    !collector->options.bucket_bits && load_rules(sampler) &&
+			    collector->wants_stacks && load_rules(sampler) &&
 			    claim_driver_threads(sampler, now_ns);
 	bool wants_on = wants_driver || has_exit || collector->options.whole_machine;
 
@@ -200,3 +177,30 @@ void gp_machine_handle(struct gp_sampler *sampler, struct gp_tap *tap, const str
 		handle_own_sample(sampler, tap, record);
 	}
 }
+
+static void start(struct gp_collector *collector, struct gp_process *first)
+{
+	struct gp_sampler *sampler = collector->state[GP_SOURCE_perf];
+	const struct gp_options *options = &collector->options;
+
+	if (collector->run->level != GP_LEVEL_SYSTEM || !sampler->events.count)
+		return;
+	sampler->machine = calloc(1, sizeof(*sampler->machine));
+	if (!sampler->machine)
+		return;
+	sampler->machine->claim_fd = -1;
+	sampler->machine->is_ranked =
+		first->rec.entity.record.flags & GP_PROCESS_RANKED || gp_config_rank(environ).known;
+	if (options->activities || options->whole_machine)
+		load_rules(sampler);
+	if (options->whole_machine)
+		collector->run->entity.record.flags |= GP_RUN_WHOLE_MACHINE;
+	if (options->whole_machine && collector->wants_stacks)
+		gp_collector_note(
+			collector, "other-programs",
+			"samples of other programs have their kernel stack or their innermost user function, and no user stack");
+	gp_machine_update(sampler, gp_now_ns());
+}
+
+/* Adds to the perf source, which keeps it up to date and closes it. */
+const struct gp_source gp_source_machine = { .start = start };

@@ -1,9 +1,6 @@
 /* The source that samples through perf events, at the system, kernel and user levels. */
-#include "sources/perf/perf.h"
-
 #include <unistd.h>
 
-#include "sources/counters/counters.h"
 #include "sources/perf/sampler.h"
 
 /* A thread's last records, and the sign that its whole process is ending, come this soon after its exit. */
@@ -16,7 +13,7 @@ static struct gp_sampler *sampler_of(const struct gp_collector *collector)
 	return collector->state[GP_SOURCE_perf];
 }
 
-/* NULL at the timer level. */
+/* NULL without perf events. */
 static struct gp_sampler *active_sampler(const struct gp_collector *collector)
 {
 	return collector->run->level > GP_LEVEL_TIMER ? sampler_of(collector) : NULL;
@@ -29,69 +26,31 @@ struct gp_perf_process *gp_perf_process(struct gp_process *process)
 	return process->state[GP_SOURCE_perf];
 }
 
-struct gp_perf_rings *gp_perf_shared_rings(struct gp_collector *collector)
+static bool take_record(struct gp_collector *collector, const struct gp_perf_record *record)
 {
 	struct gp_sampler *sampler = sampler_of(collector);
+	struct gp_tap *tap = sampler ? gp_table_find(&sampler->taps, &record->id) : NULL;
 
-	if (sampler && !sampler->rings && !gp_perf_rings_open(&sampler->rings))
-		gp_collector_watch(collector, gp_perf_rings_fd(sampler->rings));
-	return sampler ? sampler->rings : NULL;
-}
-
-void gp_perf_allowed_cpus(struct gp_collector *collector, gp_numbers *cpus)
-{
-	struct gp_sampler *sampler = sampler_of(collector);
-
-	if (sampler && !sampler->cpus.count)
-		gp_sampler_find_cpus(sampler, 0);
-	for (uint32_t number = 0; sampler && number < sampler->cpus.count; number++) {
-		uint32_t *cpu = sampler->cpus.items[number].is_allowed ? gp_vec_push(cpus) : NULL;
-
-		if (cpu)
-			*cpu = number;
-	}
-}
-
-static void handle_record(void *context, const struct gp_perf_record *record)
-{
-	struct gp_sampler *sampler = context;
-	struct gp_tap *tap = gp_table_find(&sampler->taps, &record->id);
-
-	if (!tap) {
-		gp_counters_handle(sampler->collector, record);
-		return;
-	}
-	if (record->type == PERF_RECORD_LOST) {
-		gp_taps_note_lost(sampler, record);
-		return;
-	}
-	if (record->type == PERF_RECORD_THROTTLE) {
-		gp_collector_note(
-			sampler->collector, "throttled",
-			"the kernel held samples back, so they stand for less than the whole; sample less often, or raise kernel.perf_event_max_sample_rate");
-		return;
-	}
+	if (!tap)
+		return false;
 	tap->received += record->type == PERF_RECORD_SAMPLE;
-	if (tap->role == GP_TAP_TREE)
+	if (record->type == PERF_RECORD_LOST)
+		gp_taps_note_lost(sampler, record);
+	else if (record->type == PERF_RECORD_THROTTLE)
+		gp_collector_note(
+			collector, "throttled",
+			"the kernel held samples back, so they stand for less than the whole; sample less often, or raise kernel.perf_event_max_sample_rate");
+	else if (tap->role == GP_TAP_TREE)
 		gp_tree_handle(sampler, tap, record);
 	else if (tap->role == GP_TAP_MACHINE)
 		gp_machine_handle(sampler, tap, record);
 	else
 		gp_faults_handle(sampler, record);
+	return true;
 }
 
-void gp_perf_catch_up(struct gp_collector *collector)
-{
-	struct gp_sampler *sampler = sampler_of(collector);
-
-	if (!sampler || !sampler->rings || sampler->is_reading)
-		return;
-	sampler->is_reading = true;
-	gp_perf_rings_read(sampler->rings, gp_now_ns(), handle_record, sampler);
-	sampler->is_reading = false;
-}
-
-void gp_perf_watch_managed(struct gp_collector *collector, struct gp_process *process)
+/* From now on, samples the addresses of its page faults and the driver's threads, as the level allows. */
+static void watch_managed(struct gp_collector *collector, struct gp_process *process)
 {
 	struct gp_sampler *sampler = active_sampler(collector);
 	struct gp_perf_process *state = sampler ? gp_perf_process(process) : NULL;
@@ -107,14 +66,11 @@ static void start(struct gp_collector *collector, struct gp_process *first)
 {
 	struct gp_sampler *sampler = calloc(1, sizeof(*sampler));
 
-	collector->run->level = GP_LEVEL_TIMER;
 	collector->state[GP_SOURCE_perf] = sampler;
 	if (!sampler)
 		return;
 	sampler->collector = collector;
 	gp_sampler_set_up(sampler, first);
-	if (collector->run->level == GP_LEVEL_SYSTEM)
-		gp_machine_open(sampler, first);
 }
 
 static void joined(struct gp_collector *collector, struct gp_process *process)
@@ -125,27 +81,20 @@ static void joined(struct gp_collector *collector, struct gp_process *process)
 	if (!state)
 		return;
 	state->joined_ns = gp_now_ns();
-	gp_perf_catch_up(collector);
+	gp_collector_read_rings(collector);
 	state->exiting_ns = 0;
 }
 
-static void poll_rings(struct gp_collector *collector, uint64_t now_ns)
+static void take_turn(struct gp_collector *collector, uint64_t now_ns)
 {
 	struct gp_sampler *sampler = active_sampler(collector);
 
-	gp_perf_catch_up(collector);
 	if (!sampler)
 		return;
 	gp_tree_end_threads(sampler, now_ns - THREAD_END_DELAY_NS);
 	gp_tree_check_exits(sampler);
 	gp_machine_update(sampler, now_ns);
 	gp_taps_tend(sampler, now_ns, false);
-}
-
-static void flush(struct gp_collector *collector, uint64_t now_ns)
-{
-	(void)now_ns;
-	gp_perf_catch_up(collector);
 }
 
 static bool holds_much_memory(const struct gp_process *process)
@@ -165,7 +114,7 @@ static void exiting(struct gp_collector *collector, struct gp_process *process)
 
 	if (!state)
 		return;
-	gp_perf_catch_up(collector);
+	gp_collector_read_rings(collector);
 	gp_tree_end_threads(sampler, process->rec.last_code_ns);
 	state->exiting_ns = process->rec.last_code_ns;
 	state->has_slow_exit = sampler->machine && (process->rec.first_call_ns || holds_much_memory(process));
@@ -183,7 +132,7 @@ static void process_ended(struct gp_collector *collector, struct gp_process *pro
 	struct gp_sampler *sampler = active_sampler(collector);
 	const struct gp_perf_process *state = process->state[GP_SOURCE_perf];
 
-	/* It came and went before the core could watch it. */
+	/* It came and went before the daemon could watch it. */
 	if (state && state->left_ns && (state->ended_unwatched || !process->rec.end_ns) &&
 	    (!process->rec.last_code_ns || process->rec.last_code_ns == state->left_ns)) {
 		process->rec.end_ns = state->left_ns;
@@ -204,8 +153,6 @@ static void stop(struct gp_collector *collector)
 	gp_taps_tend(sampler, 0, true);
 	gp_taps_close_all(sampler);
 	gp_machine_close(sampler);
-	if (sampler->rings)
-		gp_perf_rings_close(sampler->rings);
 	gp_vec_free(&sampler->events);
 	gp_vec_free(&sampler->cpus);
 	gp_vec_free(&sampler->ending);
@@ -216,10 +163,11 @@ static void stop(struct gp_collector *collector)
 const struct gp_source gp_source_perf = {
 	.start = start,
 	.joined = joined,
-	.poll = poll_rings,
-	.flush = flush,
+	.record = take_record,
+	.poll = take_turn,
 	.exiting = exiting,
 	.thread_ended = thread_ended,
 	.process_ended = process_ended,
 	.stop = stop,
+	.managed_ahead = watch_managed,
 };

@@ -16,48 +16,29 @@
 /* Left for the recording's files, the processes' sockets and the files that names are read from. */
 #define SPARE_DESCRIPTORS 32
 
-struct cpu_mask {
-	cpu_set_t sets[GP_MAX_CPUS / CPU_SETSIZE];
-};
-
-static bool mask_has(const struct cpu_mask *mask, uint32_t cpu)
-{
-	return CPU_ISSET_S(cpu, sizeof(*mask), mask->sets);
-}
-
-/* A program can widen its affinity, but not past its cpuset, which we share. */
-static void find_cpuset(struct cpu_mask *allowed)
-{
-	struct cpu_mask own;
-
-	memset(allowed, 0xff, sizeof(*allowed));
-	if (sched_getaffinity(0, sizeof(own), own.sets) ||
-	    sched_setaffinity(0, sizeof(*allowed), allowed->sets))
-		return;
-	sched_getaffinity(0, sizeof(*allowed), allowed->sets);
-	sched_setaffinity(0, sizeof(own), own.sets);
-}
-
 void gp_sampler_find_cpus(struct gp_sampler *sampler, pid_t pid)
 {
+	cpu_set_t affinity[GP_MAX_CPUS / CPU_SETSIZE];
+	bool has_affinity = !sched_getaffinity(pid, sizeof(affinity), affinity);
 	gp_numbers online = { 0 };
-	struct cpu_mask allowed;
-	struct cpu_mask preferred;
+	gp_numbers allowed = { 0 };
 
-	find_cpuset(&allowed);
-	if (sched_getaffinity(pid, sizeof(preferred), preferred.sets))
-		preferred = allowed;
 	gp_kernel_online_cpus(&online);
-	if (online.count && gp_vec_extend(&sampler->cpus, online.items[online.count - 1] + 1)) {
-		gp_each(number, &online) {
-			struct gp_perf_cpu *cpu = &sampler->cpus.items[*number];
-
-			cpu->is_online = true;
-			cpu->is_preferred = mask_has(&preferred, *number);
-			cpu->is_allowed = cpu->is_preferred || mask_has(&allowed, *number);
-		}
+	gp_kernel_allowed_cpus(&allowed);
+	if (online.count)
+		gp_vec_extend(&sampler->cpus, online.items[online.count - 1] + 1);
+	gp_each(number, &online)
+		if (*number < sampler->cpus.count)
+			sampler->cpus.items[*number].is_online = true;
+	gp_each(number, &allowed) {
+		if (*number >= sampler->cpus.count)
+			break;
+		sampler->cpus.items[*number].is_allowed = true;
+		sampler->cpus.items[*number].is_preferred =
+			!has_affinity || CPU_ISSET_S(*number, sizeof(affinity), affinity);
 	}
 	gp_vec_free(&online);
+	gp_vec_free(&allowed);
 }
 
 static size_t clamp(size_t value, size_t lowest, size_t highest)
@@ -74,9 +55,7 @@ static size_t power_of_two_below(size_t value)
 
 static bool copies_stacks(const struct gp_sampler *sampler)
 {
-	const struct gp_options *options = &sampler->collector->options;
-
-	return sampler->events.count && !options->bucket_bits && !options->kernel_only;
+	return sampler->events.count && sampler->collector->wants_stacks;
 }
 
 /* Room for some 60 ms of samples at the default rate. */
@@ -181,19 +160,6 @@ unsigned gp_sampler_fair_shrink(struct gp_sampler *sampler)
 	return shrink;
 }
 
-/* The program's own limits are not touched. Returns the new one. */
-static rlim_t raise_limit(int resource)
-{
-	struct rlimit limit;
-
-	if (getrlimit(resource, &limit))
-		return RLIM_INFINITY;
-
-	struct rlimit raised = { limit.rlim_max, limit.rlim_max };
-
-	return setrlimit(resource, &raised) ? limit.rlim_cur : limit.rlim_max;
-}
-
 bool gp_sampler_raise_limits(const struct gp_sampler *sampler)
 {
 	size_t needed = SPARE_DESCRIPTORS;
@@ -201,6 +167,6 @@ bool gp_sampler_raise_limits(const struct gp_sampler *sampler)
 	/* A tap and a file for each. */
 	gp_each(cpu, &sampler->cpus)
 		needed += cpu->is_allowed ? 2 : 0;
-	raise_limit(RLIMIT_MEMLOCK);
-	return raise_limit(RLIMIT_NOFILE) >= needed;
+	gp_kernel_raise_limit(RLIMIT_MEMLOCK, RLIM_INFINITY);
+	return gp_kernel_raise_limit(RLIMIT_NOFILE, RLIM_INFINITY) >= needed;
 }

@@ -2,7 +2,6 @@
 #ifndef GP_PERF_SAMPLER_H
 #define GP_PERF_SAMPLER_H
 #include "session/collector.h"
-#include "sys/rings.h"
 
 /* An event to sample on. A hybrid CPU has one for each type of core. */
 struct gp_sampled_event {
@@ -52,14 +51,12 @@ struct gp_ending_thread {
 
 struct gp_sampler {
 	struct gp_collector *collector;
-	struct gp_perf_rings *rings;
 	GP_VEC(struct gp_sampled_event) events;
 	GP_VEC(struct gp_perf_cpu) cpus; /* by number */
 	GP_TABLE(struct gp_tap) taps;
 	GP_VEC(struct gp_ending_thread) ending;
 	struct gp_machine *machine; /* NULL below the system level */
 	uint64_t next_growth_ns;
-	bool is_reading;
 };
 
 /* The perf source's slot in a process. */
@@ -94,7 +91,7 @@ void gp_taps_tend(struct gp_sampler *sampler, uint64_t now_ns, bool is_last);
 
 /* setup.c */
 
-/* Sets the run's level, and opens the tree's taps unless that is the timer level. */
+/* Opens the tree's taps and sets the run's level, if perf events are allowed. */
 void gp_sampler_set_up(struct gp_sampler *sampler, struct gp_process *first);
 bool gp_sampler_samples_cpu(const struct gp_sampler *sampler, uint32_t cpu);
 
@@ -149,7 +146,7 @@ void gp_tree_handle(struct gp_sampler *sampler, struct gp_tap *tap, const struct
 /* Whether the tree's taps have left the thread, which happens early in its exit. */
 bool gp_tree_thread_has_left(const struct gp_thread *thread);
 
-/* Tells the core of the threads that ended before this time. */
+/* Tells the daemon of the threads that ended before this time. */
 void gp_tree_end_threads(struct gp_sampler *sampler, uint64_t before_ns);
 void gp_tree_forget_thread(struct gp_thread *thread);
 
@@ -165,7 +162,6 @@ void gp_faults_forget(struct gp_sampler *sampler, const struct gp_process *proce
 
 /* machine.c */
 
-void gp_machine_open(struct gp_sampler *sampler, const struct gp_process *first);
 void gp_machine_close(struct gp_sampler *sampler);
 
 /* Turns system-wide sampling on while it has something to see, and off otherwise. */

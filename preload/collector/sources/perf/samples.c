@@ -1,5 +1,4 @@
 /* Reads the kernel's records, and turns its samples into the recording's. */
-#include "sources/histogram/histogram.h"
 #include "sources/perf/sampler.h"
 #include "sys/registers.h"
 
@@ -75,17 +74,7 @@ void gp_sample_put(struct gp_collector *collector, const struct gp_tap *tap,
 		capture.registers = space ? &registers : NULL;
 		capture.leaf_only = true;
 	}
-	if (!collector->options.bucket_bits) {
-		gp_unwind_sample(collector->unwinder, space, &capture, &sample);
-		return;
-	}
-	capture.leaf_only = true;
-
-	struct gp_unwound unwound = gp_unwind(collector->unwinder, space, &capture);
-
-	sample.stack = unwound.stack;
-	sample.offset = unwound.offset;
-	gp_histogram_add(collector, &sample);
+	GP_TELL_SOURCES(sampled, collector, space, &capture, &sample);
 }
 
 const char *gp_perf_record_text(const struct gp_perf_record *record, size_t word)

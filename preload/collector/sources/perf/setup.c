@@ -2,9 +2,7 @@
 #include <errno.h>
 #include <stdio.h>
 
-#include "events/events.h"
 #include "events/level.h"
-#include "sources/perf/perf.h"
 #include "sources/perf/sampler.h"
 #include "sys/registers.h"
 
@@ -18,22 +16,17 @@ static void add_event(struct gp_sampler *sampler, const struct gp_event_spec *sp
 		return;
 	event->attr = instance->attr;
 	gp_perf_attr_prepare(&event->attr);
-	event->attr.sample_type |= collector->options.bucket_bits ? 0 : PERF_SAMPLE_CALLCHAIN;
+	event->attr.sample_type |= collector->wants_stacks ? PERF_SAMPLE_CALLCHAIN : 0;
 	event->attr.sample_period = spec->period;
 	event->attr.exclude_callchain_user = 1;
 	event->attr.exclude_user |= collector->options.kernel_only;
 	event->attr.exclude_kernel |= collector->run->level == GP_LEVEL_USER;
 	event->attr.exclude_callchain_kernel = event->attr.exclude_kernel;
 
-	struct gp_rec_event rec = { GP_ENTITY(event, EVENT),
-				    .name = gp_writer_string(collector->writer, spec->name),
-				    .instance = gp_writer_string(collector->writer, instance->instance),
-				    .unit = gp_writer_string(collector->writer, instance->unit),
-				    .period = spec->period };
+	struct gp_rec_event rec = { GP_ENTITY(event, EVENT), .period = spec->period };
 
-	rec.entity.record.flags = GP_EVENT_SAMPLED | (spec->is_time ? GP_EVENT_TIME : 0) |
-				  (event->attr.exclude_kernel ? GP_EVENT_USER_ONLY : 0);
-	event->id = gp_writer_event(collector->writer, &rec);
+	rec.entity.record.flags = GP_EVENT_SAMPLED | (event->attr.exclude_kernel ? GP_EVENT_USER_ONLY : 0);
+	event->id = gp_collector_add_event(collector, spec, instance, rec);
 }
 
 static void add_named_event(struct gp_sampler *sampler, const char *name, uint64_t default_period)
@@ -90,7 +83,7 @@ static int open_tree_tap(struct gp_sampler *sampler, struct perf_event_attr attr
 			 struct gp_tap tap, bool with_bookkeeping)
 {
 	attr.inherit = 1;
-	attr.disabled = attr.enable_on_exec = sampler->collector->options.before_exec;
+	attr.disabled = attr.enable_on_exec = sampler->collector->first_awaits_exec;
 	/* Switch records work without privileges, where the counters of switches and migrations read 0. */
 	attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = attr.context_switch =
 		with_bookkeeping;
@@ -171,7 +164,7 @@ static int follow_first(struct gp_sampler *sampler, struct gp_process *first)
 	int err = -ENOMEM;
 
 	gp_sampler_find_cpus(sampler, (pid_t)first->rec.pid);
-	if (!gp_sampler_raise_limits(sampler) || !gp_perf_shared_rings(sampler->collector))
+	if (!gp_sampler_raise_limits(sampler) || !gp_collector_rings(sampler->collector))
 		return -EMFILE;
 	for (unsigned shrink = gp_sampler_fair_shrink(sampler); gp_sampler_size_rings(sampler, shrink);
 	     shrink++) {
@@ -210,27 +203,22 @@ void gp_sampler_set_up(struct gp_sampler *sampler, struct gp_process *first)
 
 	gp_level_probe(&facts, collector->options.highest_level, false);
 	gp_level_advise(&facts, &advice);
-	collector->run->level = facts.level;
 	if (facts.level > GP_LEVEL_TIMER) {
+		collector->run->level = facts.level;
 		choose_events(sampler);
 
 		int err = follow_first(sampler, first);
 
 		if (err) {
 			gp_level_advise_failure(err, &advice);
-			collector->run->level = GP_LEVEL_TIMER;
+			collector->run->level = GP_LEVEL_NONE;
 		} else {
 			warn_of_unsampled_events(sampler);
 		}
 	}
-	/* The timer runs in the library. */
-	if (collector->run->level == GP_LEVEL_TIMER && collector->options.before_exec &&
-	    !collector->options.awaits_library) {
-		collector->run->level = GP_LEVEL_NONE;
-		if (collector->options.bucket_bits || collector->options.frequency_hz)
-			gp_collector_warn(collector, "no-samples", "no samples can be taken: %s",
-					  advice.reason);
-	}
+	/* Only the clock can be sampled without perf events. */
+	if (!collector->run->level && collector->options.sampled_events[0])
+		gp_collector_warn(collector, "no-samples", "no samples can be taken: %s", advice.reason);
 	if (collector->options.whole_machine && collector->run->level != GP_LEVEL_SYSTEM)
 		gp_collector_warn(
 			collector, "program-only",

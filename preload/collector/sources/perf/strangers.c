@@ -1,8 +1,9 @@
 #include "sources/perf/strangers.h"
 
-#include <sys/stat.h>
+#include <stdio.h>
 
-#define FIRST_PID_NAMESPACE_INODE 0xeffffffcU
+#include "sys/procfs.h"
+
 /* Thread ids are used again, and workers change their names. */
 #define VERDICT_LIFE_NS (2 * GP_SECOND)
 #define NAME_BYTES 64
@@ -90,15 +91,14 @@ static bool read_name(char name[NAME_BYTES], uint32_t tid)
 
 static enum verdict judge_thread(const struct gp_strangers *strangers, uint32_t tid)
 {
-	char text[512];
-	uint64_t flags = 0;
+	struct gp_procfs_stat stat;
+	char name[NAME_BYTES];
 
-	if (!gp_kernel_read(text, sizeof(text), "/proc/%u/stat", tid) ||
-	    !gp_kernel_stat_field(text, GP_STAT_FLAGS, &flags))
+	if (!gp_procfs_stat((pid_t)tid, &stat))
 		return DRIVER_BY_STACK;
-	if (!(flags & GP_TASK_KERNEL_THREAD))
+	if (!stat.is_kernel_thread)
 		return NOT_DRIVER;
-	return read_name(text, tid) && gp_rules_driver_thread(strangers->rules, text) ? DRIVER_BY_NAME
+	return read_name(name, tid) && gp_rules_driver_thread(strangers->rules, name) ? DRIVER_BY_NAME
 										      : DRIVER_BY_STACK;
 }
 
@@ -146,15 +146,11 @@ static bool is_driver_sample(struct gp_strangers *strangers, const struct gp_tap
  * at the very end of its exit. */
 static const char *name_without_id(uint32_t id, bool is_driver)
 {
-	struct stat namespace;
-
 	if (id)
 		return id == UINT32_MAX ? "[exiting]" : "[unknown]";
 	if (is_driver)
 		return "[kernel threads]";
-	return !stat("/proc/self/ns/pid", &namespace) && namespace.st_ino != FIRST_PID_NAMESPACE_INODE
-		       ? "[idle or outside the container]"
-		       : "[idle]";
+	return gp_procfs_is_in_pid_namespace() ? "[idle or outside the container]" : "[idle]";
 }
 
 static gp_id name_id(const struct gp_strangers *strangers, struct identity identity, const char *known)

@@ -1,5 +1,5 @@
 /* The threads outside the program that system-wide samples come from: the driver's kernel threads, and with
- * options.whole_machine every other. They never join the core's list, which the recording waits for. */
+ * options.whole_machine every other. They never join the daemon's list, which the recording waits for. */
 #ifndef GP_PERF_STRANGERS_H
 #define GP_PERF_STRANGERS_H
 #include "gp_rules.h"

@@ -28,7 +28,7 @@ static int connect_to_ring(struct gp_sampler *sampler, const struct gp_tap *tap)
 	if (cpu->ring)
 		return ioctl(tap->fd, PERF_EVENT_IOC_SET_OUTPUT, cpu->output_fd) ? -errno : 0;
 
-	int ring_fd = gp_perf_rings_add(sampler->rings, tap->cpu, cpu->ring_bytes, &ring);
+	int ring_fd = gp_perf_rings_add(sampler->collector->rings, tap->cpu, cpu->ring_bytes, &ring);
 
 	if (ring_fd < 0)
 		return ring_fd;
@@ -119,7 +119,7 @@ static void grow_ring(struct gp_sampler *sampler, uint32_t number)
 	size_t size_bytes =
 		cpu->ring_bytes * 4 < LARGEST_RING_BYTES ? cpu->ring_bytes * 4 : LARGEST_RING_BYTES;
 	struct gp_perf_ring *ring = NULL;
-	int ring_fd = gp_perf_rings_add(sampler->rings, number, size_bytes, &ring);
+	int ring_fd = gp_perf_rings_add(sampler->collector->rings, number, size_bytes, &ring);
 
 	/* After a refusal, ask no more. */
 	cpu->ring_bytes = ring_fd < 0 ? LARGEST_RING_BYTES : size_bytes;
@@ -178,6 +178,6 @@ void gp_taps_close_all(struct gp_sampler *sampler)
 	gp_table_free(&sampler->taps);
 	gp_each(cpu, &sampler->cpus)
 		cpu->ring = NULL;
-	if (sampler->rings)
-		gp_perf_rings_clear(sampler->rings);
+	if (sampler->collector->rings)
+		gp_perf_rings_clear(sampler->collector->rings);
 }

@@ -1,8 +1,8 @@
 /* Follows the program's processes and threads through the kernel's records. */
 #include <sys/utsname.h>
 
-#include "sources/counters/counters.h"
 #include "sources/perf/sampler.h"
+#include "sys/procfs.h"
 
 /* The perf source's slot in a thread, from its PERF_RECORD_EXIT on. */
 struct departure {
@@ -81,7 +81,7 @@ static void handle_fork(struct gp_collector *collector, const struct gp_perf_rec
 
 	/* The id is being used again. */
 	if (departure)
-		gp_thread_end(collector, thread, departure->time_ns);
+		gp_thread_end(thread, departure->time_ns);
 	thread = process ? gp_thread_get(collector, process, (pid_t)task->tid, record->time_ns) : NULL;
 	if (!thread)
 		return;
@@ -110,7 +110,7 @@ static void handle_exit(struct gp_sampler *sampler, const struct gp_perf_record 
 		return;
 	departure->time_ns = record->time_ns;
 	thread->state[GP_SOURCE_perf] = departure;
-	gp_counters_thread_left(thread, record->time_ns);
+	GP_TELL_SOURCES(thread_detached, sampler->collector, thread, record->time_ns);
 	/* The first thread's id lasts as long as the process, and passes to a thread that calls exec. */
 	if (record->tid == record->pid) {
 		state->leader_has_ended = true;
@@ -137,27 +137,6 @@ static bool has_unreported_exec(const struct gp_process *process, const struct g
 	return false;
 }
 
-enum stage {
-	ALIVE,
-	EXITING,
-	RELEASED
-};
-
-static enum stage stage_of(const struct gp_process *process)
-{
-	uint64_t flags = 0;
-	uint64_t thread_count = 0;
-	char text[512];
-
-	if (!gp_kernel_read(text, sizeof(text), "/proc/%u/stat", process->rec.pid) ||
-	    !gp_kernel_stat_field(text, GP_STAT_FLAGS, &flags) ||
-	    !gp_kernel_stat_field(text, GP_STAT_THREADS, &thread_count))
-		return RELEASED;
-	if (!(flags & GP_TASK_EXITING))
-		return ALIVE;
-	return strrchr(text, ')')[2] == 'Z' && thread_count <= 1 ? RELEASED : EXITING;
-}
-
 /* Earlier kernels free a thread's memory first, and the record then marks the end of the exit. */
 static bool exit_records_come_first(void)
 {
@@ -169,17 +148,18 @@ static bool exit_records_come_first(void)
 static void check_exit(struct gp_collector *collector, struct gp_process *process,
 		       struct gp_perf_process *state)
 {
-	enum stage stage = stage_of(process);
+	struct gp_procfs_stat stat;
+	bool is_released = !gp_procfs_stat((pid_t)process->rec.pid, &stat) || stat.is_dead;
 
 	state->is_exit_checked = true;
-	if (stage == ALIVE) {
+	if (!is_released && !stat.is_exiting) {
 		state->left_ns = state->exiting_ns = 0;
 		state->is_detached = true;
 		gp_collector_note(
 			collector, "process-unsampled",
 			"process %u ran a set-id or unreadable program, of which the kernel allows no samples",
 			process->rec.pid);
-	} else if (stage == RELEASED && !state->was_seen_alive) {
+	} else if (is_released && !state->was_seen_alive) {
 		state->ended_unwatched = true;
 	} else if (!has_unreported_exec(process, state) && exit_records_come_first()) {
 		/* It was killed, or had no library to mark its last code. */
@@ -210,7 +190,7 @@ void gp_tree_end_threads(struct gp_sampler *sampler, uint64_t before_ns)
 
 		/* Any thread of an exiting process may be the one that frees its memory. */
 		if (state && gp_tree_thread_has_left(thread) && !state->exiting_ns)
-			gp_thread_end(sampler->collector, thread, ending->end_ns);
+			gp_thread_end(thread, ending->end_ns);
 	}
 	if (!done)
 		return;
@@ -252,6 +232,15 @@ static void handle_name(struct gp_collector *collector, const struct gp_perf_rec
 		handle_exec(thread, record);
 }
 
+static void handle_mapping(struct gp_collector *collector, const struct gp_perf_record *record)
+{
+	const struct gp_thread *thread = running_thread(collector, record);
+	const char *path = thread ? gp_perf_record_map(record, thread->process->space) : NULL;
+
+	if (path && strstr(path, GP_LIBCUDA_PATH_PART))
+		thread->process->rec.entity.record.flags |= GP_PROCESS_LIBCUDA;
+}
+
 static void note_running(struct gp_sampler *sampler, struct gp_thread *thread, uint16_t number)
 {
 	struct gp_perf_cpu *cpu = &sampler->cpus.items[number];
@@ -269,8 +258,8 @@ static void handle_switch(struct gp_sampler *sampler, const struct gp_perf_recor
 	if (!thread)
 		return;
 	note_running(sampler, thread, record->cpu);
-	gp_counters_thread_switched(sampler->collector, thread, record->time_ns, record->cpu,
-				    !(record->misc & PERF_RECORD_MISC_SWITCH_OUT));
+	GP_TELL_SOURCES(switched, sampler->collector, thread, record->time_ns, record->cpu,
+			!(record->misc & PERF_RECORD_MISC_SWITCH_OUT));
 }
 
 static void handle_sample(struct gp_sampler *sampler, const struct gp_tap *tap,
@@ -288,8 +277,6 @@ static void handle_sample(struct gp_sampler *sampler, const struct gp_tap *tap,
 
 void gp_tree_handle(struct gp_sampler *sampler, struct gp_tap *tap, const struct gp_perf_record *record)
 {
-	const struct gp_thread *thread;
-
 	switch (record->type) {
 	case PERF_RECORD_SAMPLE:
 		handle_sample(sampler, tap, record);
@@ -307,9 +294,7 @@ void gp_tree_handle(struct gp_sampler *sampler, struct gp_tap *tap, const struct
 		handle_name(sampler->collector, record);
 		break;
 	case PERF_RECORD_MMAP2:
-		thread = running_thread(sampler->collector, record);
-		if (thread && gp_path_is_libcuda(gp_perf_record_map(record, thread->process->space)))
-			thread->process->rec.entity.record.flags |= GP_PROCESS_LIBCUDA;
+		handle_mapping(sampler->collector, record);
 		break;
 	default:
 		break;

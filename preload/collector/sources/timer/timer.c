@@ -30,6 +30,8 @@ static const struct {
 static void start(struct gp_collector *collector, struct gp_process *first)
 {
 	(void)first;
+	if (!collector->run->level)
+		collector->run->level = GP_LEVEL_TIMER;
 	if (collector->run->level != GP_LEVEL_TIMER || !collector->options.frequency_hz)
 		return;
 
@@ -77,7 +79,7 @@ static void take_sample(struct gp_collector *collector, struct gp_thread *thread
 		.cpu = message->cpu < GP_MAX_CPUS ? message->cpu : GP_CPU_UNKNOWN,
 	};
 
-	gp_unwind_sample(collector->unwinder, thread->process->space, &capture, &sample);
+	GP_TELL_SOURCES(sampled, collector, thread->process->space, &capture, &sample);
 }
 
 static void read_counts(struct gp_collector *collector, struct gp_thread *thread)

@@ -1,7 +1,6 @@
-/* The version of NVIDIA's kernel module, which decides where the fields of its requests lie. */
-#include <stdio.h>
+#include "sys/nvidia.h"
 
-#include "sources/calls/calls.h"
+#include "sys/kernel.h"
 
 #define DIGITS "0123456789"
 
@@ -24,22 +23,17 @@ uint32_t gp_driver_parse_version(const char *line, char *version, size_t size_by
 	return 0;
 }
 
-uint32_t gp_driver_read_version(struct gp_collector *collector)
+uint32_t gp_driver_read_version(char *version, size_t size_bytes)
 {
 	static const char *const paths[] = { "/proc/driver/nvidia/version", "/sys/module/nvidia/version" };
 	uint32_t release = 0;
 
 	for (size_t i = 0; i < GP_COUNT(paths) && !release; i++) {
-		FILE *file = fopen(paths[i], "re");
-		char line[256], version[32];
+		char text[256];
 
-		if (!file)
-			continue;
-		if (fgets(line, sizeof(line), file))
-			release = gp_driver_parse_version(line, version, sizeof(version));
-		if (release)
-			collector->run->driver_version = gp_writer_string(collector->writer, version);
-		fclose(file);
+		gp_kernel_read(text, sizeof(text), "%s", paths[i]);
+		text[strcspn(text, "\n")] = '\0';
+		release = gp_driver_parse_version(text, version, size_bytes);
 	}
 	return release;
 }
