@@ -26,7 +26,9 @@ sources_in = $(filter-out $(foreach a,$(OTHER_ARCHS),%_$(a).c %_$(a).S), \
 	$(sort $(wildcard $(1)/*.[cS] $(1)/*/*.[cS] $(1)/*/*/*.[cS])))
 objects_of = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(1)))
 
-HOOKS_OBJECTS := $(call objects_of,$(call sources_in,preload/hooks))
+COMMON_OBJECTS := $(call objects_of,$(call sources_in,preload/common))
+# The library has its own objects of the little that it shares, since it has its own flags and glibc.
+HOOKS_OBJECTS := $(call objects_of,$(call sources_in,preload/hooks) library/config library/session)
 COLLECTOR_OBJECTS := $(call objects_of,$(call sources_in,preload/collector))
 ANALYZER_OBJECTS := $(call objects_of,$(call sources_in,analyzer))
 
@@ -66,12 +68,19 @@ all: $(LIBRARY) $(COLLECTOR) $(ANALYZER) $(UPROFILE)
 library: $(LIBRARY)
 
 $(HOOKS_OBJECTS): PART_FLAGS = $(HOOKS_FLAGS)
+$(COMMON_OBJECTS): PART_FLAGS = $(SANITIZE)
 $(COLLECTOR_OBJECTS): PART_FLAGS = $(COLLECTOR_FLAGS) $(SANITIZE)
 $(ANALYZER_OBJECTS): PART_FLAGS = $(ANALYZER_FLAGS) $(SANITIZE)
 
+COMPILE = $(CC) $(BASE_FLAGS) $(WARNINGS) $(PART_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+
 $(BUILD)/obj/%.o: %.c | $(GENERATED)
 	@mkdir -p $(@D)
-	$(CC) $(BASE_FLAGS) $(WARNINGS) $(PART_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+	$(COMPILE)
+
+$(BUILD)/obj/library/%.o: preload/common/%.c
+	@mkdir -p $(@D)
+	$(COMPILE)
 
 $(BUILD)/obj/%.o: %.S | $(GENERATED)
 	@mkdir -p $(@D)
@@ -81,11 +90,11 @@ $(LIBRARY): $(HOOKS_OBJECTS)
 	@mkdir -p $(@D)
 	$(CC) $(HOOKS_LDFLAGS) $(LDFLAGS) $(filter %.o,$^) -ldl -pthread -lrt -o $@
 
-$(COLLECTOR): $(COLLECTOR_OBJECTS)
+$(COLLECTOR): $(COLLECTOR_OBJECTS) $(COMMON_OBJECTS)
 	@mkdir -p $(@D)
 	$(CC) $(SANITIZE) $(LDFLAGS) $^ $(call rpath,$(COLLECTOR_LIBS)) -Wl,--as-needed $(COLLECTOR_LIBS) -o $@
 
-$(ANALYZER): $(ANALYZER_OBJECTS)
+$(ANALYZER): $(ANALYZER_OBJECTS) $(COMMON_OBJECTS)
 	@mkdir -p $(@D)
 	$(CC) $(SANITIZE) $(LDFLAGS) $^ $(call rpath,$(ANALYZER_LIBS)) -Wl,--as-needed $(ANALYZER_LIBS) -o $@
 
@@ -95,4 +104,4 @@ $(UPROFILE): | $(ANALYZER)
 clean:
 	rm -rf $(BUILD)
 
--include $(HOOKS_OBJECTS:.o=.d) $(COLLECTOR_OBJECTS:.o=.d) $(ANALYZER_OBJECTS:.o=.d)
+-include $(COMMON_OBJECTS:.o=.d) $(HOOKS_OBJECTS:.o=.d) $(COLLECTOR_OBJECTS:.o=.d) $(ANALYZER_OBJECTS:.o=.d)

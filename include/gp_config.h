@@ -18,174 +18,29 @@ enum gp_mode {
 };
 
 /* The value of a variable in an environment, or NULL. An empty value counts as none. */
-static inline const char *gp_config_value(char *const *environment, const char *name)
-{
-	size_t length = strlen(name);
-
-	for (; environment && *environment; environment++)
-		if (!strncmp(*environment, name, length) && (*environment)[length] == '=')
-			return (*environment)[length + 1] ? *environment + length + 1 : NULL;
-	return NULL;
-}
-
-static inline const char *gp_config_skip_space(const char *text)
-{
-	while (*text == ' ' || *text == '\t' || *text == '\r' || *text == '\n')
-		text++;
-	return text;
-}
+const char *gp_config_value(char *const *environment, const char *name);
 
 /* Reads a decimal number and the space around it. Returns what follows, or NULL. */
-static inline const char *gp_config_scan_number(const char *text, uint32_t highest, uint32_t *number)
-{
-	uint64_t value = 0;
-
-	text = gp_config_skip_space(text);
-	if (*text < '0' || *text > '9')
-		return NULL;
-	for (; *text >= '0' && *text <= '9'; text++) {
-		value = value * 10 + (uint64_t)(*text - '0');
-		if (value > highest)
-			return NULL;
-	}
-	*number = (uint32_t)value;
-	return gp_config_skip_space(text);
-}
+const char *gp_config_scan_number(const char *text, uint32_t highest, uint32_t *number);
 
 /* Each parser leaves its result alone when it returns false. */
-static inline bool gp_config_parse_number(const char *text, uint32_t highest, uint32_t *number)
-{
-	uint32_t value = 0;
-	const char *rest = text ? gp_config_scan_number(text, highest, &value) : NULL;
-
-	if (!rest || *rest)
-		return false;
-	*number = value;
-	return true;
-}
-
-/* The index of text among words, which end with NULL, whatever its case; or -1. */
-static inline int gp_config_word_index(const char *text, const char *const *words)
-{
-	for (int i = 0; text && words[i]; i++) {
-		const char *at = gp_config_skip_space(text);
-		const char *word = words[i];
-
-		while (*word && (*at >= 'A' && *at <= 'Z' ? *at - 'A' + 'a' : *at) == *word) {
-			at++;
-			word++;
-		}
-		if (!*word && !*gp_config_skip_space(at))
-			return i;
-	}
-	return -1;
-}
-
-static inline bool gp_config_parse_mode(const char *text, enum gp_mode *mode)
-{
-	int index = gp_config_word_index(text, (const char *const[]){ "each", "all", "one", NULL });
-
-	if (index >= 0)
-		*mode = (enum gp_mode)index;
-	return index >= 0;
-}
-
-static inline bool gp_config_parse_level(const char *text, enum gp_level *level)
-{
-	int index = gp_config_word_index(text,
-					 (const char *const[]){ "timer", "user", "kernel", "system", NULL });
-
-	if (index >= 0)
-		*level = (enum gp_level)(GP_LEVEL_TIMER + index);
-	return index >= 0;
-}
-
-static inline bool gp_config_parse_switch(const char *text, bool *on)
-{
-	static const char *const words[] = { "0", "1", "no", "yes", "false", "true", "off", "on", NULL };
-	int index = gp_config_word_index(text, words);
-
-	if (index >= 0)
-		*on = index % 2;
-	return index >= 0;
-}
+bool gp_config_parse_number(const char *text, uint32_t highest, uint32_t *number);
+bool gp_config_parse_mode(const char *text, enum gp_mode *mode);
+bool gp_config_parse_level(const char *text, enum gp_level *level);
+bool gp_config_parse_switch(const char *text, bool *on);
 
 /* Whether a list such as "0,8-15" holds rank: 1 or 0, or -1 for a malformed list. */
-static inline int gp_config_ranks_hold(const char *list, uint32_t rank)
-{
-	int held = 0;
-
-	for (;; list++) {
-		uint32_t first = 0;
-
-		list = gp_config_scan_number(list, GP_MAX_RANK, &first);
-		uint32_t last = first;
-
-		if (list && *list == '-')
-			list = gp_config_scan_number(list + 1, GP_MAX_RANK, &last);
-		if (!list || last < first || (*list && *list != ','))
-			return -1;
-		held |= rank >= first && rank <= last;
-		if (!*list)
-			return held;
-	}
-}
+int gp_config_ranks_hold(const char *list, uint32_t rank);
 
 /* How many of a job's ranks a well-formed list holds. */
-static inline uint32_t gp_config_ranks_count(const char *list, uint32_t rank_count)
-{
-	uint32_t held = 0;
-
-	for (uint32_t rank = 0; rank < rank_count; rank++)
-		held += gp_config_ranks_hold(list, rank) > 0;
-	return held;
-}
+uint32_t gp_config_ranks_count(const char *list, uint32_t rank_count);
 
 /* The length of the placeholder at text, which begins with %; 0 if it is none. */
-static inline size_t gp_config_placeholder_length(const char *text)
-{
-	if (text[1] && strchr("hpr%", text[1]))
-		return 2;
-	const char *end = text[1] == 'q' && text[2] == '{' ? strchr(text, '}') : NULL;
-
-	return end && end > text + 3 ? (size_t)(end - text) + 1 : 0;
-}
-
-static inline bool gp_config_is_output(const char *text)
-{
-	while ((text = strchr(text, '%'))) {
-		size_t length = gp_config_placeholder_length(text);
-
-		if (!length)
-			return false;
-		text += length;
-	}
-	return true;
-}
+size_t gp_config_placeholder_length(const char *text);
+bool gp_config_is_output(const char *text);
 
 /* NULL if a variable may have this value; otherwise the values that it may have. */
-static inline const char *gp_config_objection(const char *name, const char *value)
-{
-	uint32_t number;
-	enum gp_mode mode;
-	enum gp_level level;
-	bool on;
-
-	if (!strcmp(name, "GPUPROF_FREQ") && !gp_config_parse_number(value, GP_MAX_FREQUENCY_HZ, &number))
-		return "a whole number of samples a second, from 0 to 100000";
-	if (!strcmp(name, "GPUPROF_MODE") && !gp_config_parse_mode(value, &mode))
-		return "each, all or one";
-	if (!strcmp(name, "GPUPROF_SAMPLER") && !gp_config_parse_level(value, &level))
-		return "system, kernel, user or timer";
-	if ((!strcmp(name, "GPUPROF_QUIET") || !strcmp(name, "GPUPROF_SYSTEM")) &&
-	    !gp_config_parse_switch(value, &on))
-		return "1 or 0";
-	if (!strcmp(name, "GPUPROF_RANKS") && gp_config_ranks_hold(value, 0) < 0)
-		return "ranks and ranges, such as 0,8-15";
-	if (!strcmp(name, "GPUPROF_OUTPUT") && !gp_config_is_output(value))
-		return "a directory, in which % begins %h, %p, %r, %q{VAR} or %%";
-	return NULL;
-}
+const char *gp_config_objection(const char *name, const char *value);
 
 struct gp_rank {
 	uint32_t known;
@@ -193,70 +48,12 @@ struct gp_rank {
 	uint32_t count; /* 0 if not known */
 };
 
-static inline struct gp_rank gp_config_rank(char *const *environment)
-{
-	/* The innermost launcher first: srun may start mpirun, and either may start torchrun. */
-	static const struct {
-		const char *number;
-		const char *count;
-	} launchers[] = {
-		{ "RANK", "WORLD_SIZE" },
-		{ "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE" },
-		{ "MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE" },
-		{ "PMI_RANK", "PMI_SIZE" },
-		{ "SLURM_PROCID", "SLURM_NTASKS" },
-		{ "PMIX_RANK", "PMIX_SIZE" },
-	};
-	const char *slurm_context = gp_config_value(environment, "ENVIRONMENT");
-	bool in_batch_script = slurm_context && !strcmp(slurm_context, "BATCH") &&
-			       !gp_config_value(environment, "SLURM_STEP_ID");
-
-	for (size_t i = 0; i < sizeof(launchers) / sizeof(launchers[0]); i++) {
-		struct gp_rank rank = { .known = true };
-		const char *name = launchers[i].number;
-
-		if (!gp_config_parse_number(gp_config_value(environment, name), GP_MAX_RANK, &rank.number))
-			continue;
-		gp_config_parse_number(gp_config_value(environment, launchers[i].count), GP_MAX_RANK,
-				       &rank.count);
-		/* RANK alone is too common a name, and sbatch gives its script a number that is no rank. */
-		if ((!strcmp(name, "RANK") && !rank.count) ||
-		    (!strcmp(name, "SLURM_PROCID") && in_batch_script))
-			continue;
-		if (rank.count <= rank.number)
-			rank.count = 0;
-		return rank;
-	}
-	return (struct gp_rank){ 0 };
-}
+struct gp_rank gp_config_rank(char *const *environment);
 
 /* Appends as much as fits. */
-static inline void gp_config_append(char *text, size_t size_bytes, const char *more)
-{
-	size_t length = strlen(text);
-
-	while (*more && length + 1 < size_bytes)
-		text[length++] = *more++;
-	text[length] = '\0';
-}
+void gp_config_append(char *text, size_t size_bytes, const char *more);
 
 /* What the launchers call this job: every name that is the same in all of its ranks, on any host. */
-static inline void gp_config_job(char *const *environment, char *job, size_t size_bytes)
-{
-	static const char *const names[] = {
-		"SLURM_JOB_ID", "SLURM_STEP_ID", "PMIX_NAMESPACE", "PMI_KVSNAME", "TORCHELASTIC_RUN_ID",
-	};
-
-	job[0] = '\0';
-	for (size_t i = 0; i < sizeof(names) / sizeof(names[0]); i++) {
-		const char *value = gp_config_value(environment, names[i]);
-
-		/* "none" is torchrun's id for a job that was given none. */
-		if (!value || !strcmp(value, "none"))
-			continue;
-		gp_config_append(job, size_bytes, job[0] ? "." : "");
-		gp_config_append(job, size_bytes, value);
-	}
-}
+void gp_config_job(char *const *environment, char *job, size_t size_bytes);
 
 #endif

@@ -28,38 +28,23 @@ struct gp_vec {
 		struct gp_vec vec;    \
 	}
 
+/* Makes room for count more items. */
+bool gp_vec_reserve(struct gp_vec *vec, size_t item_bytes, size_t count);
+
 /* Appends count zeroed items and returns the first, or NULL when memory has run out. */
 static inline void *gp_vec_grow(struct gp_vec *vec, size_t item_bytes, size_t count)
 {
-	if (count > SIZE_MAX / 4 / item_bytes - vec->count)
+	if ((!vec->items || count > vec->capacity - vec->count) && !gp_vec_reserve(vec, item_bytes, count))
 		return NULL;
-	if (!vec->items || vec->count + count > vec->capacity) {
-		size_t capacity = vec->count + count + vec->count / 2 + 8;
-		void *items = realloc(vec->items, capacity * item_bytes);
 
-		if (!items)
-			return NULL;
-		vec->items = items;
-		vec->capacity = capacity;
-	}
 	void *first = (char *)vec->items + vec->count * item_bytes;
 
 	vec->count += count;
 	return memset(first, 0, count * item_bytes);
 }
 
-static inline void gp_vec_release(struct gp_vec *vec)
-{
-	free(vec->items);
-	*vec = (struct gp_vec){ 0 };
-}
-
-static inline void gp_vec_order(struct gp_vec *vec, size_t item_bytes,
-				int (*order)(const void *, const void *))
-{
-	if (vec->count > 1)
-		qsort(vec->items, vec->count, item_bytes, order);
-}
+void gp_vec_release(struct gp_vec *vec);
+void gp_vec_order(struct gp_vec *vec, size_t item_bytes, int (*order)(const void *, const void *));
 
 #define gp_vec_extend(v, n) ((__typeof__((v)->items))gp_vec_grow(&(v)->vec, sizeof(*(v)->items), (n)))
 #define gp_vec_push(v) gp_vec_extend(v, 1)
@@ -129,25 +114,7 @@ GP_KEYED void *gp_table_lookup(const struct gp_table *table, size_t item_bytes, 
 	return slot ? gp_table_item(table, item_bytes, slot) : NULL;
 }
 
-static inline bool gp_table_reindex(struct gp_table *table, size_t item_bytes, size_t key_bytes)
-{
-	size_t slot_count = table->slot_count ? table->slot_count * 2 : 16;
-	uint32_t *slots = slot_count <= UINT32_MAX ? calloc(slot_count, sizeof(*slots)) : NULL;
-
-	if (!slots)
-		return false;
-	free(table->slots);
-	table->slots = slots;
-	table->slot_count = slot_count;
-	for (uint32_t i = 1; i <= table->vec.count; i++) {
-		size_t at = gp_hash(gp_table_item(table, item_bytes, i), key_bytes);
-
-		while (slots[at & (slot_count - 1)])
-			at++;
-		slots[at & (slot_count - 1)] = i;
-	}
-	return true;
-}
+bool gp_table_reindex(struct gp_table *table, size_t item_bytes, size_t key_bytes);
 
 GP_KEYED void *gp_table_upsert(struct gp_table *table, size_t item_bytes, const void *key, size_t key_bytes)
 {
@@ -166,39 +133,8 @@ GP_KEYED void *gp_table_upsert(struct gp_table *table, size_t item_bytes, const 
 	return memcpy(item, key, key_bytes);
 }
 
-static inline void gp_table_erase(struct gp_table *table, size_t item_bytes, const void *key,
-				  size_t key_bytes)
-{
-	uint32_t *slot = table->slots ? gp_table_slot(table, item_bytes, key, key_bytes) : NULL;
-
-	if (!slot || !*slot)
-		return;
-	uint32_t erased = *slot;
-	size_t mask = table->slot_count - 1;
-
-	/* The items that had probed past this slot must be found without it. */
-	*slot = 0;
-	for (size_t at = (size_t)(slot - table->slots + 1) & mask; table->slots[at]; at = (at + 1) & mask) {
-		uint32_t moved = table->slots[at];
-
-		table->slots[at] = 0;
-		*gp_table_slot(table, item_bytes, gp_table_item(table, item_bytes, moved), key_bytes) = moved;
-	}
-	if (erased != table->vec.count) {
-		void *last = gp_table_item(table, item_bytes, (uint32_t)table->vec.count);
-
-		*gp_table_slot(table, item_bytes, last, key_bytes) = erased;
-		memcpy(gp_table_item(table, item_bytes, erased), last, item_bytes);
-	}
-	table->vec.count--;
-}
-
-static inline void gp_table_release(struct gp_table *table)
-{
-	free(table->vec.items);
-	free(table->slots);
-	*table = (struct gp_table){ 0 };
-}
+void gp_table_erase(struct gp_table *table, size_t item_bytes, const void *key, size_t key_bytes);
+void gp_table_release(struct gp_table *table);
 
 /* The type of a table's key, for compound literals. */
 #define GP_KEY(t) __typeof__((t)->items->key)

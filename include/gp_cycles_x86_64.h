@@ -1,7 +1,6 @@
 /* The time-stamp counter. */
 #ifndef GP_CYCLES_X86_64_H
 #define GP_CYCLES_X86_64_H
-#include <cpuid.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -21,11 +20,6 @@ static inline uint64_t gp_cycles_in_order(void)
 }
 
 /* Whether it keeps one rate in every power state. */
-static inline bool gp_cycles_are_invariant(void)
-{
-	unsigned eax, ebx, ecx, edx;
-
-	return __get_cpuid(0x80000007, &eax, &ebx, &ecx, &edx) && (edx & 1U << 8);
-}
+bool gp_cycles_are_invariant(void);
 
 #endif

@@ -411,11 +411,6 @@ _Static_assert(sizeof(struct gp_rec_sample) == 48 && sizeof(struct gp_rec_call) 
 _Static_assert(sizeof(struct gp_rec_ioctl) == 96 && sizeof(struct gp_rec_counter) == 40, "ioctl layout");
 _Static_assert(sizeof(struct gp_rec_memory) == 64 && sizeof(struct gp_rec_histogram) == 40, "memory layout");
 
-static inline const char *gp_level_name(enum gp_level level)
-{
-	static const char *const names[] = { "none", "timer", "user", "kernel", "system" };
-
-	return level <= GP_LEVEL_SYSTEM ? names[level] : "unknown";
-}
+const char *gp_level_name(enum gp_level level);
 
 #endif

@@ -1,4 +1,5 @@
 #include <getopt.h>
+#include <string.h>
 
 #include "base/message.h"
 #include "base/units.h"

@@ -29,7 +29,7 @@ library_folders = $$ORIGIN/$(TO_PREFIX)/lib/gpuprof /lib/$(ARCH)-linux-gnu /lib6
 $(ANALYZER): TO_PREFIX := ..
 $(COLLECTOR): TO_PREFIX := ../..
 
-$(ANALYZER_OBJECTS) $(COLLECTOR_OBJECTS): $(BUILD)/NOTICES
+$(ANALYZER_OBJECTS) $(COLLECTOR_OBJECTS) $(COMMON_OBJECTS): $(BUILD)/NOTICES
 $(BUILD)/NOTICES: scripts/gather-dist-libraries $(DIST_TOOLS)/conda-meta/history
 	CC='$(CC)' $< $(DIST_TOOLS) $(ARCH) $(BUILD)
 endif

@@ -5,7 +5,7 @@ ARCHIVES := $(BUILD)/obj/analyzer.a $(BUILD)/obj/collector.a
 
 $(BUILD)/obj/analyzer.a: $(filter-out %/analyzer/main.o,$(ANALYZER_OBJECTS))
 $(BUILD)/obj/collector.a: $(filter-out %/collector/main.o,$(COLLECTOR_OBJECTS))
-$(ARCHIVES):
+$(ARCHIVES): $(COMMON_OBJECTS)
 	rm -f $@ && $(AR) qcs $@ $^
 
 $(BUILD)/tests/unit/%: tests/unit/%.c $(ARCHIVES)

@@ -45,8 +45,8 @@ def test_a_field_appended_to_every_record_reads_as_zero(tmp_path):
     header.write_text(text)
     harness.run(["cc", "-D_GNU_SOURCE", "-D_Static_assert(...)=", f"-I{header.parent}", "-Ianalyzer",
                  harness.PROGRAMS / "format/later_reader.c", "analyzer/read/umon_file.c",
-                 harness.BUILD / "obj/analyzer.a", "-lzstd", "-lz", "-lm", "-o", tmp_path / "reader"],
-                cwd=harness.ROOT)
+                 "preload/common/records.c", harness.BUILD / "obj/analyzer.a", "-lzstd", "-lz", "-lm",
+                 "-o", tmp_path / "reader"], cwd=harness.ROOT)
     recording, thread = umon.cuda_run()
     recording.note("a-note", "which the fixtures lack")
     recording.ioctl(thread, 20, 21, family=1, number=0x2a)

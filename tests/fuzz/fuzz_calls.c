@@ -52,6 +52,12 @@ gp_id gp_writer_string(struct gp_writer *writer, const char *text)
 	return (gp_id)strlen(text);
 }
 
+bool gp_writer_stack_has(const struct gp_writer *writer, gp_id stack, const char *name)
+{
+	(void)writer, (void)name;
+	return stack % 2;
+}
+
 void gp_writer_put(struct gp_writer *writer, uint32_t cpu, const struct gp_record *record)
 {
 	(void)writer, (void)cpu, (void)record;

@@ -1,0 +1,86 @@
+#include "gp_records.h"
+
+#define AT(name, field) offsetof(struct gp_rec_##name, field)
+#define LAYOUT(name, first_size_bytes, ...)                                        \
+	{                                                                          \
+		sizeof(struct gp_rec_##name), first_size_bytes, (const uint16_t[]) \
+		{                                                                  \
+			__VA_ARGS__, 0                                             \
+		}                                                                  \
+	}
+const struct gp_record_layout gp_record_layouts[GP_REC_TYPE_LIMIT] = {
+	[GP_REC_STRING] = LAYOUT(string, 24, 0),
+	[GP_REC_MODULE] = LAYOUT(module, 32, AT(module, path), AT(module, build_id)),
+	[GP_REC_FUNCTION] = LAYOUT(function, 40, AT(function, name), AT(function, module)),
+	[GP_REC_FRAME] = LAYOUT(frame, 32, AT(frame, caller), AT(frame, function)),
+	[GP_REC_EVENT] = LAYOUT(event, 56, AT(event, name), AT(event, instance), AT(event, unit)),
+	[GP_REC_RUN] =
+		LAYOUT(run, 112, AT(run, host), AT(run, kernel_version), AT(run, driver_version),
+		       AT(run, writer_version), AT(run, level_reason), AT(run, chosen_ranks), AT(run, job)),
+	[GP_REC_PROCESS] = LAYOUT(process, 136, AT(process, command)),
+	[GP_REC_THREAD] = LAYOUT(thread, 80, AT(thread, process), AT(thread, name), AT(thread, call),
+				 AT(thread, outer_call)),
+	[GP_REC_NOTE] = LAYOUT(note, 32, AT(note, code), AT(note, message)),
+	[GP_REC_SAMPLE] = LAYOUT(sample, 48, AT(sample, thread), AT(sample, event), AT(sample, stack)),
+	[GP_REC_CALL] =
+		LAYOUT(call, 80, AT(call, thread), AT(call, name), AT(call, outer_call), AT(call, site)),
+	[GP_REC_IOCTL] = LAYOUT(ioctl, 96, AT(ioctl, thread), AT(ioctl, call), AT(ioctl, outer_call)),
+	[GP_REC_COUNTER] = LAYOUT(counter, 40, AT(counter, owner), AT(counter, event)),
+	[GP_REC_MEMORY] = LAYOUT(memory, 64, AT(memory, thread), AT(memory, site), AT(memory, call)),
+	[GP_REC_HISTOGRAM] =
+		LAYOUT(histogram, 40, AT(histogram, thread), AT(histogram, event), AT(histogram, stack)),
+};
+
+/* The end of an interval, for the types that have one. */
+static uint64_t *end_of(struct gp_record *record)
+{
+	bool has_end =
+		record->type == GP_REC_CALL || record->type == GP_REC_IOCTL || record->type == GP_REC_COUNTER;
+
+	return has_end ? (uint64_t *)(record + 1) : NULL;
+}
+
+void gp_record_to_deltas(struct gp_record *record, struct gp_delta_state *state)
+{
+	uint64_t *end_ns = end_of(record);
+
+	if (end_ns)
+		*end_ns -= record->time_ns;
+	record->time_ns -= state->time_ns;
+	state->time_ns += record->time_ns;
+	if (!gp_record_is_entity(record->type))
+		return;
+
+	struct gp_entity *entity = (struct gp_entity *)record;
+
+	if (record->type == GP_REC_FRAME)
+		((struct gp_rec_frame *)record)->caller =
+			entity->id - ((struct gp_rec_frame *)record)->caller;
+	entity->id -= state->id;
+	state->id += entity->id;
+}
+
+void gp_record_from_deltas(struct gp_record *record, struct gp_delta_state *state)
+{
+	uint64_t *end_ns = end_of(record);
+
+	record->time_ns = state->time_ns += record->time_ns;
+	if (end_ns)
+		*end_ns += record->time_ns;
+	if (!gp_record_is_entity(record->type))
+		return;
+
+	struct gp_entity *entity = (struct gp_entity *)record;
+
+	entity->id = state->id += entity->id;
+	if (record->type == GP_REC_FRAME)
+		((struct gp_rec_frame *)record)->caller =
+			entity->id - ((struct gp_rec_frame *)record)->caller;
+}
+
+const char *gp_level_name(enum gp_level level)
+{
+	static const char *const names[] = { "none", "timer", "user", "kernel", "system" };
+
+	return level <= GP_LEVEL_SYSTEM ? names[level] : "unknown";
+}
