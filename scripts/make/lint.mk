@@ -18,10 +18,14 @@ LINT_PYTHON = $(sort $(filter %.py,$(LINT_FILES)) $(call first_line_matches,^.!.
 LINT_TYPED = $(filter-out tests/%,$(LINT_PYTHON))
 LINT_WEB := $(if $(filter %.js %.mjs %.css %.html,$(LINT_FILES)),$(shell grep -ohs '^lint-web' scripts/make/*.mk))
 
-.PHONY: lint lint-format lint-c lint-shell lint-python format
+.PHONY: lint lint-layers lint-format lint-c lint-shell lint-python format
 lint:
-	@$(MAKE) --no-print-directory --keep-going lint-format lint-shell lint-python $(sort $(LINT_WEB)) lint-c
+	@$(MAKE) --no-print-directory --keep-going lint-layers lint-format lint-shell lint-python \
+		$(sort $(LINT_WEB)) lint-c
 	@echo 'lint: $(words $(LINT_FILES)) files, no findings'
+
+lint-layers:
+	@scripts/check-layers scripts/layers.txt
 
 lint-format:
 	@$(if $(LINT_FORMATTED),clang-format --dry-run -Werror $(LINT_FORMATTED))
