@@ -210,7 +210,9 @@ void gp_counts_take_notes(struct gp_counts *counts, const struct gp_profile *pro
 		if (!strcmp(note->key.code, "event-unavailable") || !strcmp(note->key.code, "processes-left"))
 			keep_warning(counts, note->key.message);
 		else if (!strncmp(note->key.code, "event-", strlen("event-")) ||
-			 !strcmp(note->key.code, "totals-lost"))
+			 !strcmp(note->key.code, "totals-lost") ||
+			 !strcmp(note->key.code, "counter-not-kept") ||
+			 !strcmp(note->key.code, "cpu-clock-coarse"))
 			gp_counts_warn(counts, "%s", note->key.message);
 	}
 	gp_each(run, &profile->runs)

@@ -125,6 +125,7 @@ def test_stat(tmp_path):
     stat = f"{GPUPROF} stat --json -e task-clock,page-faults,context-switches,cpu-migrations"
     done = harness.run([*sandbox_prefix(), "sh", "-c", f"{stat} -- {quoted(cuda.WORKLOAD)}"], tmp_path, cuda.standin())
     assert [event["value"] is None for event in json.loads(done.stdout)["events"]] == [False, True, True, True]
+    assert "page-faults are not measured" in done.stderr and "CPU times are estimates" in done.stderr
 
 
 def test_a_library_that_is_linked_above_where_it_is_loaded(tmp_path):

@@ -118,7 +118,7 @@ static struct gp_unwound stack_of(struct gp_unwinder *unwinder, gp_id callers, c
 		unwound.stack = frame_id(unwinder, unwound.stack, frames->items[i].function);
 		unwound.offset = frames->items[i].offset;
 	}
-	if (!frames->count || !unwound.stack)
+	if (!frames->count || !unwound.stack || unwound.stack == unwinder->cut)
 		unwound.stack = label(unwinder, callers, "[unknown]");
 	return unwound;
 }

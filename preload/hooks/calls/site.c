@@ -25,14 +25,6 @@ static uint64_t cost_of_site(const gp_thread_calls *calls, size_t block_count)
 	return cheapest < estimate ? estimate : cheapest < most ? cheapest : most;
 }
 
-static void learn_cost(uint64_t ticks)
-{
-	uint64_t cheapest = atomic_load_explicit(&cheapest_ticks, memory_order_relaxed);
-
-	if (!cheapest || ticks < cheapest)
-		atomic_store_explicit(&cheapest_ticks, ticks, memory_order_relaxed);
-}
-
 static uint64_t hash_block(const uint8_t *block, uint64_t address)
 {
 	uint64_t lanes[4] = { address, 1, 2, 3 };
@@ -116,7 +108,7 @@ bool gp_site_send(gp_thread_calls *calls, const struct gp_stub_frame *frame,
 	uint64_t copy_start = gp_tick(calls);
 
 	site->block_count = gp_stack_copy(site->blocks, first_address, count * BLOCK_BYTES) / BLOCK_BYTES;
-	learn_cost(gp_tick(calls) - copy_start);
+	gp_learn_cost(&cheapest_ticks, gp_tick(calls) - copy_start);
 	hide_stub(site, first_address, frame);
 	message->size_bytes =
 		(uint32_t)(head_bytes + drop_known_blocks(calls, site, first_address) * BLOCK_BYTES);

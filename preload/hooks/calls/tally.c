@@ -6,6 +6,8 @@
 
 /* A thread cannot reach another CPU in much less than this. */
 #define CPU_CHECK_US 10U
+/* Under gVisor a check is a system call, which may outlast that. Checks then take a hundredth of the time. */
+#define CPU_CHECK_SHARE 100U
 /* Each move closes the thread's folds, so a restless thread's are followed at this pace. */
 #define MOVE_COST_US 50000U
 #define MOVE_CREDIT 64U
@@ -93,14 +95,17 @@ static void spill_call(struct gp_shared_process_calls *process, const struct gp_
 
 static void follow_cpu(gp_thread_calls *calls, uint64_t now)
 {
+	static _Atomic uint64_t cheapest_ticks;
 	int saved_errno = errno;
+	uint64_t start = gp_tick(calls);
 	uint16_t cpu = (uint16_t)sched_getcpu();
-	uint64_t cost = gp_ticks_of_us(calls, MOVE_COST_US);
+	uint64_t pause = CPU_CHECK_SHARE * gp_learn_cost(&cheapest_ticks, gp_tick(calls) - start);
+	uint64_t least = gp_ticks_of_us(calls, CPU_CHECK_US), cost = gp_ticks_of_us(calls, MOVE_COST_US);
 
 	errno = saved_errno;
 	if (cpu != calls->cpu && gp_afford(&calls->moves_paid, now, cost, MOVE_CREDIT * cost))
 		calls->cpu = cpu;
-	calls->next_cpu_check = now + gp_ticks_of_us(calls, CPU_CHECK_US);
+	calls->next_cpu_check = now + (pause < least ? least : pause < cost ? pause : cost);
 }
 
 static void open_fold(gp_thread_calls *calls, struct gp_fold *fold, const struct gp_finished_call *call,
