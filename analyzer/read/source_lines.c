@@ -1,16 +1,12 @@
 #include "read/source_lines.h"
 
 #include <elfutils/libdwelf.h>
-#include <limits.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <zlib.h>
 
 #include "base/executable.h"
 #include "base/message.h"
 #include "base/numbers.h"
-
-#define BUILD_ID_TEXT_BYTES 129
+#include "gp_debug_files.h"
 
 struct unit_range {
 	uint64_t start;
@@ -23,20 +19,16 @@ struct gp_debug_module {
 		const char *path;
 		const char *build_id;
 	} key;
+	bool needs_checksum; /* that of its .gnu_debuglink, which stands in for a missing build ID */
+	GElf_Word checksum;
 	Elf *elf;
 	Dwarf *dwarf;
 	GP_VEC(struct unit_range) ranges; /* by start; clang writes no .debug_aranges for libdw to use */
 };
 
-static bool has_build_id(Elf *elf, const char *wanted)
+static bool is_same_build(const struct gp_debug_module *module, Elf *elf)
 {
-	char text[BUILD_ID_TEXT_BYTES] = "";
-	const void *bytes;
-	ssize_t size_bytes = dwelf_elf_gnu_build_id(elf, &bytes);
-
-	for (ssize_t i = 0; i < size_bytes && i < BUILD_ID_TEXT_BYTES / 2; i++)
-		snprintf(text + 2 * i, 3, "%02x", ((const uint8_t *)bytes)[i]);
-	return !strcmp(text, wanted ? wanted : "");
+	return elf && !strcmp(gp_build_id_of(elf).text, module->key.build_id);
 }
 
 static int by_start(const void *a, const void *b)
@@ -85,20 +77,13 @@ static bool has_checksum(Elf *elf, GElf_Word checksum)
 	return bytes && crc32_z(0, (const Bytef *)bytes, size_bytes) == checksum;
 }
 
-/* checksum, where not NULL, is that of a .gnu_debuglink, which stands in for a missing build ID. */
-__attribute__((format(printf, 3, 4))) static bool try_file(struct gp_debug_module *module,
-							   const GElf_Word *checksum, const char *format, ...)
+static bool take_file(void *context, const char *path)
 {
-	const char *build_id = module->key.build_id;
-	char path[PATH_MAX];
-	va_list arguments;
+	struct gp_debug_module *module = context;
 
-	va_start(arguments, format);
-	vsnprintf(path, sizeof(path), format, arguments);
-	va_end(arguments);
 	module->elf = gp_elf_open(path);
-	if (module->elf && has_build_id(module->elf, build_id) &&
-	    (!checksum || (build_id && *build_id) || has_checksum(module->elf, *checksum)))
+	if (is_same_build(module, module->elf) &&
+	    (!module->needs_checksum || has_checksum(module->elf, module->checksum)))
 		module->dwarf = dwarf_begin_elf(module->elf, DWARF_C_READ, NULL);
 	if (module->dwarf)
 		index_units(module);
@@ -107,49 +92,24 @@ __attribute__((format(printf, 3, 4))) static bool try_file(struct gp_debug_modul
 	return module->ranges.count;
 }
 
-static bool try_by_build_id(struct gp_debug_module *module, const char *folder)
-{
-	const char *id = module->key.build_id;
-	const char *cache = getenv("XDG_CACHE_HOME");
-	const char *home = getenv("HOME");
-
-	if (!id || strlen(id) < 4 || id[strspn(id, "0123456789abcdef")])
-		return false;
-	return (folder && try_file(module, NULL, "%s/.build-id/%.2s/%s.debug", folder, id, id + 2)) ||
-	       (folder && try_file(module, NULL, "%s/%s.debug", folder, basename(module->key.path))) ||
-	       (folder && try_file(module, NULL, "%s/%s", folder, basename(module->key.path))) ||
-	       try_file(module, NULL, "/usr/lib/debug/.build-id/%.2s/%s.debug", id, id + 2) ||
-	       (cache && try_file(module, NULL, "%s/debuginfod_client/%s/debuginfo", cache, id)) ||
-	       (home && try_file(module, NULL, "%s/.cache/debuginfod_client/%s/debuginfo", home, id));
-}
-
-static bool try_debug_link(struct gp_debug_module *module, Elf *stripped)
-{
-	const char *path = module->key.path;
-	int length = (int)(basename(path) - path);
-	GElf_Word checksum;
-	const char *name = dwelf_elf_gnu_debuglink(stripped, &checksum);
-
-	return name && (try_file(module, &checksum, "%.*s%s", length, path, name) ||
-			try_file(module, &checksum, "%.*s.debug/%s", length, path, name) ||
-			try_file(module, &checksum, "/usr/lib/debug%.*s%s", length, path, name));
-}
-
 static void open_module(struct gp_debug_module *module, const char *folder)
 {
 	const char *path = module->key.path;
 
-	if (try_file(module, NULL, "%s", path) || try_by_build_id(module, folder) || path[0] != '/')
+	if (take_file(module, path))
 		return;
-	Elf *elf = gp_elf_open(path);
 
-	if (!elf || !has_build_id(elf, module->key.build_id))
+	Elf *stripped = gp_elf_open(path);
+	bool is_current = is_same_build(module, stripped);
+	const char *link = is_current ? dwelf_elf_gnu_debuglink(stripped, &module->checksum) : NULL;
+	struct gp_debug_search search = { path, module->key.build_id, link, folder, take_file, module };
+
+	module->needs_checksum = !*module->key.build_id;
+	if (!gp_debug_file_find(&search) && !is_current && path[0] == '/')
 		gp_warn("%s has %s since the recording, so it gives no lines; name a folder with a copy, "
 			"or with its debug file, in --debug-dir",
-			path, elf ? "been rebuilt" : "gone");
-	else
-		try_debug_link(module, elf);
-	elf_end(elf);
+			path, stripped ? "been rebuilt" : "gone");
+	elf_end(stripped);
 }
 
 static int holds_address(const void *key, const void *item)

@@ -1,5 +1,6 @@
 """Stacks are whole, rightly named, and never invented."""
 import math
+import os
 import random
 import re
 import shutil
@@ -105,10 +106,13 @@ def test_a_stripped_function_is_named_by_its_start(tmp_path):
     assert stacks.share(found, "run_plugin", f"libbare.so.1+0x{start}") > 0.9
 
 
-def test_a_separate_debug_file_gives_names(tmp_path):
-    built = plugin("-Wl,--build-id")
+@pytest.mark.parametrize("place", ["plugin.debug", "debuginfod_client/0123abcd/debuginfo"])
+def test_a_separate_debug_file_gives_names(tmp_path, monkeypatch, place):
+    built = plugin("-Wl,--build-id=0x0123abcd")
     harness.run(["objcopy", "--only-keep-debug", built, tmp_path / "plugin.debug"])
     harness.run(["objcopy", "--strip-all", "--add-gnu-debuglink=plugin.debug", built, "plugin.so"], tmp_path)
+    os.renames(tmp_path / "plugin.debug", tmp_path / place)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     found = recorded(tmp_path, "timer", shapes(), "in_plugins", 200, tmp_path / "plugin.so")
     assert stacks.share(found, "run_plugin", "worker") > 0.9
 

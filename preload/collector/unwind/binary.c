@@ -1,8 +1,5 @@
 #include "unwind/binary.h"
 
-#include <elfutils/libdwelf.h>
-#include <stdio.h>
-
 #include "unwind/processor.h"
 
 #define MOST_SEGMENTS 256
@@ -25,15 +22,6 @@ static void read_segments(struct gp_binary *binary, size_t count)
 	}
 }
 
-static void read_build_id(struct gp_binary *binary)
-{
-	const void *id = NULL;
-	ssize_t size_bytes = dwelf_elf_gnu_build_id(binary->elf, &id);
-
-	for (ssize_t i = 0; i < size_bytes && i < GP_BUILD_ID_BYTES; i++)
-		snprintf(binary->build_id + 2 * i, 3, "%02x", ((const uint8_t *)id)[i]);
-}
-
 void gp_binary_open(struct gp_binary *binary, const struct gp_image *image)
 {
 	const Elf64_Ehdr *header = (const Elf64_Ehdr *)gp_image_at(image, 0, sizeof(*header));
@@ -50,7 +38,7 @@ void gp_binary_open(struct gp_binary *binary, const struct gp_image *image)
 		return;
 	binary->entry = header->e_entry;
 	read_segments(binary, header->e_phnum);
-	read_build_id(binary);
+	binary->build_id = gp_build_id_of(binary->elf);
 }
 
 void gp_binary_close(struct gp_binary *binary)

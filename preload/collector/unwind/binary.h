@@ -4,9 +4,8 @@
 #include <gelf.h>
 
 #include "gp_containers.h"
+#include "gp_debug_files.h"
 #include "unwind/image.h"
-
-#define GP_BUILD_ID_BYTES 64
 
 struct gp_segment {
 	uint64_t address;
@@ -20,8 +19,8 @@ struct gp_binary {
 	Elf *elf;	       /* NULL unless it is an ELF file for this processor */
 	GP_VEC(struct gp_segment) segments;
 	uint64_t entry;
-	uint64_t eh_frame_hdr;			  /* 0 if there is none */
-	char build_id[GP_BUILD_ID_BYTES * 2 + 1]; /* in hexadecimal; may be empty */
+	uint64_t eh_frame_hdr; /* 0 if there is none */
+	struct gp_build_id build_id;
 };
 
 /* A file that cannot be understood gives a binary with no segments. */

@@ -1,24 +1,24 @@
 /* Gives an instruction its function: by a symbol, or else by where .eh_frame says the function starts. */
 #include <inttypes.h>
-#include <limits.h>
 #include <stdio.h>
 
+#include "gp_debug_files.h"
 #include "gp_demangle.h"
 #include "unwind/module.h"
 
-#define DEBUG_DIRECTORY "/usr/lib/debug"
 /* Where nothing tells the bounds of functions, code is named in blocks. */
 #define BLOCK_BYTES 256U
 
-static bool use_debug_file(struct gp_module *module, const char *path)
+static bool take_debug_file(void *context, const char *path)
 {
+	struct gp_module *module = context;
 	struct gp_binary debug;
 
 	if (!gp_image_open(&module->debug_image, path))
 		return false;
 	gp_binary_open(&debug, &module->debug_image);
 
-	bool usable = !strcmp(debug.build_id, module->binary.build_id) &&
+	bool usable = !strcmp(debug.build_id.text, module->binary.build_id.text) &&
 		      gp_symbols_open(&module->symbols, &debug, SHT_SYMTAB);
 
 	gp_binary_close(&debug);
@@ -27,34 +27,29 @@ static bool use_debug_file(struct gp_module *module, const char *path)
 	return usable;
 }
 
-/* Looks where gdb does, on this machine alone. */
-static bool find_debug_file(struct gp_module *module)
+/* NULL without one. */
+static const char *debug_link(const struct gp_binary *binary)
 {
-	static const char *const places[][2] = { { "", "" }, { "", ".debug/" }, { DEBUG_DIRECTORY, "" } };
-	const char *id = module->binary.build_id;
-	char path[PATH_MAX];
 	GElf_Shdr section;
 
-	if (!id[0])
-		return false;
-	snprintf(path, sizeof(path), DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", id, id + 2);
-	if (use_debug_file(module, path))
-		return true;
-	if (!gp_binary_section(&module->binary, SHT_PROGBITS, ".gnu_debuglink", &section) ||
-	    section.sh_size > NAME_MAX)
-		return false;
+	if (!gp_binary_section(binary, SHT_PROGBITS, ".gnu_debuglink", &section))
+		return NULL;
 
-	const char *link =
-		(const char *)gp_image_at(&module->binary.image, section.sh_offset, section.sh_size);
+	const uint8_t *bytes = gp_image_at(&binary->image, section.sh_offset, section.sh_size);
 
-	for (size_t i = 0; link && i < GP_COUNT(places); i++) {
-		snprintf(path, sizeof(path), "%s%.*s%s%.*s", places[i][0],
-			 (int)(basename(module->path) - module->path), module->path, places[i][1],
-			 (int)section.sh_size, link);
-		if (use_debug_file(module, path))
-			return true;
-	}
-	return false;
+	return bytes && memchr(bytes, '\0', section.sh_size) ? (const char *)bytes : NULL;
+}
+
+static bool find_debug_file(struct gp_module *module)
+{
+	struct gp_debug_search search = { module->path,
+					  module->binary.build_id.text,
+					  debug_link(&module->binary),
+					  NULL,
+					  take_debug_file,
+					  module };
+
+	return *search.build_id && gp_debug_file_find(&search);
 }
 
 static bool find_symbol(struct gp_module *module, uint64_t address, const struct gp_cfi_answer *frame,
@@ -76,7 +71,7 @@ static bool find_symbol(struct gp_module *module, uint64_t address, const struct
 static gp_id module_id(const struct gp_stack_sink *sink, struct gp_module *module)
 {
 	if (!module->id)
-		module->id = sink->module(sink->context, module->path, module->binary.build_id,
+		module->id = sink->module(sink->context, module->path, module->binary.build_id.text,
 					  module->is_main ? GP_MODULE_MAIN : 0);
 	return module->id;
 }
