@@ -52,7 +52,7 @@ $(LINT)/preload/collector/%: LINT_PART_FLAGS = $(COLLECTOR_FLAGS)
 $(LINT)/analyzer/%: LINT_PART_FLAGS = $(ANALYZER_FLAGS)
 $(LINT)/tests/%: LINT_PART_FLAGS = $(UNIT_FLAGS) -Ipreload/hooks -Itests/standin -DRUNTIME_MAJOR=$(STANDIN_MAJOR) \
 	$(patsubst -I%,-isystem %,$(filter -I%,$(shell mpicc -showme:compile 2>/dev/null)))
-$(LINT)/tests/standin/%: LINT_WARNINGS = $(filter -W%,$(STANDIN_FLAGS)) -Werror
+$(addprefix $(LINT)/tests/,standin/% replayer/% torch/%): LINT_WARNINGS = $(filter -W%,$(STANDIN_FLAGS)) -Werror
 # The programs that tests record misbehave on purpose.
 $(LINT)/tests/programs/%: LINT_WARNINGS = -w
 $(LINT)/%.cc.ok: LINT_FLAGS = -std=gnu++17 $(CUDA_INCLUDE_FLAGS) $(LINT_PART_FLAGS)

@@ -33,6 +33,10 @@ def count(report, name, **wanted):
     return harness.total(report["calls"], "count", name=name, **wanted)
 
 
+def counts(report):
+    return {name: count(report, name) for name in {row["name"] for row in report["calls"]}}
+
+
 def by_phase(report, name):
     """A call's counts, none of which may be an estimate."""
     rows = harness.rows(report["calls"], name=name)

@@ -78,7 +78,7 @@ def tally(path):
     """The stand-in's own count of each call, from the file that standin(tally=path) had it write."""
     counts = collections.Counter()
     for count, _, name in struct.iter_unpack("Qi116s", Path(path).read_bytes()):
-        counts[name.rstrip(b"\0").decode()] += count
+        counts[name.rstrip(b"\0").decode().removesuffix("_v2")] += count
     return +counts
 
 

@@ -1,0 +1,25 @@
+"""Traces of real jobs: what they hold, and recordings of their replay on the stand-in."""
+import csv
+import gzip
+import json
+
+import harness
+
+REPLAYER = harness.BUILD / "tests/replayer"
+TINY = harness.ROOT / "tests/replayer/tiny.tsv"
+REAL = ("train-a100", "train-v100", "nccl-a100", "alexnet-a100")
+
+
+def path(name):
+    return TINY if name == "tiny" else harness.shared_file(f"data/traces/{name}.tsv.gz")
+
+
+def rows(trace):
+    """Each row as a dictionary of text, keyed by the header."""
+    with (gzip.open if trace.suffix == ".gz" else open)(trace, "rt") as lines:
+        return list(csv.DictReader(lines, delimiter="\t", quoting=csv.QUOTE_NONE, restval=""))
+
+
+def record(trace, folder, speed=1, env=None):
+    """Leaves a recording in the folder, and returns what the replayer printed."""
+    return json.loads(harness.preloaded([REPLAYER, trace, speed], folder, env).stdout)
