@@ -6,8 +6,8 @@ TORCH_LIBRARIES := $(addprefix $(TORCH)/standin/,libcudart.so.12 libcublas.so.12
 .PHONY: torch check-torch
 torch: $(TORCH)/bin/python
 
-check-torch: all torch
-	@GPUPROF_TEST_BUILD=$(abspath $(BUILD)) $(PYTHON) -B tests/torch/check.py $(TORCH_ARGS)
+check-torch: $(if $(ARCHIVE),,all) torch
+	GPUPROF_TEST_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest tests/torch $(PYTEST_ARGS)
 
 $(TORCH_HOME)/lib/%:
 	$(error PyTorch is not in $(TORCH_HOME). 'scripts/bootstrap check-torch' installs it)

@@ -53,8 +53,8 @@ def preloaded(command, cwd, env=None, **options):
     return run(command, cwd=cwd, env={"LD_PRELOAD": LIBRARY, **(env or {})}, **options)
 
 
-def report(path, *arguments):
-    return json.loads(gpuprof("report", "--json", *arguments, path).stdout)
+def report(path, *arguments, analyzer=GPUPROF):
+    return json.loads(run([analyzer, "report", "--json", *arguments, path]).stdout)
 
 
 def rows(table, **wanted):

@@ -56,18 +56,20 @@ def train(model, steps):
                 optimiser.step()
                 optimiser.zero_grad()
             loss.item()
-        ends.append(time.perf_counter())
-    return ends[-1] - ends[0]
+        ends.append(time.monotonic())
+    return ends[0], ends[-1]
 
 
 @torch.no_grad()
 def evaluate(model, gpu_worker):
     """Copies from pageable memory. A worker that uses CUDA cannot be forked."""
-    workers = dict(num_workers=1, multiprocessing_context="spawn", collate_fn=collate_on_gpu)
+    options = dict(collate_fn=collate)
+    if gpu_worker:
+        options = dict(collate_fn=collate_on_gpu, num_workers=1, multiprocessing_context="spawn")
     model.eval()
     with nvtx.range("evaluate"):
         return sum((model(features.cuda()).argmax(1) == labels.cuda()).sum().item()
-                   for features, labels in DataLoader(Noise(20), BATCH, **(workers if gpu_worker else {})))
+                   for features, labels in DataLoader(Noise(20), BATCH, **options))
 
 
 def main():
@@ -77,9 +79,9 @@ def main():
     options = parser.parse_args()
     torch.manual_seed(0)
     model = nn.Sequential(*(Block() for _ in range(6)), nn.Linear(WIDTH, CLASSES)).cuda()
-    seconds = train(model, options.steps)
+    first, last = train(model, options.steps)
     evaluate(model, options.gpu_worker)
-    print(f"{options.steps} steps on {torch.cuda.get_device_name()}: {seconds:.6f} s after the first")
+    print(f"{options.steps} steps on {torch.cuda.get_device_name()}, ending from {first:.6f} to {last:.6f}")
 
 
 if __name__ == "__main__":
