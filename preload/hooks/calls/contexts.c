@@ -45,7 +45,8 @@ uint64_t gp_context_change(gp_thread_calls *calls, enum gp_context_change change
 
 	switch (change) {
 	case GP_CONTEXT_CREATE:
-		push(calls, newest = made ? *made : 0);
+		push(calls, made ? *made : 0);
+		newest = *top(calls);
 		break;
 	case GP_CONTEXT_DESTROY:
 		if (*top(calls) == arguments[0])
@@ -64,7 +65,8 @@ uint64_t gp_context_change(gp_thread_calls *calls, enum gp_context_change change
 		pop(calls);
 		break;
 	case GP_CONTEXT_RETAIN:
-		primary_of(arguments[1])->context = newest = made ? *made : 0;
+		primary_of(arguments[1])->context = made ? *made : 0;
+		newest = made ? *made : 0;
 		primary_of(arguments[1])->users++;
 		break;
 	case GP_CONTEXT_RELEASE:
