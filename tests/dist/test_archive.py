@@ -139,6 +139,20 @@ def test_the_other_commands_run_with_glibc_2_28_alone(bare):
     assert "workload" in profiled.stdout + profiled.stderr
 
 
+def test_the_self_test_runs_with_glibc_2_28_alone(bare):
+    said = bare.gpuprof("selftest", status=None, timeout=110)
+    marks = re.findall(r"^(pass|fail|skip) +(\S+) +(\S+)", said, re.MULTILINE)
+    for level in cuda.levels(normal_user=True):
+        for check in ("result", "calls", "memory", "stacks", "report"):
+            assert ("pass", level, check) in marks, said
+    assert {"pytorch", "nvcc"} <= {part for mark, part, _ in marks if mark == "skip"}, said
+
+
+def test_the_self_test_says_when_there_is_no_driver(bare):
+    done = bare.run(f"{PREFIX}/bin/gpuprof", "selftest", status=2, LD_LIBRARY_PATH="")
+    assert "libcuda.so.1" in done.stdout + done.stderr
+
+
 def test_it_runs_from_a_path_with_a_space_through_a_link(tmp_path):
     (tmp_path / "gpuprof").symlink_to(unpack(tmp_path / "my tools") / "bin/gpuprof")
     harness.run(["./gpuprof", "record", "--", "./workload"], tmp_path, installed.bring_workload(tmp_path))
