@@ -36,6 +36,13 @@ static size_t printable_length(const unsigned char *bytes, size_t size_bytes)
 
 char *gp_string_clean(const char *bytes, size_t size_bytes)
 {
+	size_t plain_bytes = 0;
+
+	while (plain_bytes < size_bytes && bytes[plain_bytes] >= ' ' && bytes[plain_bytes] <= '~')
+		plain_bytes++;
+	if (plain_bytes == size_bytes)
+		return strndup(bytes, size_bytes);
+
 	char *clean = malloc(size_bytes * 4 + 1);
 	size_t used = 0;
 
