@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdarg.h>
 #include <stdio.h>
 
 #include "base/terminal.h"
@@ -128,4 +129,15 @@ bool gp_quantity_parse(const char *text, struct gp_quantity *quantity)
 		return isfinite(quantity->value);
 	}
 	return false;
+}
+
+struct gp_sentence gp_sentence(const char *format, ...)
+{
+	struct gp_sentence sentence;
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(sentence.text, sizeof(sentence.text), format, arguments);
+	va_end(arguments);
+	return sentence;
 }

@@ -20,6 +20,13 @@ struct gp_clipped {
 /* UTF-8 text in at most this many characters, up to 120, with ... in place of the rest. */
 struct gp_clipped gp_text_clip(const char *text, unsigned columns);
 
+struct gp_sentence {
+	char text[768];
+};
+
+/* Clip the names that go into one, so that its end is never cut inside a character. */
+__attribute__((format(printf, 1, 2))) struct gp_sentence gp_sentence(const char *format, ...);
+
 enum gp_dimension {
 	GP_PLAIN,
 	GP_DURATION,

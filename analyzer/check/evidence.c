@@ -1,4 +1,5 @@
 #include "base/terminal.h"
+#include "base/unit_text.h"
 #include "check/verdict.h"
 
 #define SHOWN_ROWS 3
@@ -7,8 +8,8 @@
 
 struct evidence {
 	const struct gp_figure *figure;
-	const json_t *report;
-	const json_t *baseline;
+	struct gp_report *report;
+	struct gp_report *baseline; /* or NULL */
 	FILE *out;
 };
 
@@ -41,10 +42,8 @@ static void rank(struct ranking *ranking, const json_t *row, double weight)
 static struct ranking rank_list(const json_t *list, const char *key, const char *text, const char *field)
 {
 	struct ranking ranking = { 0 };
-	const json_t *row;
-	size_t index;
 
-	json_array_foreach(list, index, row)
+	gp_each_row(row, list)
 		if (!text || gp_row_is(row, key, text))
 			rank(&ranking, row, json_number_value(gp_row_field(row, field)));
 	return ranking;
@@ -57,11 +56,6 @@ static void print_each(const struct evidence *evidence, struct ranking ranking,
 		print(evidence, ranking.rows[i]);
 	if (ranking.count > SHOWN_ROWS)
 		fprintf(evidence->out, "and %zu smaller\n", ranking.count - SHOWN_ROWS);
-}
-
-static struct gp_text field_text(const json_t *row, const char *field)
-{
-	return gp_quantity_text(gp_row_number(row, field), gp_field_dimension(field));
 }
 
 static const char *plural(double count)
@@ -92,7 +86,7 @@ static void print_stack(const json_t *stack, const char *call, FILE *out)
 
 static void print_sites(const struct evidence *evidence, const char *call, const char *field)
 {
-	struct ranking sites = rank_list(json_object_get(evidence->report, "sites"), "name", call, field);
+	struct ranking sites = rank_list(gp_report_get(evidence->report, "sites"), "name", call, field);
 
 	for (size_t i = 0; i < sites.count && i < SHOWN_ROWS; i++)
 		print_stack(json_object_get(sites.rows[i], "stack"), call, evidence->out);
@@ -101,14 +95,11 @@ static void print_sites(const struct evidence *evidence, const char *call, const
 }
 
 /* A field of the baseline's rows for the same call in the same phase. */
-static double in_baseline(const struct evidence *evidence, const char *list, const json_t *call,
-			  const char *field)
+static double in_baseline(const struct evidence *evidence, const json_t *call, const char *field)
 {
-	const json_t *row;
-	size_t index;
 	double sum = 0;
 
-	json_array_foreach(json_object_get(evidence->baseline, list), index, row)
+	gp_each_row(row, evidence->baseline ? gp_report_get(evidence->baseline, "calls") : NULL)
 		if (gp_row_is(row, "name", gp_row_text(call, "name")) &&
 		    gp_row_is(row, "phase", gp_row_text(call, "phase")))
 			sum += gp_row_number(row, field);
@@ -117,17 +108,18 @@ static double in_baseline(const struct evidence *evidence, const char *list, con
 
 static void print_totals(const json_t *row, FILE *out)
 {
-	fprintf(out, "%s call%s", field_text(row, "count").text, plural(gp_row_number(row, "count")));
+	fprintf(out, "%s call%s", COUNT((uint64_t)gp_row_number(row, "count")),
+		plural(gp_row_number(row, "count")));
 	if (json_is_number(json_object_get(row, "wall_ns")))
-		fprintf(out, ", %s", field_text(row, "wall_ns").text);
+		fprintf(out, ", %s", TIME(gp_row_number(row, "wall_ns")));
 	if (gp_row_number(row, "errors") > 0)
-		fprintf(out, ", %s failed", field_text(row, "errors").text);
+		fprintf(out, ", %s failed", COUNT((uint64_t)gp_row_number(row, "errors")));
 }
 
 static void print_call(const struct evidence *evidence, const json_t *row)
 {
 	const char *name = gp_row_text(row, "name");
-	bool is_about_errors = !strcmp(evidence->figure->field, "errors");
+	bool is_about_errors = !strcmp(evidence->figure->field.name, "errors");
 
 	fprintf(evidence->out, "%s in %s: ", name, gp_row_text(row, "phase"));
 	print_totals(row, evidence->out);
@@ -135,8 +127,8 @@ static void print_call(const struct evidence *evidence, const json_t *row)
 		fprintf(evidence->out, " with %.0f", gp_row_number(row, "result"));
 	if (evidence->baseline)
 		fprintf(evidence->out, "; in the baseline %s, %s",
-			gp_quantity_text(in_baseline(evidence, "calls", row, "count"), GP_PLAIN).text,
-			gp_duration_text(in_baseline(evidence, "calls", row, "wall_ns")).text);
+			gp_quantity_text(in_baseline(evidence, row, "count"), GP_PLAIN).text,
+			gp_duration_text(in_baseline(evidence, row, "wall_ns")).text);
 	fputc('\n', evidence->out);
 	print_sites(evidence, name, is_about_errors ? "errors" : "wall_ns");
 }
@@ -170,9 +162,9 @@ static void print_ioctl(const struct evidence *evidence, const json_t *row)
 static void print_allocation(const struct evidence *evidence, const json_t *row)
 {
 	fprintf(evidence->out, "%s: %s of %s, %s never freed\n", gp_row_text(row, "call"),
-		field_text(row, "count").text, field_text(row, "size_bytes").text,
+		COUNT((uint64_t)gp_row_number(row, "count")), BYTES(gp_row_number(row, "size_bytes")),
 		json_is_null(json_object_get(row, "leaked")) ? "some perhaps"
-							     : field_text(row, "leaked").text);
+							     : COUNT((uint64_t)gp_row_number(row, "leaked")));
 	print_stack(json_object_get(row, "stack"), gp_row_text(row, "call"), evidence->out);
 }
 
@@ -186,7 +178,7 @@ static void print_row(const struct evidence *evidence, const json_t *row)
 {
 	static const char *const numbers[] = { "pid", "tid", "rank", "cpu" };
 	const struct gp_figure *figure = evidence->figure;
-	const json_t *value = gp_row_field(row, figure->field);
+	const json_t *value = gp_row_field(row, figure->field.name);
 
 	print_if_set(row, "name", "", evidence->out);
 	print_if_set(row, "command", "", evidence->out);
@@ -206,27 +198,22 @@ static void explain_calls(const struct evidence *evidence, const json_t *calls, 
 {
 	const char *phase = evidence->figure->phase;
 	struct ranking ranking = { 0 };
-	const json_t *row;
-	size_t index;
 
-	json_array_foreach(calls, index, row)
+	gp_each_row(row, calls)
 		if (!phase || gp_row_is(row, "phase", phase))
 			rank(&ranking, row,
-			     gp_row_number(row, field) - (strcmp(field, "max_ns") != 0
-								  ? in_baseline(evidence, "calls", row, field)
-								  : 0));
+			     gp_row_number(row, field) -
+				     (strcmp(field, "max_ns") != 0 ? in_baseline(evidence, row, field) : 0));
 	print_each(evidence, ranking, print_call);
 }
 
 static void explain_memory(const struct evidence *evidence)
 {
 	const struct gp_figure *figure = evidence->figure;
-	const char *field = figure->field;
+	const char *field = figure->field.name;
 	struct ranking ranking = { 0 };
-	const json_t *row;
-	size_t index;
 
-	json_array_foreach(json_object_get(evidence->report, "allocations"), index, row) {
+	gp_each_row(row, gp_report_get(evidence->report, "allocations")) {
 		double weight = gp_row_number(row, !strcmp(field, "leaked_bytes")   ? "leaked"
 						   : !strcmp(field, "cached_bytes") ? "cached"
 										    : "count");
@@ -241,19 +228,27 @@ static void explain_memory(const struct evidence *evidence)
 	print_each(evidence, ranking, print_allocation);
 }
 
+static const json_t *phase_in(const json_t *phases, const char *phase)
+{
+	gp_each_row(row, phases)
+		if (gp_row_is(row, "phase", phase))
+			return row;
+	return NULL;
+}
+
 static const json_t *phase_of(const json_t *row, const char *phase)
 {
-	return gp_row_find(row, "phases", "phase", phase);
+	return phase_in(json_object_get(row, "phases"), phase);
 }
 
 static void print_activities(const struct evidence *evidence, const char *phase)
 {
 	struct ranking ranking = { 0 };
-	const json_t *row;
-	size_t index;
-	double whole = phase ? gp_row_number(phase_of(evidence->report, phase), "percent") : 100;
+	double whole =
+		phase ? gp_row_number(phase_in(gp_report_get(evidence->report, "phases"), phase), "percent")
+		      : 100;
 
-	json_array_foreach(json_object_get(evidence->report, "activities"), index, row)
+	gp_each_row(row, gp_report_get(evidence->report, "activities"))
 		rank(&ranking, row, gp_row_number(phase ? phase_of(row, phase) : row, "percent"));
 	if (!ranking.count || whole <= 0)
 		return;
@@ -267,10 +262,8 @@ static void print_activities(const struct evidence *evidence, const char *phase)
 static void print_slowest_process(const struct evidence *evidence, const char *phase)
 {
 	struct ranking ranking = { 0 };
-	const json_t *row;
-	size_t index;
 
-	json_array_foreach(json_object_get(evidence->report, "processes"), index, row)
+	gp_each_row(row, gp_report_get(evidence->report, "processes"))
 		if (json_is_true(json_object_get(row, "used_cuda")))
 			rank(&ranking, row, gp_row_number(phase_of(row, phase), "wall_ns"));
 	if (ranking.count < 2)
@@ -283,20 +276,18 @@ static void print_slowest_process(const struct evidence *evidence, const char *p
 static void explain_time(const struct evidence *evidence)
 {
 	const char *phase = evidence->figure->phase;
-	const json_t *row;
-	size_t index;
 
 	if (phase) {
 		print_slowest_process(evidence, phase);
 	} else {
-		json_array_foreach(json_object_get(evidence->report, "phases"), index, row)
+		gp_each_row(row, gp_report_get(evidence->report, "phases"))
 			if (json_is_number(json_object_get(row, "wall_ns")))
 				fprintf(evidence->out, "%s %s %s",
-					index ? "," : "Phases:", gp_row_text(row, "phase"),
-					field_text(row, "wall_ns").text);
+					row_index ? "," : "Phases:", gp_row_text(row, "phase"),
+					TIME(gp_row_number(row, "wall_ns")));
 		fputc('\n', evidence->out);
 	}
-	explain_calls(evidence, json_object_get(evidence->report, "calls"), "wall_ns");
+	explain_calls(evidence, gp_report_get(evidence->report, "calls"), "wall_ns");
 	print_activities(evidence, phase);
 }
 
@@ -304,11 +295,9 @@ static void explain_rows(const struct evidence *evidence,
 			 void (*print)(const struct evidence *, const json_t *))
 {
 	struct ranking ranking = { 0 };
-	const json_t *row;
-	size_t index;
 
-	json_array_foreach(evidence->figure->rows, index, row) {
-		const json_t *value = gp_row_field(row, evidence->figure->field);
+	gp_each_row(row, evidence->figure->rows) {
+		const json_t *value = gp_row_field(row, evidence->figure->field.name);
 
 		if (*gp_row_text(row, "name") || *gp_row_text(row, "command") || print != print_row)
 			rank(&ranking, row, value ? json_number_value(value) : 1);
@@ -321,24 +310,23 @@ static void explain_counter(const struct evidence *evidence)
 	struct gp_figure by_thread = *evidence->figure;
 	struct evidence threads = *evidence;
 
-	by_thread.field = by_thread.counter;
+	by_thread.field.name = by_thread.counter;
 	threads.figure = &by_thread;
 	print_each(&threads,
-		   rank_list(json_object_get(evidence->report, "threads"), "phase", by_thread.phase,
-			     by_thread.field),
+		   rank_list(gp_report_get(evidence->report, "threads"), "phase", by_thread.phase,
+			     by_thread.field.name),
 		   print_row);
 }
 
-void gp_evidence_print(const struct gp_figure *figure, const json_t *report, const json_t *baseline,
+void gp_evidence_print(const struct gp_figure *figure, struct gp_report *report, struct gp_report *baseline,
 		       FILE *out)
 {
 	const struct evidence evidence = { figure, report, baseline, out };
 	const char *section = figure->section;
-	const json_t *calls = json_object_get(report, "calls");
 	bool is_of_whole = !*section || !strcmp(section, "phases") || !strcmp(section, "ranks");
 
 	if (!strcmp(section, "calls"))
-		explain_calls(&evidence, figure->rows, figure->field);
+		explain_calls(&evidence, figure->rows, figure->field.name);
 	else if (!strcmp(section, "sites"))
 		explain_rows(&evidence, print_site);
 	else if (!strcmp(section, "ioctls"))
@@ -347,14 +335,15 @@ void gp_evidence_print(const struct gp_figure *figure, const json_t *report, con
 		explain_rows(&evidence, print_allocation);
 	else if (!strcmp(section, "findings") || !strcmp(section, "notes"))
 		explain_rows(&evidence, print_message);
-	else if (json_object_get(json_object_get(report, section), "leaked_bytes"))
+	else if (json_object_get(gp_report_get(report, section), "leaked_bytes"))
 		explain_memory(&evidence);
 	else if (figure->counter)
 		explain_counter(&evidence);
-	else if (is_of_whole && (!strcmp(figure->field, "errors") || !strcmp(figure->field, "expected")))
-		explain_calls(&evidence, calls, figure->field);
-	else if (is_of_whole && !strcmp(figure->field, "call_count"))
-		explain_calls(&evidence, calls, "count");
+	else if (is_of_whole &&
+		 (!strcmp(figure->field.name, "errors") || !strcmp(figure->field.name, "expected")))
+		explain_calls(&evidence, gp_report_get(report, "calls"), figure->field.name);
+	else if (is_of_whole && !strcmp(figure->field.name, "call_count"))
+		explain_calls(&evidence, gp_report_get(report, "calls"), "count");
 	else if ((is_of_whole && (figure->phase || figure->dimension == GP_DURATION)) ||
 		 !strcmp(section, "activities"))
 		explain_time(&evidence);

@@ -6,29 +6,36 @@
 
 struct walk {
 	struct gp_figure *figure;
-	const struct gp_subject *subject;
-	const struct gp_step *step; /* the next */
+	struct gp_report *report;
+	const struct gp_schema *schema; /* of the rows in hand */
+	const struct gp_step *step;	/* the next */
 	const struct gp_step *end;
 	const char *place;    /* the last key on the way, for messages */
-	const json_t *sample; /* a row that shows the fields, though no name may match it; or NULL */
+	const json_t *sample; /* a row that shows the counters, though no name may match it; or NULL */
 	bool in_list;
 	char name[GP_RULE_MAX_BYTES + 1]; /* of the chosen rows, or "" */
 };
 
 static const char *const unit_endings[] = { "_ns", "_percent", "_bytes", "_hz" };
 
-static enum gp_phase phase_named(const char *name)
-{
-	enum gp_phase phase = 0;
-
-	while (phase < GP_PHASE_COUNT && strcmp(name, gp_phase_name(phase)) != 0)
-		phase++;
-	return phase;
-}
+/* What stands for a list of texts or numbers. */
+static const struct gp_schema plain_list = { .columns = &(const struct gp_column){ 0 } };
 
 static bool is_phase(const struct gp_step *step)
 {
-	return !step->is_quoted && phase_named(step->text) < GP_PHASE_COUNT;
+	enum gp_phase phase = gp_phase_named(step->text);
+
+	return !step->is_quoted && phase < GP_PHASE_COUNT && !strcmp(step->text, gp_phase_name(phase));
+}
+
+static bool has_phases(const struct gp_schema *schema)
+{
+	return gp_schema_column(schema, "phase") || gp_schema_column(schema, "phases");
+}
+
+static bool has_parts(const struct gp_column *column)
+{
+	return column->type >= GP_TYPE_COUNTERS;
 }
 
 /* The length of a key without its unit, which a rule may leave out. */
@@ -42,85 +49,86 @@ static size_t stem_length(const char *key)
 	return strlen(key);
 }
 
-typedef GP_VEC(const char *) key_list;
+typedef GP_VEC(struct gp_column) field_list;
 
-static bool add_key(key_list *keys, const char *key)
+/* Of two with one name, the first counts. */
+static bool offer(field_list *fields, struct gp_column column)
 {
-	gp_each(known, keys)
-		if (!strcmp(*known, key))
+	gp_each(known, fields)
+		if (!strcmp(known->name, column.name))
 			return true;
-	const char **slot = gp_vec_push(keys);
+	struct gp_column *slot = gp_vec_push(fields);
 
 	if (slot)
-		*slot = key;
+		*slot = column;
 	return slot;
 }
 
-static bool add_keys_of(key_list *keys, const json_t *object)
+static bool offer_columns(field_list *fields, const struct gp_schema *schema)
 {
-	const char *key;
-	json_t *value;
-
-	json_object_foreach((json_t *)object, key, value)
-		if (!add_key(keys, key))
+	gp_each_column(column, schema)
+		if (!(column->flags & GP_TEXT_ONLY) && !offer(fields, *column))
 			return false;
 	return true;
 }
 
 /* What may come next. With a phase in hand, that includes the fields of the rows' own phases. */
-static bool list_keys(key_list *keys, const struct walk *walk, bool with_phases)
+static bool list_fields(field_list *fields, const struct walk *walk)
 {
-	const json_t *row = json_array_get(walk->figure->rows, 0);
-	bool fits = true;
+	const struct gp_column *phases = gp_schema_column(walk->schema, "phases");
+	const json_t *row = json_array_get(walk->figure->rows, 0) ?: walk->sample;
+	bool fits = (!phases || !walk->figure->phase || offer_columns(fields, phases->inner)) &&
+		    offer_columns(fields, walk->schema);
+	/* A table that stands for another figure is empty when that was not measured. */
+	unsigned count_flags = strcmp(walk->schema->usual ?: "count", "count") != 0 ? 0 : GP_ZERO;
+	const char *counter;
+	json_t *value;
 
-	row = row ? row : walk->sample;
-	if (with_phases)
-		fits &= add_keys_of(keys, json_array_get(json_object_get(row, "phases"), 0));
-	fits &= add_keys_of(keys, row) && add_keys_of(keys, json_object_get(row, "counters"));
-	for (size_t i = 0; walk->in_list && walk->figure->list->zero_fields[i]; i++)
-		fits &= add_key(keys, walk->figure->list->zero_fields[i]);
-	return fits && (!walk->in_list || add_key(keys, "count"));
+	json_object_foreach(json_object_get(row, "counters"), counter, value)
+		fits &= offer(fields, (struct gp_column){ .name = counter, GP_TYPE_NUMBER, GP_SUM });
+	return fits && (!walk->in_list ||
+			offer(fields, (struct gp_column){ .name = "count", GP_TYPE_COUNT, count_flags }));
 }
 
-/* The key that a step stands for, or NULL. */
-static const char *key_for(const struct walk *walk, const struct gp_step *step)
+/* The field that a word stands for; it has no name if there is none. */
+static struct gp_column field_for(const struct walk *walk, const char *word)
 {
-	key_list keys = { 0 };
-	const char *found = NULL;
+	field_list fields = { 0 };
+	struct gp_column found = { 0 };
 
-	list_keys(&keys, walk, walk->figure->phase);
-	gp_each(key, &keys) {
-		bool is_stem = strlen(step->text) == stem_length(*key) &&
-			       !strncmp(*key, step->text, stem_length(*key));
+	list_fields(&fields, walk);
+	gp_each(field, &fields) {
+		bool is_stem =
+			strlen(word) == stem_length(field->name) && !strncmp(field->name, word, strlen(word));
 
-		if (!strcmp(*key, step->text) || (is_stem && !found))
-			found = *key;
+		if (!strcmp(field->name, word) || (is_stem && !found.name))
+			found = *field;
 	}
-	gp_vec_free(&keys);
+	gp_vec_free(&fields);
 	return found;
 }
 
 static int refuse_key(const struct walk *walk, const struct gp_step *step)
 {
 	struct gp_name_search search = { .wanted = &(struct gp_step){ step ? step->text : "", true } };
-	key_list keys = { 0 };
+	field_list fields = { 0 };
 	char offered[600] = "";
 	size_t length = 0;
 
-	if (!list_keys(&keys, walk, walk->figure->phase)) {
-		gp_vec_free(&keys);
+	if (!list_fields(&fields, walk)) {
+		gp_vec_free(&fields);
 		return gp_fail_memory();
 	}
-	gp_each(key, &keys) {
+	gp_each(field, &fields) {
 		char stem[64];
 
-		snprintf(stem, sizeof(stem), "%.*s", (int)stem_length(*key), *key);
+		snprintf(stem, sizeof(stem), "%.*s", (int)stem_length(field->name), field->name);
 		gp_name_search_try(&search, stem);
-		gp_name_search_try(&search, *key);
+		gp_name_search_try(&search, field->name);
 		if (length + strlen(stem) + 3 < sizeof(offered))
 			length += sprintf(offered + length, "%s%s", length ? ", " : "", stem);
 	}
-	gp_vec_free(&keys);
+	gp_vec_free(&fields);
 	for (enum gp_phase phase = 0; !walk->figure->phase && phase < GP_PHASE_UNKNOWN; phase++)
 		gp_name_search_try(&search, gp_phase_name(phase));
 	if (!step)
@@ -141,42 +149,52 @@ static int move_to(struct walk *walk, json_t *rows)
 	return rows ? 0 : gp_fail_memory();
 }
 
-static int descend(struct walk *walk, const char *key)
+/* Only now is a table built. */
+static bool reach(const struct walk *walk, const char *key)
 {
-	json_t *inner = json_array(), *row;
-	bool is_list = false;
-	size_t index;
+	return walk->schema != &gp_report_schema || !gp_schema_column(walk->schema, key) ||
+	       gp_report_get(walk->report, key);
+}
 
-	json_array_foreach(walk->figure->rows, index, row) {
-		json_t *value = json_object_get(row, key);
+static int descend(struct walk *walk, const struct gp_column *column)
+{
+	json_t *inner = reach(walk, column->name) ? json_array() : NULL;
 
-		is_list = json_is_array(value);
-		if (is_list ? json_array_extend(inner, value)
-			    : json_array_append(inner, value ? value : json_null())) {
+	walk->in_list = column->type != GP_TYPE_RECORD;
+	gp_each_row(row, walk->figure->rows) {
+		json_t *value = json_object_get(row, column->name);
+
+		if (json_is_null(value)) {
+			json_decref(inner);
+			return gp_check_refuse(&walk->figure->error, "not measured: this run has no %s",
+					       column->name);
+		}
+		if (value &&
+		    (walk->in_list ? json_array_extend(inner, value) : json_array_append(inner, value))) {
 			json_decref(inner);
 			return gp_fail_memory();
 		}
 	}
+	walk->schema = column->inner ?: &plain_list;
 	walk->sample = json_array_get(inner, 0);
-	walk->place = key;
-	walk->in_list = is_list;
-	if (is_list)
-		walk->figure->list = gp_list_find(key);
+	walk->place = column->name;
+	walk->figure->needs |= walk->schema->needs;
+	if (walk->in_list)
+		walk->figure->list = walk->schema;
 	return move_to(walk, inner);
 }
 
-static bool row_has_name(const json_t *row, const struct gp_list *list, struct gp_name_search *search)
+static bool row_has_name(const json_t *row, const struct gp_schema *list, struct gp_name_search *search)
 {
 	search->found = false;
-	for (const char *const *key = list->keys; *key && !search->found; key++) {
-		const json_t *value = json_object_get(row, *key);
-		char number[24];
+	gp_each_column(column, list) {
+		const json_t *value = column->flags & GP_NAME ? json_object_get(row, column->name) : NULL;
 
-		snprintf(number, sizeof(number), "%" JSON_INTEGER_FORMAT, json_integer_value(value));
 		if (json_is_string(value))
 			gp_name_search_try(search, json_string_value(value));
 		else if (json_is_integer(value))
-			search->found = gp_step_matches(search->wanted, number);
+			search->found |= gp_step_matches(
+				search->wanted, gp_type_text(GP_TYPE_ID, json_number_value(value)).text);
 	}
 	return search->found;
 }
@@ -186,11 +204,11 @@ static struct gp_step take_name(struct walk *walk)
 {
 	const struct gp_step *first = walk->step, *last = first + 1;
 
-	while (last < walk->end && !is_phase(last) && !key_for(walk, last))
+	while (last < walk->end && !is_phase(last) && !field_for(walk, last->text).name)
 		last++;
 	if (first->is_quoted || walk->figure->list->vocabulary != GP_ANY_NAME)
 		last = first + 1;
-	else if (last == walk->end && last - first > 1 && !gp_row_field(walk->sample, "unit"))
+	else if (last == walk->end && last - first > 1 && !gp_schema_column(walk->schema, "unit"))
 		last--; /* a misspelt field, except after the name of a counter */
 	char *out = walk->name;
 
@@ -204,8 +222,7 @@ static int note_absence(struct walk *walk, struct gp_name_search *search)
 	struct gp_figure *figure = walk->figure;
 	bool is_open = figure->list->vocabulary == GP_ANY_NAME;
 
-	gp_name_search_vocabulary(search, figure->list->vocabulary,
-				  (const char *const *)walk->subject->activities.items);
+	gp_name_search_vocabulary(search, figure->list->vocabulary, walk->report->summary);
 	if (search->found)
 		return 0;
 	int err = gp_check_refuse(&figure->error, "'%s' is not among %s %s%s%s%s", walk->name,
@@ -223,17 +240,16 @@ static int choose_rows(struct walk *walk)
 {
 	struct gp_step name = take_name(walk);
 	struct gp_name_search search = { .wanted = &name };
-	json_t *chosen = json_array(), *row;
-	size_t index;
+	json_t *chosen = json_array();
 
-	json_array_foreach(walk->figure->rows, index, row)
+	gp_each_row(row, walk->figure->rows)
 		if (row_has_name(row, walk->figure->list, &search) && json_array_append(chosen, row)) {
 			json_decref(chosen);
 			return gp_fail_memory();
 		}
 	int err = move_to(walk, chosen);
 
-	if (!strcmp(walk->place, "counters"))
+	if (walk->schema == &gp_counters)
 		walk->figure->counter = gp_row_text(json_array_get(chosen, 0), "name");
 	return err || json_array_size(chosen) ? err : note_absence(walk, &search);
 }
@@ -248,29 +264,27 @@ static bool name_comes_next(const struct walk *walk)
 		return !json_object_get(json_object_get(walk->sample, "counters"), step->text);
 	/* Functions and ranges are often called init or exit. */
 	if (is_phase(step))
-		return !walk->figure->list->has_phases || !strcmp(walk->place, "ranges");
-	const char *key = key_for(walk, step);
-	const json_t *inner = key ? json_object_get(walk->sample, key) : NULL;
+		return !has_phases(walk->schema) || walk->schema == &gp_ranges;
+	struct gp_column field = field_for(walk, step->text);
 
-	return !key || (step + 1 < walk->end && !json_is_array(inner) && !json_is_object(inner));
+	return !field.name || (step + 1 < walk->end && !has_parts(&field));
 }
 
 static int narrow_to_phase(struct walk *walk)
 {
 	struct gp_figure *figure = walk->figure;
-	unsigned selected = walk->subject->selected_phases;
-	bool has_phases =
-		walk->in_list ? figure->list->has_phases : !!json_object_get(walk->sample, "phases");
+	const struct gp_summary *summary = walk->report->summary;
+	const struct gp_column *phases = gp_schema_column(walk->schema, "phases");
 	bool must_exist = !walk->in_list || !strcmp(walk->place, "phases");
 
-	if (!has_phases)
+	if (!has_phases(walk->schema))
 		return gp_check_refuse(&figure->error, "%s is not divided by phase; use --phase %s",
 				       walk->place, figure->phase);
-	if (selected && !(selected & 1U << phase_named(figure->phase)))
+	if (!gp_profile_has_phase(summary->profile, gp_phase_named(figure->phase)))
 		return gp_check_refuse(&figure->error, "--phase leaves %s out", figure->phase);
-	if (json_object_get(json_array_get(figure->rows, 0), "phases")) {
-		const struct gp_list *list = figure->list;
-		int err = descend(walk, "phases");
+	if (phases) {
+		const struct gp_schema *list = figure->list;
+		int err = descend(walk, phases);
 
 		if (err)
 			return err;
@@ -280,28 +294,32 @@ static int narrow_to_phase(struct walk *walk)
 		if (!gp_row_is(json_array_get(figure->rows, i), "phase", figure->phase))
 			json_array_remove(figure->rows, i);
 	if (must_exist && !json_array_size(figure->rows))
-		return gp_check_refuse(
-			&figure->error, "not measured: this run has no %s phase%s", figure->phase,
-			gp_row_number(walk->subject->report, "call_count") ? ""
-									   : ", as it shows no CUDA call");
+		return gp_check_refuse(&figure->error, "not measured: this run has no %s phase%s",
+				       figure->phase,
+				       summary->call_count ? "" : ", as it shows no CUDA call");
 	return 0;
 }
 
-static int arrive(struct walk *walk, const char *field)
+static int arrive(struct walk *walk, struct gp_column field)
 {
 	struct gp_figure *figure = walk->figure;
+	const struct gp_summary *summary = walk->report->summary;
 	bool is_top_level = !*figure->section;
 	int err = figure->phase ? narrow_to_phase(walk) : 0;
 
 	figure->field = field;
-	if (!err && is_top_level && figure->phase && !json_object_get(json_array_get(figure->rows, 0), field))
+	/* Without a phase, a null says that there was no sampling. */
+	figure->needs |= field.flags & (figure->phase ? GP_OF_CALLS | GP_OF_SAMPLES : GP_OF_CALLS);
+	if (!err && !reach(walk, field.name))
+		err = gp_fail_memory();
+	if (!err && is_top_level && figure->phase && !gp_schema_column(walk->schema, field.name))
 		err = gp_check_refuse(
 			&figure->error,
 			"a phase has wall, cpu, samples and percent; for others write %s.calls.errors, or use --phase",
 			figure->phase);
 	if (!err)
-		err = gp_figure_refuse_unseen(figure, walk->subject, *walk->name ? walk->name : NULL);
-	return err ? err : gp_figure_combine(figure, walk->subject->report);
+		err = gp_figure_refuse_unseen(figure, summary, *walk->name ? walk->name : NULL);
+	return err ? err : gp_figure_combine(figure, summary->profile);
 }
 
 /* Returns 1 to go on. */
@@ -310,9 +328,10 @@ static int take_step(struct walk *walk)
 	struct gp_figure *figure = walk->figure;
 
 	if (walk->step == walk->end) {
-		bool has_usual = walk->in_list && figure->list->usual_field && *walk->name;
+		bool has_usual = walk->in_list && figure->list->usual && *walk->name;
 
-		return has_usual ? arrive(walk, figure->list->usual_field) : refuse_key(walk, NULL);
+		return has_usual ? arrive(walk, field_for(walk, figure->list->usual))
+				 : refuse_key(walk, NULL);
 	}
 	const struct gp_step *step = walk->step++;
 
@@ -321,43 +340,39 @@ static int take_step(struct walk *walk)
 		walk->place = *figure->section ? walk->place : step->text;
 		return 1;
 	}
-	const char *key = key_for(walk, step);
-	const json_t *inner = key ? json_object_get(walk->sample, key) : NULL;
+	struct gp_column field = field_for(walk, step->text);
 
-	if (!key)
+	if (!field.name)
 		return refuse_key(walk, step);
-	if (!json_is_array(inner) && !json_is_object(inner)) {
+	if (!has_parts(&field)) {
 		if (walk->step == walk->end)
-			return arrive(walk, key);
-		if (json_is_null(inner))
-			return gp_check_refuse(&figure->error, "not measured: this run has no %s", key);
+			return arrive(walk, field);
 		if (is_phase(walk->step))
 			return gp_check_refuse(&figure->error, "the phase comes first, as in init.wall");
 		return gp_check_refuse(&figure->error, "%s is a figure, and has no '%s'", step->text,
 				       walk->step->text);
 	}
 	/* A thread's counters read as its own fields, which keeps the phase of its row at hand. */
-	if (walk->in_list && json_is_object(inner) && !strcmp(key, "counters"))
+	if (field.type == GP_TYPE_COUNTERS)
 		return 1;
 	if (!*figure->section)
-		figure->section = key;
-	int err = descend(walk, key);
+		figure->section = field.name;
+	int err = descend(walk, &field);
 
 	if (!err && name_comes_next(walk))
 		err = choose_rows(walk);
 	return err ? err : 1;
 }
 
-int gp_figure_find(struct gp_figure *figure, const struct gp_check_rule *rule,
-		   const struct gp_subject *subject)
+int gp_figure_find(struct gp_figure *figure, const struct gp_check_rule *rule, struct gp_report *report)
 {
 	struct walk walk = { .figure = figure,
-			     .subject = subject,
+			     .report = report,
+			     .schema = &gp_report_schema,
 			     .step = rule->steps,
 			     .end = rule->steps + rule->step_count,
-			     .place = "the report",
-			     .sample = subject->report };
-	int result = move_to(&walk, json_pack("[O]", subject->report));
+			     .place = "the report" };
+	int result = move_to(&walk, reach(&walk, "schema") ? json_pack("[O]", report->built) : NULL);
 
 	figure->section = "";
 	if (result)

@@ -1,8 +1,7 @@
 /* Finds the figure that a rule names, in one run's report. */
 #ifndef GP_CHECK_FIGURE_H
 #define GP_CHECK_FIGURE_H
-#include "check/lists.h"
-#include "check/subject.h"
+#include "check/names.h"
 
 struct gp_figure {
 	double value;
@@ -13,29 +12,26 @@ struct gp_figure {
 	char *error;
 	bool is_absent;
 	/* Where it was found, for its evidence. The strings belong to the report or the rule. */
-	const char *section;	    /* the report's top-level key; "" for a figure of the whole run */
-	const struct gp_list *list; /* the last list on the way, or NULL */
-	json_t *rows;		    /* the objects that hold it */
-	const char *field;
+	const char *section;	      /* the report's top-level key; "" for a figure of the whole run */
+	const struct gp_schema *list; /* the last list on the way, or NULL */
+	unsigned needs;		      /* GP_OF_CALLS and GP_OF_SAMPLES, of all on the way */
+	json_t *rows;		      /* the objects that hold it */
+	struct gp_column field;
 	const char *phase;   /* or NULL */
 	const char *counter; /* the name of the counter that it belongs to, or NULL */
 };
 
 /* Fills a zeroed figure, which the caller frees whatever the result. Returns 0; -EINVAL with error set; or
  * -ENOMEM after a message. */
-int gp_figure_find(struct gp_figure *figure, const struct gp_check_rule *rule,
-		   const struct gp_subject *subject);
+int gp_figure_find(struct gp_figure *figure, const struct gp_check_rule *rule, struct gp_report *report);
 void gp_figure_free(struct gp_figure *figure);
 
 /* The second half of gp_figure_find: makes one value of the field of the rows. */
-int gp_figure_combine(struct gp_figure *figure, const json_t *report);
+int gp_figure_combine(struct gp_figure *figure, const struct gp_profile *profile);
 
 /* Refuses a figure that would read low because this run could not see all of it. name is that of the
  * rows, or NULL. */
-int gp_figure_refuse_unseen(struct gp_figure *figure, const struct gp_subject *subject, const char *name);
-
-/* The unit that a key's ending gives. */
-enum gp_dimension gp_field_dimension(const char *field);
+int gp_figure_refuse_unseen(struct gp_figure *figure, const struct gp_summary *summary, const char *name);
 
 /* A row's field, which for a thread may be one of its counters; or NULL. */
 json_t *gp_row_field(const json_t *row, const char *field);

@@ -1,13 +1,13 @@
 #include "check/subject.h"
 
 #include <dirent.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/message.h"
-#include "base/units.h"
+#include "base/unit_text.h"
 #include "read/input.h"
 #include "read/umon_file.h"
-#include "render/report_json.h"
 #include "run/repeats.h"
 
 static int refuse_partial(const struct gp_summary *summary, const char *path)
@@ -20,9 +20,8 @@ static int refuse_partial(const struct gp_summary *summary, const char *path)
 				       path);
 	if (!summary->complete)
 		return gp_fail("%s is incomplete, so its figures may be too low; record it again", path);
-	gp_each(note, &profile->notes)
-		if (!strcmp(note->key.code, "one-file"))
-			return gp_fail("%s", note->key.message);
+	if (gp_profile_find_note(profile, "one-file"))
+		return gp_fail("%s", gp_profile_find_note(profile, "one-file")->key.message);
 	if (summary->ranks.missing.count)
 		return gp_fail(
 			"%s is incomplete: rank %u is missing; record it again, or choose ranks with --rank",
@@ -32,40 +31,26 @@ static int refuse_partial(const struct gp_summary *summary, const char *path)
 	return 0;
 }
 
-static int keep(gp_subject_list *subjects, const struct gp_summary *summary, unsigned selected_phases)
-{
-	struct gp_subject *subject = gp_vec_push(subjects);
-
-	if (!subject || !gp_vec_extend(&subject->activities, summary->rules.names.count + 1))
-		return gp_fail_memory();
-	for (size_t i = 0; i < summary->rules.names.count; i++) {
-		subject->activities.items[i] = strdup(summary->rules.names.items[i]);
-		if (!subject->activities.items[i])
-			return gp_fail_memory();
-	}
-	subject->selected_phases = selected_phases;
-	subject->is_whole_run = summary->profile->is_whole_run;
-	subject->report = gp_report_json(summary);
-	return subject->report ? 0 : gp_fail_memory();
-}
-
 static int read_one(gp_subject_list *subjects, const char *path, const struct gp_selection *selection)
 {
-	struct gp_profile profile = { 0 };
-	struct gp_summary summary = { 0 };
-	int err = gp_input_read(&profile, path, selection);
+	struct gp_subject *subject = calloc(1, sizeof(*subject));
+
+	if (!subject || !gp_vec_push(subjects)) {
+		free(subject);
+		return gp_fail_memory();
+	}
+	subjects->items[subjects->count - 1] = subject;
+	subject->report.summary = &subject->summary;
+
+	int err = gp_input_read(&subject->profile, path, selection);
 
 	if (!err)
-		err = gp_summary_build(&summary, &profile, selection);
+		err = gp_summary_build(&subject->summary, &subject->profile, selection);
 	if (!err)
-		err = refuse_partial(&summary, strcmp(path, ".") != 0 ? path : "the recording in .");
-	if (!err && selection->cpus && !profile.cpus.count && !profile.counters.count)
+		err = refuse_partial(&subject->summary, strcmp(path, ".") != 0 ? path : "the recording in .");
+	if (!err && selection->cpus && !subject->profile.cpus.count && !subject->profile.counters.count)
 		err = gp_fail("--cpu leaves nothing of %s to judge; choose a CPU that the program ran on",
 			      path);
-	if (!err)
-		err = keep(subjects, &summary, selection->phases);
-	gp_summary_free(&summary);
-	gp_profile_free(&profile);
 	return err;
 }
 
@@ -103,49 +88,41 @@ int gp_subjects_read(gp_subject_list *subjects, const char *path, const struct g
 	}
 }
 
-static bool warn_if_failed(const json_t *report)
+static bool warn_if_failed(const struct gp_profile *profile)
 {
-	const json_t *process;
-	size_t index;
+	size_t index = 0;
 
-	json_array_foreach(json_object_get(report, "processes"), index, process) {
-		double status = gp_row_number(process, "exit_status"),
-		       signal = gp_row_number(process, "signal");
+	gp_each(process, &profile->processes) {
+		int status = process->flags & GP_PROCESS_STATUS ? (int)process->wait_status : 0;
 
-		if (!(status || signal) || (index && !json_is_true(json_object_get(process, "used_cuda"))))
+		if (!process->selected || (index++ && !process->used_cuda) || !status)
 			continue;
-		gp_warn("%s ended with %s %.0f, so it may not have done its work",
-			gp_text_clip(gp_row_text(process, "command"), 60).text, status ? "status" : "signal",
-			status + signal);
+		gp_warn("%s ended with %s %d, so it may not have done its work", NAME(process->command),
+			WIFSIGNALED(status) ? "signal" : "status",
+			WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status));
 		return true;
 	}
 	return false;
 }
 
 /* Without perf events, a short process can load libcuda unseen. */
-static bool warn_if_unwatched(const json_t *report)
+static bool warn_if_unwatched(const struct gp_subject *subject)
 {
-	const json_t *process;
-	size_t index;
-
-	if (!gp_row_is(report, "sampler", "timer"))
-		return false;
-	json_array_foreach(json_object_get(report, "processes"), index, process) {
-		if (!json_is_null(json_object_get(process, "used_cuda")))
+	gp_each(process, &subject->profile.processes) {
+		if (subject->summary.level != GP_LEVEL_TIMER || !process->selected ||
+		    process->flags & GP_PROCESS_HOOKED)
 			continue;
-		gp_warn("process %.0f ran without libgpuprof.so, so any CUDA calls there were not counted",
-			gp_row_number(process, "pid"));
+		gp_warn("process %u ran without libgpuprof.so, so any CUDA calls there were not counted",
+			process->pid);
 		return true;
 	}
 	return false;
 }
 
-static bool warn_if_driverless(const json_t *report)
+static bool warn_if_driverless(const struct gp_subject *subject)
 {
-	const json_t *call_count = json_object_get(report, "call_count");
-	const json_t *run = json_array_get(json_object_get(report, "runs"), 0);
-
-	if (!json_is_integer(call_count) || json_integer_value(call_count) || *gp_row_text(run, "driver"))
+	if (!gp_measured(&subject->profile, GP_HAS_CALLS) || subject->summary.call_count ||
+	    gp_unless_empty(subject->profile.runs.items[0].driver_version))
 		return false;
 	gp_warn("this run made no CUDA call, on a machine without NVIDIA's kernel driver; "
 		"a program can call cuInit only where it finds libcuda.so.1");
@@ -155,18 +132,18 @@ static bool warn_if_driverless(const json_t *report)
 void gp_subjects_warn_if_idle(const gp_subject_list *subjects)
 {
 	gp_each(subject, subjects)
-		if (warn_if_failed(subject->report) || warn_if_unwatched(subject->report) ||
-		    warn_if_driverless(subject->report))
+		if (warn_if_failed(&(*subject)->profile) || warn_if_unwatched(*subject) ||
+		    warn_if_driverless(*subject))
 			return;
 }
 
 void gp_subjects_free(gp_subject_list *subjects)
 {
 	gp_each(subject, subjects) {
-		json_decref(subject->report);
-		gp_each(name, &subject->activities)
-			free(*name);
-		gp_vec_free(&subject->activities);
+		gp_report_free(&(*subject)->report);
+		gp_summary_free(&(*subject)->summary);
+		gp_profile_free(&(*subject)->profile);
+		free(*subject);
 	}
 	gp_vec_free(subjects);
 }

@@ -9,7 +9,7 @@
 
 struct measure {
 	struct gp_figure figure;
-	const json_t *report;
+	struct gp_report *report;
 };
 
 /* One figure over several runs, from the lowest to the highest. */
@@ -71,8 +71,8 @@ static int measure_all(measure_list *measures, struct gp_verdict *verdict, const
 
 		if (!measure)
 			return gp_fail_memory();
-		measure->report = subject->report;
-		int err = gp_figure_find(&measure->figure, verdict->rule, subject);
+		measure->report = &(*subject)->report;
+		int err = gp_figure_find(&measure->figure, verdict->rule, measure->report);
 
 		if (err)
 			return err == -EINVAL ? gp_check_refuse(&verdict->error, "%s%s", prefix,
@@ -197,7 +197,7 @@ static int explain(const struct judging *judging, double value)
 					  ? baselines->items[baselines->count / 2].report
 					  : NULL,
 				  out);
-	return fclose(out) ? gp_fail_memory() : 0;
+	return fclose(out) || run->report->out_of_memory ? gp_fail_memory() : 0;
 }
 
 static int judge_number(struct judging *judging)

@@ -2,6 +2,7 @@
 #ifndef GP_CHECK_VERDICT_H
 #define GP_CHECK_VERDICT_H
 #include "check/figure.h"
+#include "check/subject.h"
 
 enum gp_outcome {
 	GP_PASSED,
@@ -32,7 +33,7 @@ size_t gp_verdicts_count(const gp_verdict_list *verdicts, enum gp_outcome outcom
 void gp_verdicts_free(gp_verdict_list *verdicts);
 
 /* Prints what is behind a figure: its largest rows, and the stacks that made them. baseline may be NULL. */
-void gp_evidence_print(const struct gp_figure *figure, const json_t *report, const json_t *baseline,
+void gp_evidence_print(const struct gp_figure *figure, struct gp_report *report, struct gp_report *baseline,
 		       FILE *out);
 
 #endif

@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "commands/commands.h"
 #include "read/input.h"
+#include "render/csv.h"
 #include "render/formats/formats.h"
 #include "render/formats/gmon.h"
 #include "render/html/html.h"

@@ -4,8 +4,8 @@
 #include "gp_config.h"
 #include "read/input.h"
 #include "render/call_tree.h"
-#include "render/report_json.h"
-#include "tables/json_values.h"
+#include "render/json.h"
+#include "tables/report.h"
 
 #define SERIES_BINS 96
 #define LEAST_BRANCH_PERCENT 1
@@ -101,12 +101,7 @@ static int print_json(const struct request *request, const struct gp_summary *su
 	if (request->wants_tree)
 		gp_json_put(&report, request->tree.of_callers ? "callers" : "callees",
 			    gp_call_tree_json(&request->tree));
-	if (!report)
-		return gp_fail_memory();
-	json_dumpf(report, stdout, JSON_INDENT(1) | JSON_REAL_PRECISION(12));
-	putchar('\n');
-	json_decref(report);
-	return 0;
+	return gp_json_write(report, stdout);
 }
 
 static int print(struct request *request, const struct gp_summary *summary)

@@ -7,8 +7,6 @@
 
 #define GP_NO_FINDING ((struct gp_sentence){ "" })
 
-__attribute__((format(printf, 1, 2))) struct gp_sentence gp_sentence(const char *format, ...);
-
 /* " in main": the innermost function of a site that is the program's own, and no runtime's. */
 struct gp_sentence gp_caller_at(const struct gp_profile *profile, uint32_t site);
 

@@ -1,20 +1,6 @@
-#include <stdarg.h>
-#include <stdio.h>
-
 #include "model/finders.h"
 
 #define ENOUGH_SAMPLES 100
-
-struct gp_sentence gp_sentence(const char *format, ...)
-{
-	struct gp_sentence sentence;
-	va_list arguments;
-
-	va_start(arguments, format);
-	vsnprintf(sentence.text, sizeof(sentence.text), format, arguments);
-	va_end(arguments);
-	return sentence;
-}
 
 struct gp_sentence gp_caller_at(const struct gp_profile *profile, uint32_t site)
 {

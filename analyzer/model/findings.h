@@ -1,16 +1,13 @@
 /* A few sentences computed from a summary, each with its figure and what the recording suggests to do. */
 #ifndef GP_FINDINGS_H
 #define GP_FINDINGS_H
+#include "base/units.h"
 #include "model/summary.h"
-
-/* A message; empty where there is nothing to say. */
-struct gp_sentence {
-	char text[768];
-};
 
 struct gp_finding_kind {
 	const char *id;
-	struct gp_sentence (*find)(const struct gp_summary *summary);
+	struct gp_sentence (*find)(
+		const struct gp_summary *summary); /* empty where there is nothing to say */
 	/* Otherwise it is not judged, and no rule on it passes. */
 	bool needs_whole_run;
 	bool needs_allocations;

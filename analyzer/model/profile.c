@@ -14,6 +14,15 @@ const char *gp_phase_name(enum gp_phase phase)
 	return names[phase];
 }
 
+enum gp_phase gp_phase_named(const char *name)
+{
+	enum gp_phase phase = 0;
+
+	while (phase < GP_PHASE_COUNT && strcasecmp(name, gp_phase_name(phase)) != 0)
+		phase++;
+	return phase;
+}
+
 const char *gp_memory_kind_name(enum gp_memory_kind kind)
 {
 	static const char *const names[GP_MEMORY_KINDS] = { "managed", "device", "pinned" };
@@ -180,4 +189,12 @@ double gp_profile_whole_weight(const struct gp_profile *profile)
 		if (event->selected)
 			weight += event->whole_weight;
 	return weight;
+}
+
+const struct gp_note *gp_profile_find_note(const struct gp_profile *profile, const char *code)
+{
+	gp_each(note, &profile->notes)
+		if (!strcmp(note->key.code, code))
+			return note;
+	return NULL;
 }

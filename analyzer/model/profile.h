@@ -25,6 +25,8 @@ enum gp_phase {
 };
 
 const char *gp_phase_name(enum gp_phase phase);
+/* In any letter case. GP_PHASE_COUNT if there is none. */
+enum gp_phase gp_phase_named(const char *name);
 const char *gp_memory_kind_name(enum gp_memory_kind kind);
 
 enum gp_code_kind {
@@ -316,6 +318,12 @@ static inline bool gp_measured(const struct gp_profile *profile, unsigned flags)
 	return (profile->measured & flags) == flags;
 }
 
+/* Whether --phase left it in. */
+static inline bool gp_profile_has_phase(const struct gp_profile *profile, enum gp_phase phase)
+{
+	return !profile->selected_phases || profile->selected_phases & 1U << phase;
+}
+
 /* A zeroed profile is empty. */
 void gp_profile_free(struct gp_profile *profile);
 
@@ -331,6 +339,9 @@ uint32_t gp_profile_event(struct gp_profile *profile, const char *name, const ch
 
 __attribute__((format(printf, 3, 4))) int gp_profile_note(struct gp_profile *profile, const char *code,
 							  const char *format, ...);
+
+/* NULL if there is none. */
+const struct gp_note *gp_profile_find_note(const struct gp_profile *profile, const char *code);
 
 static inline const struct gp_function *gp_frame_function(const struct gp_profile *profile, uint32_t frame)
 {
@@ -363,6 +374,12 @@ static inline bool gp_event_is_frequency(const struct gp_event *event)
 static inline bool gp_process_is_ours(const struct gp_profile_process *process)
 {
 	return !(process->flags & (GP_PROCESS_FOREIGN | GP_PROCESS_DRIVER));
+}
+
+/* Whether it was seen to load libcuda without gpuprof's library. */
+static inline bool gp_process_missed_calls(const struct gp_profile_process *process)
+{
+	return (process->flags & (GP_PROCESS_HOOKED | GP_PROCESS_LIBCUDA)) == GP_PROCESS_LIBCUDA;
 }
 
 /* Ranks processes by how well they stand for a run: those that used CUDA first, then the longer-lived.

@@ -80,10 +80,8 @@ static int take_phases(unsigned *phases, const char *value)
 	char item[32];
 
 	while (next_item(&value, item, sizeof(item))) {
-		enum gp_phase phase = GP_PHASE_STARTUP;
+		enum gp_phase phase = gp_phase_named(item);
 
-		while (phase < GP_PHASE_COUNT && strcasecmp(item, gp_phase_name(phase)) != 0)
-			phase++;
 		if (phase == GP_PHASE_COUNT)
 			return gp_fail(
 				"--phase: '%s' is no phase; choose from startup, init, steady, teardown and exit",

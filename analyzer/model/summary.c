@@ -264,8 +264,7 @@ bool gp_summary_shows_phase(const struct gp_summary *summary, const struct gp_pr
 
 	if (figures->has_wall || figures->samples || figures->weight > 0)
 		return true;
-	if (phase == GP_PHASE_UNKNOWN ||
-	    (profile->selected_phases && !(profile->selected_phases & 1U << phase)))
+	if (phase == GP_PHASE_UNKNOWN || !gp_profile_has_phase(profile, phase))
 		return false;
 	if (!gp_measured(profile, GP_HAS_TIMES))
 		return !process && phase != GP_PHASE_STARTUP && phase != GP_PHASE_TEARDOWN;

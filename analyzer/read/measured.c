@@ -42,9 +42,8 @@ static unsigned of_calls(const struct gp_profile *profile)
 	gp_each(process, &profile->processes)
 		if (process->selected && process->flags & GP_PROCESS_HOOKED)
 			measured = GP_HAS_CALLS | GP_HAS_PEAKS | GP_HAS_LEAKS;
-	gp_each(note, &profile->notes)
-		if (!strcmp(note->key.code, "memory-incomplete"))
-			measured &= GP_HAS_CALLS;
+	if (gp_profile_find_note(profile, "memory-incomplete"))
+		measured &= GP_HAS_CALLS;
 	gp_each(row, &profile->allocations)
 		if (!profile->processes.items[row->key.process].ended && row->freed + row->held != row->count)
 			measured &= ~GP_HAS_LEAKS;

@@ -2,7 +2,7 @@
 
 #include "base/table.h"
 #include "base/units.h"
-#include "render/json_print.h"
+#include "render/json.h"
 
 struct printer {
 	const struct gp_counts *counts;

@@ -8,7 +8,7 @@
 #include "base/terminal.h"
 #include "base/units.h"
 #include "render/flat.h"
-#include "render/json_print.h"
+#include "render/json.h"
 
 static const struct gp_event *event_of(const struct gp_flat *flat, const struct gp_flat_section *section)
 {

@@ -12,7 +12,7 @@ static inline bool gp_phase_is_drawn(const struct gp_profile *profile,
 				     const struct gp_profile_process *process, enum gp_phase phase)
 {
 	return process->phases[phase].known && process->phases[phase].wall_ns &&
-	       (!profile->selected_phases || profile->selected_phases & 1U << phase);
+	       gp_profile_has_phase(profile, phase);
 }
 
 #endif

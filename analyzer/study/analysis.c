@@ -3,11 +3,13 @@
 #include <math.h>
 
 #include "base/message.h"
+#include "base/numbers.h"
 #include "study/matrix.h"
 
 struct ranked_row {
 	struct gp_study_row_key key;
 	uint32_t row;
+	size_t place;
 	double rank; /* the same for all metrics of a name; the highest comes first */
 	double second_rank;
 };
@@ -29,7 +31,8 @@ static double largest_median(struct gp_study *study, uint32_t row)
 static bool is_worth_showing(struct gp_study *study, uint32_t row)
 {
 	const struct gp_study_row_key *key = &study->rows.items[row].key;
-	bool shows_zero = key->section == GP_SECTION_COLUMN || key->metric == GP_METRIC_SELF;
+	bool shows_zero = key->section == &gp_chosen_section ||
+			  key->metric == gp_schema_column(&gp_functions, "self_percent");
 
 	gp_each(study_case, &study->cases)
 		gp_each(run, &study_case->runs) {
@@ -41,42 +44,48 @@ static bool is_worth_showing(struct gp_study *study, uint32_t row)
 	return false;
 }
 
-static double metric_rank(struct gp_study *study, const struct gp_study_row_key *key, enum gp_metric metric)
+static double metric_rank(struct gp_study *study, const struct gp_study_row_key *key, const char *metric)
 {
 	return fmax(0, largest_median(study, gp_study_find_row(study, key->section, key->name, metric)));
 }
 
 static void rank_row(struct gp_study *study, struct ranked_row *ranked)
 {
-	switch (ranked->key.section) {
-	case GP_SECTION_ACTIVITY:
-		ranked->rank = metric_rank(study, &ranked->key, GP_METRIC_PERCENT);
-		break;
-	case GP_SECTION_CALL:
-	case GP_SECTION_IOCTL:
-		ranked->rank = metric_rank(study, &ranked->key, GP_METRIC_WALL);
-		break;
-	case GP_SECTION_FUNCTION:
-		ranked->rank = metric_rank(study, &ranked->key, GP_METRIC_SELF);
-		ranked->second_rank = metric_rank(study, &ranked->key, GP_METRIC_TOTAL);
-		break;
-	default:
+	const char *const *metrics = ranked->key.section->compared.columns;
+
+	ranked->place = gp_section_place(ranked->key.section);
+	if (!metrics) {
 		ranked->rank = -(double)ranked->row;
+	} else if (ranked->key.section == &gp_phases) {
+		ranked->rank = -(double)gp_phase_named(ranked->key.name);
+	} else {
+		ranked->rank = metric_rank(study, &ranked->key, metrics[0]);
+		ranked->second_rank = metrics[1] ? metric_rank(study, &ranked->key, metrics[1]) : 0;
 	}
+}
+
+static size_t metric_place(const struct gp_study_row_key *key)
+{
+	const char *const *metrics = key->section->compared.columns;
+	size_t place = 0;
+
+	while (metrics && metrics[place] && strcmp(metrics[place], key->metric->name) != 0)
+		place++;
+	return place;
 }
 
 static int by_rank(const void *left, const void *right)
 {
 	const struct ranked_row *a = left, *b = right;
 
-	if (a->key.section != b->key.section)
-		return (int)a->key.section - (int)b->key.section;
+	if (a->place != b->place)
+		return GP_ORDER(a->place, b->place);
 	if (a->rank != b->rank)
 		return a->rank > b->rank ? -1 : 1;
 	if (a->second_rank != b->second_rank)
 		return a->second_rank > b->second_rank ? -1 : 1;
 	return a->key.name != b->key.name ? strcmp(a->key.name, b->key.name)
-					  : (int)a->key.metric - (int)b->key.metric;
+					  : GP_ORDER(metric_place(&a->key), metric_place(&b->key));
 }
 
 static void order_rows(struct gp_study *study)
@@ -163,10 +172,8 @@ static void add_notes(struct gp_study *study)
 	note_mixed(study, "sampler",
 		   "The inputs used different sampler levels, so some stacks are seen only in some.");
 	gp_each(column, &study->columns) {
-		enum gp_metric metric = column->is_total ? GP_METRIC_TOTAL : GP_METRIC_SELF;
-
-		if (largest_median(study,
-				   gp_study_find_row(study, GP_SECTION_COLUMN, column->name, metric)) == 0)
+		if (largest_median(study, gp_study_find_row(study, &gp_chosen_section, column->name,
+							    gp_chosen_metric(column))) == 0)
 			gp_study_add_note(study,
 					  gp_study_text(study, "Column %s is empty: check its glob, %s.",
 							column->name, column->glob));

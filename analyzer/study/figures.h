@@ -3,11 +3,9 @@
 #define GP_FIGURES_H
 #include "study/study.h"
 
-const char *gp_figure_text(struct gp_study *study, enum gp_metric metric, double value);
+const char *gp_figure_text(struct gp_study *study, enum gp_type type, double value);
 
 /* "12.3 ms (11.9-12.8)", the median alone where all runs agree, or "-" where none measured it. */
-const char *gp_spread_text(struct gp_study *study, enum gp_metric metric, struct gp_spread spread);
-
-const char *gp_metric_title(enum gp_metric metric);
+const char *gp_spread_text(struct gp_study *study, enum gp_type type, struct gp_spread spread);
 
 #endif

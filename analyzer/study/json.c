@@ -130,8 +130,8 @@ static json_t *row_json(struct gp_study *study, uint32_t row)
 			set(study, cell, "change", json_pack("s?", changes[gp_study_change(study, row, i)]));
 		append(study, cells, cell);
 	}
-	return json_pack("{s:s, s:s, s:s, s:o}", "section", gp_section_name(key->section), "name", key->name,
-			 "metric", gp_metric_name(key->metric), "cells", cells);
+	return json_pack("{s:s, s:s, s:s, s:o}", "section", key->section->compared.section, "name", key->name,
+			 "metric", key->metric->name, "cells", cells);
 }
 
 static json_t *scaling_json(struct gp_study *study, const struct gp_study_group *group)
@@ -176,8 +176,8 @@ static json_t *only_json(struct gp_study *study)
 
 		append(study, array,
 		       json_pack("{s:s, s:s, s:s, s:s, s:o}", "mode", only->mode, "section",
-				 gp_section_name(key->section), "name", key->name, "metric",
-				 gp_metric_name(key->metric), "value", number(only->value)));
+				 key->section->compared.section, "name", key->name, "metric",
+				 key->metric->name, "value", number(only->value)));
 	}
 	return array;
 }

@@ -4,14 +4,11 @@
 #include <math.h>
 
 #include "base/message.h"
-#include "model/findings.h"
 #include "read/input.h"
 #include "render/html/html.h"
 
-#define BIT(metric) (1U << GP_METRIC_##metric)
-
-uint32_t gp_measure_add(const struct gp_measurement *measurement, enum gp_section section, const char *name,
-			enum gp_metric metric, double value)
+void gp_measure_add(const struct gp_measurement *measurement, const struct gp_schema *section,
+		    const char *name, const struct gp_column *metric, double value)
 {
 	struct gp_study *study = measurement->study;
 	struct gp_study_row_key key = { gp_strings_add(&study->strings, name), section, metric };
@@ -20,10 +17,11 @@ uint32_t gp_measure_add(const struct gp_measurement *measurement, enum gp_sectio
 	__typeof__(measurement->run->values.items) cell =
 		row ? gp_table_get(&measurement->run->values, &index) : NULL;
 
-	if (cell)
+	if (cell && (isnan(value) || !(metric->flags & GP_HIGHEST)))
 		cell->value += value;
+	else if (cell && value > cell->value)
+		cell->value = value;
 	study->out_of_memory |= !cell;
-	return index;
 }
 
 double gp_measure_percent(const struct gp_profile *profile, uint32_t event, double weight)
@@ -39,120 +37,120 @@ static bool has_shares(const struct gp_measurement *measurement)
 	       gp_profile_whole_weight(measurement->profile) > 0;
 }
 
-static void measure_phases(const struct gp_measurement *measurement)
+static double value_of(const json_t *cell)
 {
-	for (enum gp_phase phase = GP_PHASE_STARTUP; phase < GP_PHASE_COUNT; phase++) {
-		const struct gp_phase_summary *figures = &measurement->summary->phases[phase];
-		const char *name = gp_phase_name(phase);
-		/* No stack shows that a program is starting. */
-		bool can_tell = gp_measured(measurement->profile, GP_HAS_TIMES) || phase != GP_PHASE_STARTUP;
-
-		if (!gp_selection_has_phase(&measurement->study->selection, phase))
-			continue;
-		gp_measure_add(measurement, GP_SECTION_PHASE, name, GP_METRIC_WALL,
-			       figures->has_wall ? (double)figures->wall_ns : NAN);
-		gp_measure_add(measurement, GP_SECTION_PHASE, name, GP_METRIC_CPU,
-			       figures->has_cpu ? (double)figures->cpu_ns : NAN);
-		gp_measure_add(measurement, GP_SECTION_PHASE, name, GP_METRIC_PERCENT,
-			       has_shares(measurement) && can_tell ? figures->percent : NAN);
-	}
+	return json_is_number(cell) ? json_number_value(cell) : NAN;
 }
 
-static void measure_times(const struct gp_measurement *measurement)
+static void take_absent_as_zero(const struct gp_measurement *measurement, const struct gp_column *metric)
 {
-	const struct gp_summary *summary = measurement->summary;
-	struct gp_cpu_time cpu = gp_summary_cpu_time(summary);
-
-	if (gp_measured(measurement->profile, GP_HAS_TIMES) && summary->wall_ns)
-		gp_measure_add(measurement, GP_SECTION_RUN, "time", GP_METRIC_WALL, (double)summary->wall_ns);
-	if (cpu.measured)
-		gp_measure_add(measurement, GP_SECTION_RUN, "time", GP_METRIC_CPU, (double)cpu.total_ns);
+	measurement->study->out_of_memory |= !gp_table_get(&measurement->run->whole_metrics, &metric);
 }
 
-static void measure_samples(const struct gp_measurement *measurement)
+static bool is_met(const struct gp_measurement *measurement, unsigned needs)
 {
-	const struct gp_summary *summary = measurement->summary;
+	return (!(needs & GP_OF_CALLS) || gp_measured(measurement->profile, GP_HAS_CALLS)) &&
+	       (!(needs & GP_OF_SAMPLES) || has_shares(measurement));
+}
 
-	if (gp_measured(measurement->profile, GP_HAS_SAMPLES | GP_HAS_COUNTS)) {
-		measurement->run->samples = (double)summary->samples;
-		gp_measure_add(measurement, GP_SECTION_RUN, "samples", GP_METRIC_NUMBER,
-			       (double)summary->samples);
+static const char *name_of(struct gp_study *study, const struct gp_schema *schema, const json_t *row)
+{
+	const char *name = NULL;
+
+	gp_each_column(column, schema) {
+		const char *part = column->flags & GP_NAME
+					   ? json_string_value(json_object_get(row, column->name))
+					   : NULL;
+
+		if (part)
+			name = name ? gp_study_text(study, "%s %s", name, part) : part;
 	}
-	if (!has_shares(measurement))
+	return name ?: "";
+}
+
+static void measure_table(const struct gp_measurement *measurement, const struct gp_column *table)
+{
+	const struct gp_schema *schema = table->inner;
+
+	if (!is_met(measurement, schema->needs) || gp_schema_gap(schema, measurement->profile))
 		return;
-	gp_measure_add(measurement, GP_SECTION_RUN, "unlisted", GP_METRIC_PERCENT, summary->unlisted_percent);
-	for (size_t i = 0; i < GP_PHASE_COUNT; i++)
-		gp_measure_add(measurement, GP_SECTION_RUN, "firmware polling", GP_METRIC_PERCENT,
-			       summary->firmware_percent[i]);
-	measurement->run->complete_metrics[GP_SECTION_ACTIVITY] |= BIT(PERCENT);
-	gp_each(activity, &summary->activities)
-		gp_measure_add(measurement, GP_SECTION_ACTIVITY, activity->name, GP_METRIC_PERCENT,
-			       activity->percent);
-	gp_measure_functions(measurement);
-	gp_measure_driver_stacks(measurement);
+	for (const char *const *name = schema->compared.columns; *name; name++) {
+		const struct gp_column *metric = gp_schema_column(schema, *name);
+
+		if (metric->flags & GP_ZERO && is_met(measurement, metric->flags))
+			take_absent_as_zero(measurement, metric);
+	}
+	/* Functions are matched by a name that is not theirs, and the totals of two do not add up. */
+	if (schema == &gp_functions) {
+		gp_measure_functions(measurement);
+		return;
+	}
+	gp_each_row(row, gp_report_get(measurement->report, table->name))
+		for (const char *const *name = schema->compared.columns; *name; name++)
+			gp_measure_add(measurement, schema, name_of(measurement->study, schema, row),
+				       gp_schema_column(schema, *name),
+				       value_of(json_object_get(row, *name)));
+}
+
+static void add_to_run(const struct gp_measurement *measurement, const char *name, const char *metric,
+		       double value)
+{
+	if (!isnan(value))
+		gp_measure_add(measurement, &gp_run_section, name, gp_schema_column(&gp_run_section, metric),
+			       value);
+}
+
+/* A cell of the report, or with a key, of one of its records. */
+static double figure(const struct gp_measurement *measurement, const char *name, const char *key)
+{
+	const json_t *cell = gp_report_get(measurement->report, name);
+
+	return value_of(key ? json_object_get(cell, key) : cell);
+}
+
+/* The program's own counts, and its time on a GPU's engines. */
+static void measure_counters(const struct gp_measurement *measurement)
+{
+	gp_each_row(row, gp_report_get(measurement->report, "counters")) {
+		bool is_time = gp_row_is(row, "unit", "ns");
+
+		if (!json_is_true(json_object_get(row, "gauge")) && !gp_row_is(row, "scope", "machine") &&
+		    (!is_time || gp_row_is(row, "scope", "process")))
+			add_to_run(measurement, gp_row_text(row, "name"), is_time ? "busy_ns" : "count",
+				   value_of(json_object_get(row, "value")));
+	}
+}
+
+static void measure_run(const struct gp_measurement *measurement)
+{
+	const struct gp_summary *summary = measurement->summary;
+
+	measurement->run->samples = figure(measurement, "samples", NULL);
+	add_to_run(measurement, "time", "wall_ns",
+		   summary->wall_ns ? figure(measurement, "wall_ns", NULL) : NAN);
+	add_to_run(measurement, "time", "cpu_ns", figure(measurement, "cpu_ns", NULL));
+	add_to_run(measurement, "samples", "count", measurement->run->samples);
+	add_to_run(measurement, "unlisted", "percent",
+		   has_shares(measurement) ? summary->unlisted_percent : NAN);
+	add_to_run(measurement, "firmware polling", "percent",
+		   figure(measurement, "firmware_polling", "percent"));
+	measure_counters(measurement);
+	for (enum gp_memory_kind kind = 0; kind < GP_MEMORY_KINDS; kind++)
+		add_to_run(measurement, gp_sentence("%s memory", gp_memory_kind_name(kind)).text, "bytes",
+			   figure(measurement, gp_memory_kind_name(kind), "peak_bytes"));
 }
 
 /* Other programs share these threads, so their samples are no part of the percentages. */
 static void measure_driver_threads(const struct gp_measurement *measurement)
 {
-	const struct gp_activities *rules = &measurement->summary->rules;
+	const struct gp_column *count = gp_schema_column(&gp_run_section, "count");
 
 	if (measurement->summary->level == GP_LEVEL_SYSTEM)
-		measurement->run->complete_metrics[GP_SECTION_ACTIVITY] |= BIT(NUMBER);
-	gp_each(row, &measurement->profile->driver_samples) {
-		uint16_t activity = row->key.stack == GP_NONE ? GP_ACTIVITY_OTHER
-							      : rules->of_stack[row->key.stack].activity;
-
-		gp_measure_add(measurement, GP_SECTION_ACTIVITY,
-			       gp_study_text(measurement->study, "%s (driver threads' samples)",
-					     rules->names.items[activity]),
-			       GP_METRIC_NUMBER, (double)row->count);
-	}
-}
-
-static void measure_counters(const struct gp_measurement *measurement)
-{
-	gp_each(row, &measurement->profile->counters) {
-		const struct gp_event *event = &measurement->profile->events.items[row->key.event];
-
-		if (!(event->flags & (GP_EVENT_TIME | GP_EVENT_GAUGE | GP_EVENT_MACHINE)))
-			gp_measure_add(measurement, GP_SECTION_RUN, event->key.name, GP_METRIC_NUMBER,
-				       (double)row->count);
-	}
-}
-
-static void add_totals(const struct gp_measurement *measurement, enum gp_section section, const char *name,
-		       const struct gp_totals *totals)
-{
-	gp_measure_add(measurement, section, name, GP_METRIC_WALL, (double)totals->wall_ns);
-	gp_measure_add(measurement, section, name, GP_METRIC_NUMBER, (double)totals->count);
-	gp_measure_add(measurement, section, name, GP_METRIC_ERRORS, (double)totals->errors);
-}
-
-static void measure_calls(const struct gp_measurement *measurement)
-{
-	static const char *const memory_names[GP_MEMORY_KINDS] = { "managed memory", "device memory",
-								   "pinned memory" };
-	const struct gp_summary *summary = measurement->summary;
-
-	if (!gp_measured(summary->profile, GP_HAS_CALLS))
-		return;
-	for (size_t i = 0; i < GP_MEMORY_KINDS; i++)
-		gp_measure_add(measurement, GP_SECTION_RUN, memory_names[i], GP_METRIC_BYTES,
-			       (double)summary->memory[i].peak_bytes);
-	measurement->run->complete_metrics[GP_SECTION_CALL] = BIT(WALL) | BIT(NUMBER) | BIT(ERRORS);
-	measurement->run->complete_metrics[GP_SECTION_IOCTL] =
-		BIT(WALL) | BIT(CPU) | BIT(NUMBER) | BIT(ERRORS);
-	gp_each(call, &summary->calls)
-		add_totals(measurement, GP_SECTION_CALL, call->key.name, &call->totals);
-	gp_each(row, &summary->ioctls) {
-		const char *name = row->key.detail ? gp_study_text(measurement->study, "%s %s", row->key.name,
-								   row->key.detail)
-						   : row->key.name;
-
-		add_totals(measurement, GP_SECTION_IOCTL, name, &row->totals);
-		gp_measure_add(measurement, GP_SECTION_IOCTL, name, GP_METRIC_CPU, (double)row->cpu_ns);
-	}
+		take_absent_as_zero(measurement, count);
+	gp_each(share, &measurement->summary->driver.activities)
+		gp_measure_add(measurement, &gp_activities,
+			       gp_study_text(measurement->study, "%s (driver threads' samples)", share->key),
+			       count, (double)share->samples);
 }
 
 static void take_facts(const struct gp_measurement *measurement)
@@ -191,29 +189,34 @@ static void take_notes(const struct gp_measurement *measurement)
 		gp_study_add_note(study,
 				  gp_study_text(study, "%s lost %" PRIu64 " samples and %" PRIu64 " calls.",
 						input, summary->lost_samples, summary->lost_calls));
-	for (const struct gp_finding_kind *kind = gp_finding_kinds; kind->id; kind++) {
-		struct gp_sentence message = kind->find(summary);
-
-		if (*message.text)
-			gp_study_append(study, &measurement->run->findings,
-					{ kind->id, gp_study_text(study, "%s", message.text) });
-	}
+	gp_each_row(row, gp_report_get(measurement->report, "findings"))
+		gp_study_append(study, &measurement->run->findings,
+				{ gp_study_text(study, "%s", gp_row_text(row, "id")),
+				  gp_study_text(study, "%s", gp_row_text(row, "message")) });
 }
 
 static int measure(struct gp_study *study, struct gp_study_run *run, const struct gp_summary *summary)
 {
-	const struct gp_measurement measurement = { study, run, summary->profile, summary };
+	struct gp_report report = { .summary = summary };
+	const struct gp_measurement measurement = { study, run, summary->profile, summary, &report };
 
-	measure_times(&measurement);
-	measure_phases(&measurement);
-	measure_samples(&measurement);
+	measure_run(&measurement);
+	gp_each_column(column, &gp_report_schema)
+		if (column->inner && column->inner->compared.section)
+			measure_table(&measurement, column);
+	/* No stack shows that a program is starting. */
+	if (!gp_measured(summary->profile, GP_HAS_TIMES))
+		gp_measure_add(&measurement, &gp_phases, gp_phase_name(GP_PHASE_STARTUP),
+			       gp_schema_column(&gp_phases, "percent"), NAN);
+	if (has_shares(&measurement))
+		gp_measure_driver_stacks(&measurement);
 	measure_driver_threads(&measurement);
-	measure_counters(&measurement);
-	measure_calls(&measurement);
 	take_facts(&measurement);
 	take_notes(&measurement);
 	if (study->keeps_flames && !(run->flames = gp_html_study_flames(summary->profile)))
 		study->out_of_memory = true;
+	study->out_of_memory |= report.out_of_memory;
+	gp_report_free(&report);
 	return study->out_of_memory ? gp_fail_memory() : 0;
 }
 
@@ -229,8 +232,7 @@ int gp_study_add_run(struct gp_study *study, uint32_t study_case, const char *in
 		struct gp_study_run *run = gp_vec_push(&study->cases.items[study_case].runs);
 
 		if (run)
-			*run = (struct gp_study_run){ .input = gp_study_text(study, "%s", input),
-						      .samples = NAN };
+			run->input = gp_study_text(study, "%s", input);
 		err = run ? measure(study, run, &summary) : gp_fail_memory();
 	}
 	gp_summary_free(&summary);

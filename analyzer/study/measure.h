@@ -8,11 +8,12 @@ struct gp_measurement {
 	struct gp_study_run *run;
 	const struct gp_profile *profile;
 	const struct gp_summary *summary;
+	struct gp_report *report;
 };
 
-/* Adds to the run's value in a row, and returns the row. */
-uint32_t gp_measure_add(const struct gp_measurement *measurement, enum gp_section section, const char *name,
-			enum gp_metric metric, double value);
+/* Adds to the run's value in a row. NAN makes that not measured. */
+void gp_measure_add(const struct gp_measurement *measurement, const struct gp_schema *section,
+		    const char *name, const struct gp_column *metric, double value);
 
 void gp_measure_functions(const struct gp_measurement *measurement);
 void gp_measure_driver_stacks(const struct gp_measurement *measurement);

@@ -86,10 +86,10 @@ static void measure_by_name(const struct gp_measurement *measurement, uint32_t *
 	gp_each(set, &sets) {
 		if (set->total_percent <= 0)
 			continue;
-		gp_measure_add(measurement, GP_SECTION_FUNCTION, set->key.name, GP_METRIC_SELF,
-			       set->self_percent);
-		gp_measure_add(measurement, GP_SECTION_FUNCTION, set->key.name, GP_METRIC_TOTAL,
-			       set->total_percent);
+		gp_measure_add(measurement, &gp_functions, set->key.name,
+			       gp_schema_column(&gp_functions, "self_percent"), set->self_percent);
+		gp_measure_add(measurement, &gp_functions, set->key.name,
+			       gp_schema_column(&gp_functions, "total_percent"), set->total_percent);
 	}
 	gp_table_free(&sets);
 }
@@ -122,8 +122,8 @@ static void measure_column(const struct gp_measurement *measurement, const struc
 		set_of[i] = column_takes(column, profile->functions.items[i].key.name) ? 0 : GP_NONE;
 	share_out(profile, set_of, &set);
 	raise_totals(measurement->summary, set_of, &set);
-	gp_measure_add(measurement, GP_SECTION_COLUMN, column->name,
-		       column->is_total ? GP_METRIC_TOTAL : GP_METRIC_SELF,
+	gp_measure_add(measurement, &gp_chosen_section, column->name,
+		       gp_schema_column(&gp_chosen_section, gp_chosen_metric(column)),
 		       column->is_total ? set.total_percent : set.self_percent);
 }
 
@@ -135,8 +135,6 @@ void gp_measure_functions(const struct gp_measurement *measurement)
 		measurement->study->out_of_memory = true;
 		return;
 	}
-	measurement->run->complete_metrics[GP_SECTION_FUNCTION] =
-		1U << GP_METRIC_SELF | 1U << GP_METRIC_TOTAL;
 	measure_by_name(measurement, set_of);
 	gp_each(column, &measurement->study->columns)
 		measure_column(measurement, column, set_of);

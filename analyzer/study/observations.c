@@ -22,7 +22,7 @@ static const char *scale_name(const struct gp_study *study)
 
 static const char *duration(struct gp_study *study, struct gp_spread spread)
 {
-	return gp_spread_text(study, GP_METRIC_WALL, spread);
+	return gp_spread_text(study, GP_TYPE_NS, spread);
 }
 
 static const char *break_even_text(struct gp_study *study, const struct gp_study_group *group)
@@ -34,7 +34,7 @@ static const char *break_even_text(struct gp_study *study, const struct gp_study
 				     GP_BREAK_EVEN_PERCENT);
 	return gp_study_text(study, " Init, teardown and exit fall under %d%% at %s=%s%s.",
 			     GP_BREAK_EVEN_PERCENT, scale_name(study),
-			     gp_spread_text(study, GP_METRIC_NUMBER, group->break_even),
+			     gp_spread_text(study, GP_TYPE_COUNT, group->break_even),
 			     group->break_even.median > group->points.items[group->points.count - 1].value
 				     ? ", beyond the largest that was run"
 				     : "");
@@ -77,7 +77,7 @@ static void observe_shares(struct gp_study *study, uint32_t from, uint32_t to)
 
 	gp_each(row, &study->order) {
 		const struct gp_study_row_key *key = &study->rows.items[*row].key;
-		bool is_activity = key->section == GP_SECTION_ACTIVITY && key->metric == GP_METRIC_PERCENT &&
+		bool is_activity = key->section == &gp_activities && key->metric->type == GP_TYPE_PERCENT &&
 				   strcmp(key->name, "other") != 0;
 		const char *change = is_activity ? share_change(study, *row, from, to, &is_single) : NULL;
 
@@ -97,8 +97,7 @@ static const char *main_phase(struct gp_study *study, uint32_t study_case, doubl
 	double largest = 0;
 
 	for (enum gp_phase phase = GP_PHASE_STARTUP; phase < GP_PHASE_UNKNOWN; phase++) {
-		uint32_t row =
-			gp_study_find_row(study, GP_SECTION_PHASE, gp_phase_name(phase), GP_METRIC_WALL);
+		uint32_t row = gp_study_find_row(study, &gp_phases, gp_phase_name(phase), "wall_ns");
 		enum gp_change change = gp_study_change(study, row, study_case);
 		double own_ns = gp_study_cell(study, row, study_case).median -
 				gp_study_cell(study, row, baseline).median;
@@ -107,7 +106,7 @@ static const char *main_phase(struct gp_study *study, uint32_t study_case, doubl
 		    own_ns / difference_ns > largest) {
 			largest = own_ns / difference_ns;
 			text = gp_study_text(study, ", with %s of difference in %s",
-					     gp_figure_text(study, GP_METRIC_WALL, fabs(own_ns)),
+					     gp_figure_text(study, GP_TYPE_NS, fabs(own_ns)),
 					     gp_phase_name(phase));
 		}
 	}
@@ -117,14 +116,14 @@ static const char *main_phase(struct gp_study *study, uint32_t study_case, doubl
 /* CPU time is steadier than wall time on a busy machine, and may show what that hides. */
 static const char *cpu_change(struct gp_study *study, uint32_t study_case)
 {
-	uint32_t row = gp_study_find_row(study, GP_SECTION_RUN, "time", GP_METRIC_CPU);
+	uint32_t row = gp_study_find_row(study, &gp_run_section, "time", "cpu_ns");
 	double difference_ns = gp_study_cell(study, row, study_case).median -
 			       gp_study_cell(study, row, study->cases.items[study_case].baseline).median;
 
 	if (!gp_change_is_real(gp_study_change(study, row, study_case)))
 		return "";
 	return gp_study_text(study, " It does use %s %s CPU time.",
-			     gp_figure_text(study, GP_METRIC_CPU, fabs(difference_ns)),
+			     gp_figure_text(study, GP_TYPE_NS, fabs(difference_ns)),
 			     difference_ns > 0 ? "more" : "less");
 }
 
@@ -132,7 +131,7 @@ static void observe_case(struct gp_study *study, uint32_t index)
 {
 	const struct gp_study_case *study_case = &study->cases.items[index];
 	const char *baseline_name = study->cases.items[study_case->baseline].name;
-	uint32_t row = gp_study_find_row(study, GP_SECTION_RUN, "time", GP_METRIC_WALL);
+	uint32_t row = gp_study_find_row(study, &gp_run_section, "time", "wall_ns");
 	struct gp_spread before = gp_study_cell(study, row, study_case->baseline),
 			 after = gp_study_cell(study, row, index);
 	enum gp_change change = gp_spread_change(before, after);
@@ -149,7 +148,7 @@ static void observe_case(struct gp_study *study, uint32_t index)
 			cpu_change(study, index));
 	else
 		observe(study, "%s takes %s %s than %s (%+.1f%%)%s.%s", study_case->name,
-			gp_figure_text(study, GP_METRIC_WALL, fabs(difference_ns)),
+			gp_figure_text(study, GP_TYPE_NS, fabs(difference_ns)),
 			difference_ns > 0 ? "more" : "less", baseline_name,
 			100 * difference_ns / before.median, main_phase(study, index, difference_ns),
 			change == GP_CHANGE_UNKNOWN ? SINGLE_RUN : "");
@@ -162,7 +161,7 @@ static void observe_cost(struct gp_study *study, const struct gp_study_group *gr
 
 	if (gp_change_is_real(change))
 		observe(study, "%s %s is %s %s than with %s.", prefix_of(study, group), cost,
-			gp_figure_text(study, GP_METRIC_WALL, fabs(after.median - before.median)),
+			gp_figure_text(study, GP_TYPE_NS, fabs(after.median - before.median)),
 			change == GP_CHANGE_HIGHER ? "higher" : "lower", study->groups.items[0].name);
 	else if (change == GP_CHANGE_WITHIN_SPREAD)
 		observe(study, "%s %s is within the spread of that with %s.", prefix_of(study, group), cost,

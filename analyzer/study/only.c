@@ -16,28 +16,22 @@ static size_t mode_of(const struct gp_study *study, uint32_t study_case, uint32_
 
 static bool is_telling(const struct gp_study_row_key *key)
 {
-	switch (key->section) {
-	case GP_SECTION_COLUMN:
-	case GP_SECTION_ACTIVITY:
-		return true;
-	case GP_SECTION_RUN:
-		return key->metric == GP_METRIC_BYTES;
-	case GP_SECTION_CALL:
-	case GP_SECTION_IOCTL:
-		return key->metric == GP_METRIC_WALL || key->metric == GP_METRIC_ERRORS;
-	case GP_SECTION_FUNCTION:
-		return key->metric == GP_METRIC_TOTAL;
-	default:
-		return false;
-	}
+	const char *metric = key->metric->name;
+
+	if (key->section == &gp_run_section)
+		return key->metric->type == GP_TYPE_BYTES || !strcmp(metric, "busy_ns");
+	if (key->section == &gp_functions)
+		return !strcmp(metric, "total_percent");
+	if (gp_section_place(key->section) < GP_LONG_SECTIONS)
+		return key->section != &gp_phases;
+	return !strcmp(metric, key->section->compared.columns[0]) || !strcmp(metric, "errors");
 }
 
 static bool is_clear(struct gp_study *study, uint32_t row, uint32_t study_case, struct gp_spread cell)
 {
-	enum gp_metric metric = study->rows.items[row].key.metric;
 	double samples = 0;
 
-	if (cell.min <= 0 || !gp_metric_is_percent(metric))
+	if (cell.min <= 0 || study->rows.items[row].key.metric->type != GP_TYPE_PERCENT)
 		return cell.min > 0;
 	gp_each(run, &study->cases.items[study_case].runs)
 		samples += gp_study_value(study, run, row) / 100 * run->samples;

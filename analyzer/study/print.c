@@ -1,4 +1,5 @@
 /* A study as text or Markdown. */
+#include <ctype.h>
 #include <math.h>
 
 #include "base/message.h"
@@ -125,13 +126,13 @@ static void add_figure(struct printer *printer, uint32_t row, uint32_t study_cas
 {
 	struct gp_study *study = printer->study;
 	enum gp_change change = gp_study_change(study, row, study_case);
-	enum gp_metric metric = row == GP_NONE ? GP_METRIC_SELF : study->rows.items[row].key.metric;
+	enum gp_type type = row == GP_NONE ? GP_TYPE_PERCENT : study->rows.items[row].key.metric->type;
 
 	gp_text_table_cell(&printer->table, "%s%s",
 			   change == GP_CHANGE_HIGHER  ? "\u2191 "
 			   : change == GP_CHANGE_LOWER ? "\u2193 "
 						       : "",
-			   gp_spread_text(study, metric, gp_study_cell(study, row, study_case)));
+			   gp_spread_text(study, type, gp_study_cell(study, row, study_case)));
 }
 
 static void print_columns(struct printer *printer)
@@ -151,8 +152,8 @@ static void print_columns(struct printer *printer)
 		add_cell(printer, study->cases.items[i].name);
 		gp_each(column, &study->columns)
 			add_figure(printer,
-				   gp_study_find_row(study, GP_SECTION_COLUMN, column->name,
-						     column->is_total ? GP_METRIC_TOTAL : GP_METRIC_SELF),
+				   gp_study_find_row(study, &gp_chosen_section, column->name,
+						     gp_chosen_metric(column)),
 				   i);
 	}
 	end_table(printer);
@@ -186,11 +187,11 @@ static void print_scaling(struct printer *printer)
 		    1);
 	gp_each(group, &study->groups) {
 		add_cell(printer, *group->name ? group->name : "all");
-		add_cell(printer, gp_spread_text(study, GP_METRIC_WALL, group->fixed_ns));
+		add_cell(printer, gp_spread_text(study, GP_TYPE_NS, group->fixed_ns));
 		add_cell(printer, group->growth == GP_CHANGE_WITHIN_SPREAD
 					  ? "within the spread"
-					  : gp_spread_text(study, GP_METRIC_WALL, group->per_iteration_ns));
-		add_cell(printer, gp_spread_text(study, GP_METRIC_NUMBER, group->break_even));
+					  : gp_spread_text(study, GP_TYPE_NS, group->per_iteration_ns));
+		add_cell(printer, gp_spread_text(study, GP_TYPE_COUNT, group->break_even));
 	}
 	end_table(printer);
 }
@@ -208,7 +209,7 @@ static bool is_beyond_top(struct printer *printer, struct name_limit *limit,
 		limit->count = 0;
 	limit->count += key->section != limit->last.section || key->name != limit->last.name;
 	limit->last = *key;
-	if (key->section < GP_SECTION_CALL || !printer->study->top_count ||
+	if (gp_section_place(key->section) < GP_LONG_SECTIONS || !printer->study->top_count ||
 	    limit->count <= printer->study->top_count)
 		return false;
 	printer->has_cut_rows = true;
@@ -217,9 +218,13 @@ static bool is_beyond_top(struct printer *printer, struct name_limit *limit,
 
 static void add_row_title(struct printer *printer, const struct gp_study_row_key *key)
 {
-	add_cell(printer, gp_section_name(key->section));
+	const char *title = key->metric->title;
+
+	add_cell(printer, key->section->compared.section);
 	add_name(printer, key->name);
-	add_cell(printer, gp_metric_title(key->metric));
+	gp_text_table_cell(&printer->table, "%c%s",
+			   islower((unsigned char)title[1]) ? tolower((unsigned char)*title) : *title,
+			   title + 1);
 }
 
 static void print_only(struct printer *printer)
@@ -239,7 +244,7 @@ static void print_only(struct printer *printer)
 		if (is_beyond_top(printer, &limit, key))
 			continue;
 		add_row_title(printer, key);
-		add_cell(printer, gp_figure_text(study, key->metric, only->value));
+		add_cell(printer, gp_figure_text(study, key->metric->type, only->value));
 	}
 	end_table(printer);
 }
@@ -247,7 +252,7 @@ static void print_only(struct printer *printer)
 static void add_change(struct printer *printer, uint32_t row)
 {
 	struct gp_study *study = printer->study;
-	enum gp_metric metric = study->rows.items[row].key.metric;
+	enum gp_type type = study->rows.items[row].key.metric->type;
 	enum gp_change change = gp_study_change(study, row, 1);
 	double before = gp_study_cell(study, row, 0).median,
 	       difference = gp_study_cell(study, row, 1).median - before;
@@ -257,18 +262,18 @@ static void add_change(struct printer *printer, uint32_t row)
 		add_cell(printer, change == GP_CHANGE_NONE ? "-" : "=");
 	else if (change == GP_CHANGE_WITHIN_SPREAD)
 		add_cell(printer, "~");
-	else if (gp_metric_is_percent(metric))
+	else if (type == GP_TYPE_PERCENT)
 		gp_text_table_cell(&printer->table, "%+.2f%s", difference, doubt);
 	else
 		gp_text_table_cell(&printer->table, "%c%s%s", difference > 0 ? '+' : '-',
-				   gp_figure_text(study, metric, fabs(difference)), doubt);
+				   gp_figure_text(study, type, fabs(difference)), doubt);
 }
 
 static bool group_shows(struct gp_study *study, const struct gp_study_group *group, uint32_t row)
 {
 	gp_each(index, &group->cases)
 		if (gp_study_cell(study, row, *index).max > 0)
-			return study->rows.items[row].key.section != GP_SECTION_COLUMN;
+			return study->rows.items[row].key.section != &gp_chosen_section;
 	return false;
 }
 
@@ -299,7 +304,8 @@ static void print_group(struct printer *printer, const struct gp_study_group *gr
 		gp_text_table_column(&printer->table, column_title(study, *index), true);
 	if (has_change_column(study))
 		gp_text_table_column(&printer->table, "Change", true);
-	add_row_title(printer, &(struct gp_study_row_key){ "runs", GP_SECTION_RUN, GP_METRIC_NUMBER });
+	add_row_title(printer, &(struct gp_study_row_key){ "runs", &gp_run_section,
+							   gp_schema_column(&gp_run_section, "count") });
 	gp_each(index, &group->cases)
 		gp_text_table_cell(&printer->table, "%zu", study->cases.items[*index].runs.count);
 	if (has_change_column(study))
@@ -390,8 +396,7 @@ static void print_notes(struct printer *printer)
 	put_item(printer, "A dash is a figure that was not measured.");
 	if (printer->has_cut_rows)
 		put_item(printer,
-			 gp_study_text(study,
-				       "Tables end after %zu calls, ioctls or functions; --top 0 shows all.",
+			 gp_study_text(study, "Tables end after %zu names of each kind; --top 0 shows all.",
 				       study->top_count));
 	if (has_repeats)
 		put_item(

@@ -151,7 +151,7 @@ void gp_study_fit_scaling(struct gp_study *study, struct gp_study_group *group)
 
 	for (enum gp_phase phase = GP_PHASE_STARTUP; phase < GP_PHASE_UNKNOWN; phase++)
 		fitting.wall_rows[phase] =
-			gp_study_find_row(study, GP_SECTION_PHASE, gp_phase_name(phase), GP_METRIC_WALL);
+			gp_study_find_row(study, &gp_phases, gp_phase_name(phase), "wall_ns");
 	gp_each(point, &group->points)
 		if (case_of(&fitting, point)->runs.count > fitting.round_count)
 			fitting.round_count = case_of(&fitting, point)->runs.count;

@@ -5,26 +5,39 @@
 
 #define LEAST_SAMPLES_APART 2.5
 
-const char *gp_section_name(enum gp_section section)
+static const struct gp_column own_metrics[] = {
+	{ .name = "wall_ns", GP_TYPE_NS, .title = "Wall" },
+	{ .name = "cpu_ns", GP_TYPE_NS, .title = "CPU" },
+	{ .name = "busy_ns", GP_TYPE_NS, .title = "Busy" },
+	{ .name = "count", GP_TYPE_COUNT, .title = "Count" },
+	{ .name = "bytes", GP_TYPE_BYTES, .title = "Peak" },
+	{ .name = "percent", GP_TYPE_PERCENT, .title = "Share" },
+	{ .name = "self_percent", GP_TYPE_PERCENT, .title = "Self" },
+	{ .name = "total_percent", GP_TYPE_PERCENT, .title = "Total" },
+	{ 0 },
+};
+
+const struct gp_schema gp_chosen_section = { .columns = own_metrics, .compared.section = "column" };
+const struct gp_schema gp_run_section = { .columns = own_metrics, .compared.section = "run" };
+
+size_t gp_section_place(const struct gp_schema *section)
 {
-	static const char *const names[GP_SECTION_COUNT] = { "column", "run",	"phase",   "activity",
-							     "call",   "ioctl", "function" };
+	static const struct gp_schema *const first[GP_LONG_SECTIONS] = { &gp_chosen_section, &gp_run_section,
+									 &gp_phases, &gp_activities };
+	size_t place = 0;
 
-	return names[section];
-}
-
-const char *gp_metric_name(enum gp_metric metric)
-{
-	static const char *const names[GP_METRIC_COUNT] = { "wall_ns",	    "cpu_ns",	     "percent",
-							    "self_percent", "total_percent", "bytes",
-							    "count",	    "errors" };
-
-	return names[metric];
+	while (place < GP_LONG_SECTIONS && first[place] != section)
+		place++;
+	while (place >= GP_LONG_SECTIONS &&
+	       gp_report_schema.columns[place - GP_LONG_SECTIONS].inner != section)
+		place++;
+	return place;
 }
 
 static void free_case(struct gp_study_case *study_case)
 {
 	gp_each(run, &study_case->runs) {
+		gp_table_free(&run->whole_metrics);
 		gp_table_free(&run->values);
 		gp_table_free(&run->driver_stacks);
 		gp_vec_free(&run->findings);
@@ -96,10 +109,11 @@ void gp_study_add_note(struct gp_study *study, const char *note)
 		study->out_of_memory = true;
 }
 
-uint32_t gp_study_find_row(struct gp_study *study, enum gp_section section, const char *name,
-			   enum gp_metric metric)
+uint32_t gp_study_find_row(struct gp_study *study, const struct gp_schema *section, const char *name,
+			   const char *metric)
 {
-	struct gp_study_row_key key = { gp_study_text(study, "%s", name), section, metric };
+	struct gp_study_row_key key = { gp_study_text(study, "%s", name), section,
+					gp_schema_column(section, metric) };
 	const struct gp_study_row *row = gp_table_find(&study->rows, &key);
 
 	return row ? (uint32_t)(row - study->rows.items) : GP_NONE;
@@ -115,7 +129,7 @@ double gp_study_value(const struct gp_study *study, const struct gp_study_run *r
 
 	if (known)
 		return known->value;
-	return run->complete_metrics[key->section] & 1U << key->metric ? 0 : NAN;
+	return key->section->compared.columns && gp_table_find(&run->whole_metrics, &key->metric) ? 0 : NAN;
 }
 
 struct gp_spread gp_study_cell(struct gp_study *study, uint32_t row, uint32_t study_case)
@@ -149,7 +163,7 @@ enum gp_change gp_study_change_between(struct gp_study *study, uint32_t row, uin
 	struct gp_spread before = gp_study_cell(study, row, from), after = gp_study_cell(study, row, to);
 	enum gp_change change = gp_spread_change(before, after);
 
-	if (!gp_change_is_real(change) || !gp_metric_is_percent(study->rows.items[row].key.metric))
+	if (!gp_change_is_real(change) || study->rows.items[row].key.metric->type != GP_TYPE_PERCENT)
 		return change;
 
 	/* Short runs can agree to the sample by chance, and then show no spread. */
@@ -170,7 +184,7 @@ enum gp_change gp_study_change(struct gp_study *study, uint32_t row, uint32_t st
 
 const struct gp_study_run *gp_study_typical_run(struct gp_study *study, uint32_t study_case)
 {
-	uint32_t row = gp_study_find_row(study, GP_SECTION_RUN, "time", GP_METRIC_WALL);
+	uint32_t row = gp_study_find_row(study, &gp_run_section, "time", "wall_ns");
 	double median = gp_study_cell(study, row, study_case).median;
 	const struct gp_study_run *typical = NULL;
 

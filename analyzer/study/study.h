@@ -3,36 +3,15 @@
  * a message. Strings are the study's own, and safe to print, unless said otherwise. */
 #ifndef GP_STUDY_H
 #define GP_STUDY_H
-#include <jansson.h>
-
 #include "base/spread.h"
-#include "model/summary.h"
+#include "tables/report.h"
 
 /* Init, teardown and exit count as amortised below this share of the wall time. */
 #define GP_BREAK_EVEN_PERCENT 5
 
-enum gp_section {
-	GP_SECTION_COLUMN,
-	GP_SECTION_RUN,
-	GP_SECTION_PHASE,
-	GP_SECTION_ACTIVITY,
-	GP_SECTION_CALL,
-	GP_SECTION_IOCTL,
-	GP_SECTION_FUNCTION,
-	GP_SECTION_COUNT
-};
-
-enum gp_metric {
-	GP_METRIC_WALL,
-	GP_METRIC_CPU,
-	GP_METRIC_PERCENT,
-	GP_METRIC_SELF,
-	GP_METRIC_TOTAL,
-	GP_METRIC_BYTES,
-	GP_METRIC_NUMBER,
-	GP_METRIC_ERRORS,
-	GP_METRIC_COUNT
-};
+/* A row is in the section of a table that is compared, or in one of these two: the chosen functions, and the
+ * figures of the whole run. */
+extern const struct gp_schema gp_chosen_section, gp_run_section;
 
 struct gp_parameter {
 	const char *name;
@@ -50,8 +29,8 @@ struct gp_study_column {
 struct gp_study_row {
 	struct gp_study_row_key {
 		const char *name;
-		uint32_t section;
-		uint32_t metric;
+		const struct gp_schema *section;
+		const struct gp_column *metric;
 	} key;
 };
 
@@ -72,7 +51,7 @@ struct gp_study_finding {
 
 struct gp_study_run {
 	const char *input;
-	uint8_t complete_metrics[GP_SECTION_COUNT]; /* a bit for each metric in which a missing row means 0 */
+	GP_TABLE(struct { const struct gp_column *key; }) whole_metrics; /* in which a missing row means 0 */
 	GP_TABLE(struct {
 		uint32_t key;
 		double value;
@@ -193,8 +172,8 @@ int gp_study_finish(struct gp_study *study);
 int gp_study_write(struct gp_study *study, enum gp_study_format format, const char *path);
 
 /* GP_NONE if no run has it. */
-uint32_t gp_study_find_row(struct gp_study *study, enum gp_section section, const char *name,
-			   enum gp_metric metric);
+uint32_t gp_study_find_row(struct gp_study *study, const struct gp_schema *section, const char *name,
+			   const char *metric);
 
 /* NAN if not measured. row may be GP_NONE. */
 double gp_study_value(const struct gp_study *study, const struct gp_study_run *run, uint32_t row);
@@ -208,12 +187,13 @@ enum gp_change gp_study_change(struct gp_study *study, uint32_t row, uint32_t st
 /* The run with the median wall time, or NULL if the case has none. */
 const struct gp_study_run *gp_study_typical_run(struct gp_study *study, uint32_t study_case);
 
-const char *gp_section_name(enum gp_section section);
-const char *gp_metric_name(enum gp_metric metric);
+/* The place of a section in every form of the study. Those from GP_LONG_SECTIONS on can have any length. */
+#define GP_LONG_SECTIONS 4
+size_t gp_section_place(const struct gp_schema *section);
 
-static inline bool gp_metric_is_percent(enum gp_metric metric)
+static inline const char *gp_chosen_metric(const struct gp_study_column *column)
 {
-	return metric == GP_METRIC_PERCENT || metric == GP_METRIC_SELF || metric == GP_METRIC_TOTAL;
+	return column->is_total ? "total_percent" : "self_percent";
 }
 
 #endif

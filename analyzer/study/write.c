@@ -1,5 +1,6 @@
 #include "base/message.h"
 #include "render/html/html.h"
+#include "render/json.h"
 #include "render/output.h"
 #include "study/document.h"
 
@@ -11,11 +12,11 @@ static bool has_repeats(const struct gp_study *study)
 	return false;
 }
 
-static void put_number(double value, enum gp_metric metric, bool is_measured, FILE *out)
+static void put_number(double value, enum gp_type type, bool is_measured, FILE *out)
 {
 	fputc(',', out);
 	if (is_measured)
-		fprintf(out, gp_metric_is_percent(metric) ? "%.4f" : "%.15g", value);
+		fprintf(out, type == GP_TYPE_PERCENT ? "%.4f" : "%.15g", value);
 }
 
 static void write_csv(struct gp_study *study, FILE *out)
@@ -33,15 +34,15 @@ static void write_csv(struct gp_study *study, FILE *out)
 	gp_each(row, &study->order) {
 		const struct gp_study_row_key *key = &study->rows.items[*row].key;
 
-		fprintf(out, "%s,", gp_section_name(key->section));
+		fprintf(out, "%s,", key->section->compared.section);
 		gp_csv_put_text(key->name, out);
-		fprintf(out, ",%s", gp_metric_name(key->metric));
+		fprintf(out, ",%s", key->metric->name);
 		for (uint32_t index = 0; index < study->cases.count; index++) {
 			struct gp_spread cell = gp_study_cell(study, *row, index);
 			const double values[GP_COUNT(suffixes)] = { cell.median, cell.min, cell.max };
 
 			for (size_t i = 0; i < width; i++)
-				put_number(values[i], key->metric, cell.runs, out);
+				put_number(values[i], key->metric->type, cell.runs, out);
 		}
 		fputc('\n', out);
 	}
@@ -50,12 +51,11 @@ static void write_csv(struct gp_study *study, FILE *out)
 static int write_document(struct gp_study *study, bool as_page, FILE *out)
 {
 	json_t *document = gp_study_json(study, as_page);
-	int err = document ? 0 : gp_fail_memory();
 
-	if (document && as_page)
-		err = gp_html_write_study(document, out);
-	else if (document && !json_dumpf(document, out, JSON_INDENT(1) | JSON_REAL_PRECISION(12)))
-		fputc('\n', out);
+	if (!as_page || !document)
+		return gp_json_write(document, out);
+	int err = gp_html_write_study(document, out);
+
 	json_decref(document);
 	return err;
 }

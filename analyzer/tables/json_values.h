@@ -4,8 +4,9 @@
 #define GP_JSON_VALUES_H
 #include <jansson.h>
 #include <math.h>
-
-#include "model/profile.h"
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
 
 static inline json_t *gp_json_count(uint64_t count)
 {
@@ -52,7 +53,26 @@ static inline void gp_json_put(json_t **object, const char *key, json_t *value)
 	}
 }
 
-/* The names of a stack's functions, root first. */
-json_t *gp_json_stack(const struct gp_profile *profile, uint32_t stack);
+/* "" where the row has no such text. */
+static inline const char *gp_row_text(const json_t *row, const char *key)
+{
+	return json_string_value(json_object_get(row, key)) ?: "";
+}
+
+/* 0 where the row has no such number. */
+static inline double gp_row_number(const json_t *row, const char *key)
+{
+	return json_number_value(json_object_get(row, key));
+}
+
+static inline bool gp_row_is(const json_t *row, const char *key, const char *text)
+{
+	return !strcmp(gp_row_text(row, key), text);
+}
+
+/* Visits each row of a list, which may be NULL. */
+#define gp_each_row(row, list)                                                            \
+	for (size_t row##_index = 0, row##_goes_on = 1; row##_goes_on; row##_goes_on = 0) \
+		for (json_t * row; (row = json_array_get(list, row##_index)); row##_index++)
 
 #endif

@@ -9,8 +9,8 @@
 
 #include "read/input.h"
 #include "render/call_tree.h"
-#include "render/report_json.h"
 #include "render/text/report.h"
+#include "tables/report.h"
 
 enum option_bit {
 	RAW_FILE = 1,

@@ -15,7 +15,4 @@ int gp_export_folded(const struct gp_profile *profile, const gp_sample_table *sa
 
 int gp_export_trace(const struct gp_profile *profile, FILE *out);
 
-/* table is the name of one of the JSON report's lists. */
-int gp_export_csv(const struct gp_summary *summary, const char *table, FILE *out);
-
 #endif

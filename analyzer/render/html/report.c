@@ -1,9 +1,9 @@
 /* The page of one input. Each part has its share of the bytes. web/report.js reads the data. */
+#include "tables/report.h"
 #include "base/numbers.h"
 #include "render/html/data.h"
 #include "render/html/html.h"
 #include "render/html/page.h"
-#include "render/report_json.h"
 
 #define FRAME_LIMIT 32768
 #define TABLES_BYTES (GP_PAGE_DATA_BYTES / 4)
@@ -163,14 +163,45 @@ static json_t *activities_json(const struct gp_summary *summary)
 	return phases;
 }
 
+/* The type of each column, and of each that a row's phases have. */
+static json_t *column_types(const struct gp_schema *schema)
+{
+	const struct gp_column *phases = gp_schema_column(schema, "phases");
+	json_t *types = phases ? column_types(phases->inner) : json_object();
+
+	gp_each_column(column, schema)
+		gp_json_put(&types, column->name, json_string(gp_type_name(column->type)));
+	return types;
+}
+
+static void add_tab(const struct gp_column *outer, const struct gp_column *table, void *tabs)
+{
+	const struct gp_schema *schema = table->inner;
+
+	if (schema->tab)
+		gp_json_append(tabs,
+			       json_pack("{ss ss so sb}", "name", schema->tab, "path",
+					 gp_table_path(outer, table).text, "types", column_types(schema),
+					 "by_phase", schema->has_row_for_each_phase));
+}
+
+static json_t *tabs_json(void)
+{
+	json_t *tabs = json_pack("[{ss ss so}]", "name", "memory", "path", "memory", "types",
+				 column_types(&gp_managed_memory));
+
+	gp_report_visit_tables(add_tab, &tabs);
+	return tabs;
+}
+
 int gp_html_write_report(const struct gp_summary *summary, const struct gp_selection *selection, FILE *out)
 {
 	json_t *omitted = json_object();
 	json_t *report = omitted ? fitted_report(summary, omitted) : NULL;
-	json_t *data = json_pack("{ss ss so so so so so so}", "page", "report", "version", GP_VERSION,
+	json_t *data = json_pack("{ss ss so so so so so so so}", "page", "report", "version", GP_VERSION,
 				 "about", about_json(summary), "activities", activities_json(summary),
-				 "report", report, "omitted", omitted, "filters", filters_json(selection),
-				 "timeline", fitted_timeline(summary->profile));
+				 "report", report, "omitted", omitted, "tabs", tabs_json(), "filters",
+				 filters_json(selection), "timeline", fitted_timeline(summary->profile));
 	size_t left_bytes = GP_PAGE_DATA_BYTES - gp_page_size_bytes(data);
 
 	if (json_object_set_new(data, "flames", fitted_flames(summary->profile, left_bytes))) {

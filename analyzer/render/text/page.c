@@ -6,8 +6,6 @@
 #include "render/text/parts.h"
 
 #define PAGE_COLUMNS 100
-#define SITE_FUNCTIONS 2
-#define ARROW " \u2192 "
 
 void gp_page_begin(struct gp_page *page, const char *titles)
 {
@@ -88,32 +86,41 @@ void gp_page_name_cell(struct gp_page *page, const char *name, unsigned columns)
 	CELL(page, "%s", page->top == GP_ALL_ROWS ? name : gp_text_clip(name, columns).text);
 }
 
-void gp_page_site_cell(struct gp_page *page, uint32_t site)
+static void put_cell(struct gp_page *page, const struct gp_column *column, const json_t *row)
 {
-	const char *names[SITE_FUNCTIONS + 1] = { gp_site_runtime_call(page->profile, site) };
-	size_t count = names[0] != NULL, most = count + SITE_FUNCTIONS;
-	char text[1024] = "";
+	const json_t *cell = json_object_get(row, column->name);
+	bool is_estimate = column->flags & GP_ESTIMATE && json_is_true(json_object_get(row, "interpolated"));
 
-	for (; site != GP_NONE && count < most; site = page->profile->frames.items[site].key.caller) {
-		const struct gp_function *function = gp_frame_function(page->profile, site);
-
-		if (!gp_function_is_own(function))
-			continue;
-		names[count++] = function->key.name;
-		if (!strcmp(function->key.name, "main"))
-			break;
-	}
-	while (count--)
-		snprintf(text + strlen(text), sizeof(text) - strlen(text), "%s%s",
-			 gp_text_clip(names[count], 28).text, count ? ARROW : "");
-	CELL(page, "%s", text);
+	if (json_is_null(cell))
+		CELL(page, GP_NOT_MEASURED);
+	else if (json_is_boolean(cell))
+		CELL(page, "%s", json_is_true(cell) ? "yes" : "no");
+	else if (column->width)
+		gp_page_name_cell(page, gp_row_text(row, column->name), column->width);
+	else if (!json_is_number(cell) || (column->flags & GP_QUIET && !json_number_value(cell)))
+		CELL(page, "%s", gp_row_text(row, column->name));
+	else
+		CELL(page, "%s%s", gp_page_mark(page, is_estimate),
+		     gp_type_text(column->type, json_number_value(cell)).text);
 }
 
-void gp_page_chain_cell(struct gp_page *page, const char *outer_call, const char *call, const char *request,
-			const char *detail)
+void gp_page_table(struct gp_page *page, const struct gp_schema *schema, const char *heading)
 {
-	CELL(page, "%s%s%s%s%s%s%s", outer_call ? outer_call : "", outer_call ? ARROW : "", call ? call : "",
-	     call && request ? ARROW : "", request ? request : "", detail ? " " : "", detail ? detail : "");
+	struct gp_rows rows = {
+		.schema = schema, .summary = page->summary, .is_for_text = true, .top = page->top
+	};
+	json_t *list = gp_page_need(page, gp_rows_build(&rows));
+
+	for (const char *const *name = schema->text.columns; *name; name++) {
+		const struct gp_column *column = gp_schema_column(schema, *name);
+
+		gp_text_table_column(&page->table, column->title, gp_type_is_number(column->type));
+	}
+	gp_each_row(row, list)
+		for (const char *const *name = schema->text.columns; *name; name++)
+			put_cell(page, gp_schema_column(schema, *name), row);
+	gp_page_end(page, heading ?: schema->text.heading, rows.omitted_count);
+	json_decref(list);
 }
 
 void *gp_page_need(struct gp_page *page, void *allocated)

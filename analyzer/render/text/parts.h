@@ -41,25 +41,16 @@ const char *gp_page_mark(struct gp_page *page, bool is_estimate);
 /* A name from the program, in this many columns unless every row was asked for. */
 void gp_page_name_cell(struct gp_page *page, const char *name, unsigned columns);
 
-/* The end of a call site: the program's last functions, and the runtime call beneath them. */
-void gp_page_site_cell(struct gp_page *page, uint32_t site);
-
-/* cudaSetDevice -> cuInit -> NV_ESC_RM_ALLOC NV01_ROOT, without the parts that are NULL. */
-void gp_page_chain_cell(struct gp_page *page, const char *outer_call, const char *call, const char *request,
-			const char *detail);
+/* Prints a declared table, under its own heading if heading is NULL. */
+void gp_page_table(struct gp_page *page, const struct gp_schema *schema, const char *heading);
 
 /* Passes on what was just allocated, and keeps the error if that is NULL. */
 void *gp_page_need(struct gp_page *page, void *allocated);
 
 void gp_text_phases(struct gp_page *page);
-void gp_text_in_progress(struct gp_page *page);
 void gp_text_ranks(struct gp_page *page);
 void gp_text_processes(struct gp_page *page);
-void gp_text_calls(struct gp_page *page);
-void gp_text_ioctls(struct gp_page *page);
-void gp_text_ranges(struct gp_page *page);
 void gp_text_memory(struct gp_page *page);
-void gp_text_functions(struct gp_page *page);
 void gp_text_activities(struct gp_page *page);
 void gp_text_driver_threads(struct gp_page *page);
 void gp_text_threads(struct gp_page *page);

@@ -1,4 +1,4 @@
-/* The text report's phases, processes, ranks and calls in progress. */
+/* The text report's phases, processes and ranks. */
 #include <sys/wait.h>
 
 #include "base/terminal.h"
@@ -6,7 +6,6 @@
 
 #define BAR_COLUMNS 72
 #define PROCESS_ROWS 6
-#define IN_PROGRESS_ROWS 16
 #define MISSING_RANGES 20
 #define TELLING_SAMPLES 5
 
@@ -130,28 +129,6 @@ void gp_text_phases(struct gp_page *page)
 			page->summary->used_cuda ? " that used CUDA" : "", COUNT(process_count));
 }
 
-void gp_text_in_progress(struct gp_page *page)
-{
-	size_t omitted_count = 0;
-
-	gp_page_begin(page, ">PID|>TID|Thread|>For|Inside");
-	gp_each(thread, &page->profile->threads) {
-		if (!thread->selected || (!thread->call && !thread->request))
-			continue;
-		if (!gp_page_has_room(page, IN_PROGRESS_ROWS)) {
-			omitted_count++;
-			continue;
-		}
-		CELL(page, "%u", page->profile->processes.items[thread->process].pid);
-		CELL(page, "%u", thread->tid);
-		gp_page_name_cell(page, thread->name, 24);
-		CELL(page, "%s", TIME(thread->inside_ns));
-		gp_page_chain_cell(page, thread->outer_call, thread->call, thread->request,
-				   thread->request_detail);
-	}
-	gp_page_end(page, "Calls that had not returned", omitted_count);
-}
-
 static void print_missing_ranks(struct gp_page *page)
 {
 	const uint32_t *missing = page->summary->ranks.missing.items;
@@ -175,26 +152,10 @@ static void print_missing_ranks(struct gp_page *page)
 void gp_text_ranks(struct gp_page *page)
 {
 	const struct gp_rank_summary *ranks = &page->summary->ranks;
-	char heading[64];
 
 	if (ranks->count < 2 && !ranks->missing.count)
 		return;
-	gp_page_begin(page, "Phase|>Minimum|>Median|>Maximum|Slowest");
-	for (enum gp_phase phase = 0; phase < GP_PHASE_COUNT; phase++) {
-		const struct gp_rank_spread *spread = &ranks->phases[phase];
-		const struct gp_profile_process *slowest =
-			&page->profile->processes.items[spread->slowest_process];
-
-		if (!spread->rank_count)
-			continue;
-		CELL(page, "%s", gp_phase_name(phase));
-		CELL(page, "%s", TIME(spread->min_ns));
-		CELL(page, "%s", TIME(spread->median_ns));
-		CELL(page, "%s", TIME(spread->max_ns));
-		CELL(page, "rank %u on %s", slowest->rank, page->profile->runs.items[slowest->run].host);
-	}
-	snprintf(heading, sizeof(heading), "Ranks (%s)", COUNT(ranks->count));
-	gp_page_end(page, heading, 0);
+	gp_page_table(page, &gp_rank_phases, gp_sentence("Ranks (%s)", COUNT(ranks->count)).text);
 	print_missing_ranks(page);
 }
 

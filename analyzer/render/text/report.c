@@ -163,13 +163,28 @@ static void print_limits(struct gp_page *page)
 	print_cost(page);
 }
 
+static void print_in_progress(struct gp_page *page)
+{
+	gp_page_table(page, &gp_in_progress, NULL);
+}
+
+/* Those that have no place of their own. */
+static void print_tables(struct gp_page *page)
+{
+	gp_each_column(column, &gp_report_schema)
+		if (column->type == GP_TYPE_ROWS && column->inner->text.heading &&
+		    column->inner != &gp_in_progress)
+			gp_page_table(page, column->inner, NULL);
+}
+
 int gp_report_text(const struct gp_summary *summary, size_t top, FILE *out)
 {
 	static void (*const sections[])(struct gp_page *) = {
-		print_title,	gp_text_phases,	   gp_text_in_progress, print_findings,
-		gp_text_ranks,	gp_text_processes, gp_text_calls,	gp_text_ioctls,
-		gp_text_ranges, gp_text_functions, gp_text_activities,	gp_text_driver_threads,
-		gp_text_memory, gp_text_threads,   gp_text_counters,	print_limits,
+		print_title,	gp_text_phases,	    print_in_progress,
+		print_findings, gp_text_ranks,	    gp_text_processes,
+		print_tables,	gp_text_activities, gp_text_driver_threads,
+		gp_text_memory, gp_text_threads,    gp_text_counters,
+		print_limits,
 	};
 	struct gp_page page = { .summary = summary, .profile = summary->profile, .out = out, .top = top };
 

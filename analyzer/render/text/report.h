@@ -3,9 +3,7 @@
 #define GP_REPORT_TEXT_H
 #include <stdio.h>
 
-#include "model/summary.h"
-
-#define GP_ALL_ROWS SIZE_MAX
+#include "tables/report.h"
 
 /* top is the most rows of each table, or 0 for each table's own default. Returns 0, or -ENOMEM after a
  * message. */

@@ -1,37 +1,7 @@
-/* The text report's functions and activities. */
+/* The text report's activities, and the driver's kernel threads. */
 #include "render/text/parts.h"
 
-#define FUNCTION_ROWS 10
-#define DRIVER_FUNCTION_ROWS 5
 #define LIST_BYTES 2048
-
-static void print_functions(struct gp_page *page, const gp_function_list *functions, const char *heading,
-			    size_t default_rows)
-{
-	size_t omitted_count = 0;
-
-	gp_page_begin(page, ">Self|>Total|Function|Module");
-	gp_each(row, functions) {
-		const struct gp_function *function = &page->profile->functions.items[row->function];
-
-		if (row->self_percent <= 0 && page->top != GP_ALL_ROWS)
-			break;
-		if (!gp_page_has_room(page, default_rows)) {
-			omitted_count++;
-			continue;
-		}
-		CELL(page, "%.2f%%", row->self_percent);
-		CELL(page, "%.2f%%", row->total_percent);
-		gp_page_name_cell(page, function->key.name, 56);
-		gp_page_name_cell(page, function->key.module, 24);
-	}
-	gp_page_end(page, heading, omitted_count);
-}
-
-void gp_text_functions(struct gp_page *page)
-{
-	print_functions(page, &page->summary->functions, "Functions", FUNCTION_ROWS);
-}
 
 static void add_to_list(char *list, const char *name, double percent)
 {
@@ -82,5 +52,5 @@ void gp_text_driver_threads(struct gp_page *page)
 			  gp_summary_samples_time(page->summary) ? ", " : "",
 			  gp_summary_samples_time(page->summary) ? TIME(driver->weight) : "", threads);
 	gp_page_paragraph(page, "  ", "%s", activities);
-	print_functions(page, &driver->functions, NULL, DRIVER_FUNCTION_ROWS);
+	gp_page_table(page, &gp_driver_functions, NULL);
 }

@@ -1,11 +1,10 @@
-// The lists of the JSON report as tables. Columns come from the rows, so a new key needs no change here.
+// The report's tables. The data declares the tabs and the types of their columns, so a new table needs no change here.
 import { button, element } from "./dom.js";
 import { stackColumn, tablesSection } from "./table.js";
 import { count, formatOf, titleOf } from "./units.js";
 
-const IDENTIFIERS = /^(pid|parent_pid|tid|cpu|rank|slowest_rank|result|flags|exit_status|signal)$/u;
-const HOST_CLOCK_KEYS = ["start_ns", "end_ns"];
-const FIGURES = /(_ns|_bytes|percent|samples|faults|leaked|cached|expected)$/u;
+const AMOUNTS = ["count", "ns", "bytes", "percent"];
+const FIRST_TABS = ["functions", "calls", "sites", "ioctls", "ranges"];
 
 // Each gives the rows of one item, as maps: counters are named by the input, and may be called anything.
 function plainRow({ counters, ...cells }) {
@@ -36,19 +35,18 @@ function isBlank(cell) {
   return cell === null || cell === undefined || cell === false || cell.length === 0;
 }
 
-function columnFor(key, rows, timeKeys) {
+function columnFor(key, type, rows) {
   const value = row => row.get(key);
   const example = rows.map(value).find(cell => !isBlank(cell));
   const title = titleOf(key);
-  if (HOST_CLOCK_KEYS.includes(key)) return null;
-  if (example === undefined && !FIGURES.test(key)) return null;
-  if (key === "stack") return stackColumn(title, value);
+  if (type === "clock" || (example === undefined && !AMOUNTS.includes(type))) return null;
+  if (Array.isArray(example)) {
+    return type === "stack" ? stackColumn(title, value) : { title, value: row => value(row)?.join(", ") };
+  }
   if (example === true) return { title, value, text: isSo => isSo ? "yes" : "no" };
-  if (Array.isArray(example)) return { title, value: row => value(row)?.join(", ") };
   if (typeof example === "string") return { title, value };
-  const format = IDENTIFIERS.test(key) ? String : formatOf(timeKeys.includes(key) ? "ns" : key);
-  const text = (number, row) => row.get("unit") === "ns" ? formatOf("ns")(number) : format(number);
-  return { title, value, text, isNumber: true, isShare: key.endsWith("percent") };
+  const text = (number, row) => type === "id" ? String(number) : formatOf(row.get("unit") === "ns" ? "ns" : type)(number);
+  return { title, value, text, isNumber: true, isShare: type === "percent" };
 }
 
 function memoryRows(report) {
@@ -56,23 +54,25 @@ function memoryRows(report) {
     .map(kind => ({ kind, ...report[kind] }));
 }
 
-// A tab's name, its path in the report, and how an item becomes rows.
-const REPORT_TABLES = [
-  ["functions"], ["calls"], ["sites"], ["ioctls"], ["ranges"], ["in progress", "in_progress"],
-  ["activities", "activities", activityRow], ["memory"], ["allocations"], ["threads"],
-  ["processes", "processes", rowForEachPhase], ["ranks", "ranks.phases"], ["counters", "counters", counterRows],
-  ["driver threads", "driver_threads.functions"], ["CPUs", "cpus"],
-];
+// The tables whose phases become columns, and the type of those.
+const PIVOTS = { activities: [activityRow, "percent"], counters: [counterRows, "number"] };
 
-export function reportTables({ report, omitted }, showFunction) {
+function tabOrder({ name }) {
+  return FIRST_TABS.includes(name) ? FIRST_TABS.indexOf(name) : FIRST_TABS.length;
+}
+
+export function reportTables({ report, omitted, tabs }, showFunction) {
   const functions = [...report.functions].sort((one, other) => other.self_percent - one.self_percent);
   const lists = { ...report, functions, memory: memoryRows(report) };
-  const timeKeys = report.counters.filter(counter => counter.unit === "ns").map(counter => counter.name);
-  const tables = REPORT_TABLES.map(([name, path = name, rowsOf = plainRow]) => {
+  const timeTypes = report.counters.filter(counter => counter.unit === "ns").map(counter => [counter.name, "ns"]);
+  const tables = [...tabs].sort((one, other) => tabOrder(one) - tabOrder(other)).map(tab => {
+    const { name, path } = tab;
+    const [rowsOf, otherType] = PIVOTS[path] ?? [tab.by_phase ? rowForEachPhase : plainRow, "number"];
+    const types = new Map([...timeTypes, ...Object.entries(tab.types)]);
     const list = path.split(".").reduce((part, key) => part?.[key], lists) ?? [];
     const rows = list.flatMap(item => rowsOf(item));
     const keys = new Set(rows.flatMap(row => [...row.keys()]));
-    const columns = [...keys].map(key => columnFor(key, rows, timeKeys)).filter(Boolean);
+    const columns = [...keys].map(key => columnFor(key, types.get(key) ?? otherType, rows)).filter(Boolean);
     return { name, note: count(list.length + (omitted[path] ?? 0)), rows, columns, omitted: omitted[path] };
   });
   if (tables[0].rows.length && showFunction) {

@@ -5,10 +5,6 @@ import { plotsSection } from "./plot.js";
 import { Table, stackColumn, tablesSection } from "./table.js";
 import { count, duration, formatOf, titleOf } from "./units.js";
 
-const SECTION_NAMES = {
-  column: "columns", run: "runs", phase: "phases", activity: "activities", call: "calls", ioctl: "ioctls",
-  function: "functions",
-};
 const CHANGE_MARKS = { higher: "▲", lower: "▼" };
 const PLOTTED_ROWS = 4;
 
@@ -61,7 +57,7 @@ function figureTables({ cases, groups, rows, parameters }, omitted) {
     ...order.map(place => spreadColumn(titleFor(cases[place]), row => row.cells[place], row => formatOf(row.metric))),
   ];
   return Object.entries(rows).filter(([, list]) => list.length).map(([name, list]) => ({
-    name: SECTION_NAMES[name] ?? name,
+    name: `${name.replace(/y$/u, "ie")}s`,
     columns,
     omitted: omitted[`rows.${name}`],
     ...["column", "run"].includes(name) ? { rows: list } : { parts: partsOf(list, columns) },

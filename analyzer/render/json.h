@@ -1,6 +1,6 @@
-/* What prof's and stat's JSON share. */
-#ifndef GP_JSON_PRINT_H
-#define GP_JSON_PRINT_H
+/* Prints a JSON document. */
+#ifndef GP_RENDER_JSON_H
+#define GP_RENDER_JSON_H
 #include "base/message.h"
 #include "tables/json_values.h"
 

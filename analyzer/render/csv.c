@@ -1,31 +1,8 @@
-/* One list of the JSON report as CSV, under the same names. */
+#include "render/csv.h"
+
 #include "base/message.h"
 #include "base/table.h"
-#include "render/formats/formats.h"
-#include "render/report_json.h"
-
-/* The columns that a table has even when it has no rows. */
-static const struct {
-	const char *table;
-	const char *columns[8];
-} leading_columns[] = {
-	{ "functions", { "name", "module", "self_percent", "total_percent" } },
-	{ "phases", { "phase", "wall_ns", "cpu_ns", "samples", "percent" } },
-	{ "processes", { "pid", "command", "rank" } },
-	{ "cpus", { "cpu", "samples" } },
-	{ "threads", { "pid", "tid", "name", "phase" } },
-	{ "calls", { "name", "phase", "count", "errors", "wall_ns", "max_ns" } },
-	{ "ranges", { "name", "phase", "count", "wall_ns", "max_ns" } },
-	{ "sites", { "name", "stack", "count", "wall_ns" } },
-	{ "ioctls", { "name", "detail", "phase", "count", "errors", "wall_ns", "cpu_ns" } },
-	{ "activities", { "name", "percent" } },
-	{ "findings", { "id", "message" } },
-};
-
-static bool is_row_list(const json_t *value)
-{
-	return json_is_array(value) && (!json_array_size(value) || json_is_object(json_array_get(value, 0)));
-}
+#include "tables/report.h"
 
 /* Copies source's cells into flat. Those of an inner object are named OUTER.INNER. */
 static int flatten(json_t *flat, json_t *source, const char *outer)
@@ -46,19 +23,6 @@ static int flatten(json_t *flat, json_t *source, const char *outer)
 			return -ENOMEM;
 	}
 	return 0;
-}
-
-static int fail_unknown_table(json_t *tables, const char *table)
-{
-	char names[512] = "";
-	const char *name;
-	json_t *value;
-
-	json_object_foreach(tables, name, value)
-		if (is_row_list(value))
-			snprintf(names + strlen(names), sizeof(names) - strlen(names), "%s%s",
-				 *names ? ", " : "", name);
-	return gp_fail("--table: '%s' is not a table; choose one of %s", table, names);
 }
 
 static json_t *add_row(json_t *rows, json_t *source)
@@ -98,17 +62,12 @@ static int add_rows(json_t *rows, json_t *source, bool has_row_for_each_phase)
 }
 
 /* The keys of columns are the header, in order. */
-static int gather_columns(json_t *columns, const char *table, json_t *rows)
+static int gather_columns(json_t *columns, const struct gp_schema *schema, json_t *rows)
 {
-	size_t index;
-	json_t *row;
-
-	for (size_t i = 0; i < GP_COUNT(leading_columns); i++)
-		for (const char *const *name = leading_columns[i].columns;
-		     *name && !strcmp(table, leading_columns[i].table); name++)
-			if (json_object_set_new(columns, *name, json_null()))
-				return -ENOMEM;
-	json_array_foreach(rows, index, row)
+	for (const char *const *name = schema->csv_first; name && *name; name++)
+		if (json_object_set_new(columns, *name, json_null()))
+			return -ENOMEM;
+	gp_each_row(row, rows)
 		if (json_object_update_missing(columns, row))
 			return -ENOMEM;
 	return 0;
@@ -170,16 +129,16 @@ static int put_row(json_t *columns, const json_t *row, FILE *out)
 	return 0;
 }
 
-static int put_table(const char *table, const json_t *list, FILE *out)
+static int put_table(const struct gp_schema *schema, const json_t *list, FILE *out)
 {
 	json_t *rows = json_array();
 	json_t *columns = json_object();
 	int err = rows && columns ? 0 : -ENOMEM;
 
 	for (size_t i = 0; !err && i < json_array_size(list); i++)
-		err = add_rows(rows, json_array_get(list, i), !strcmp(table, "processes"));
+		err = add_rows(rows, json_array_get(list, i), schema->has_row_for_each_phase);
 	if (!err)
-		err = gather_columns(columns, table, rows);
+		err = gather_columns(columns, schema, rows);
 	if (!err && json_object_size(columns))
 		err = put_row(columns, NULL, out);
 	for (size_t i = 0; !err && i < json_array_size(rows); i++)
@@ -189,18 +148,45 @@ static int put_table(const char *table, const json_t *list, FILE *out)
 	return err ? gp_fail_memory() : 0;
 }
 
-int gp_export_csv(const struct gp_summary *summary, const char *table, FILE *out)
-{
-	json_t *report = gp_report_json(summary);
-	json_t *tables = json_object();
-	int err = report && tables && !flatten(tables, report, "") ? 0 : gp_fail_memory();
-	json_t *list = json_object_get(tables, table);
+struct search {
+	struct gp_report report;
+	const char *path;
+	const struct gp_schema *schema;
+	const json_t *list;
+	struct gp_sentence others;
+};
 
-	if (!err)
-		err = is_row_list(list) ? put_table(table, list, out) : fail_unknown_table(tables, table);
-	if (!err && !json_array_size(list))
-		gp_warn("the table is empty: the input has no %s in this selection", table);
-	json_decref(tables);
-	json_decref(report);
+static void try_table(const struct gp_column *outer, const struct gp_column *table, void *context)
+{
+	struct search *search = context;
+	const json_t *record = outer ? gp_report_get(&search->report, outer->name) : NULL;
+	struct gp_sentence path = gp_table_path(outer, table);
+
+	if (json_is_null(record))
+		return;
+	search->others =
+		gp_sentence("%s%s%s", search->others.text, *search->others.text ? ", " : "", path.text);
+	if (strcmp(path.text, search->path) != 0)
+		return;
+	search->schema = table->inner;
+	search->list =
+		outer ? json_object_get(record, table->name) : gp_report_get(&search->report, table->name);
+}
+
+int gp_export_csv(const struct gp_summary *summary, const char *path, FILE *out)
+{
+	struct search search = { .report.summary = summary, .path = path };
+	int err;
+
+	gp_report_visit_tables(try_table, &search);
+	if (search.report.out_of_memory)
+		err = gp_fail_memory();
+	else if (!search.schema)
+		err = gp_fail("--table: '%s' is not a table; choose one of %s", path, search.others.text);
+	else
+		err = put_table(search.schema, search.list, out);
+	if (!err && !json_array_size(search.list))
+		gp_warn("the table is empty: the input has no %s in this selection", path);
+	gp_report_free(&search.report);
 	return err;
 }

@@ -1,0 +1,85 @@
+#include "check/names.h"
+
+#include <ctype.h>
+#include <fnmatch.h>
+
+#include "base/numbers.h"
+#include "model/findings.h"
+#include "model/request_names.h"
+
+bool gp_step_matches(const struct gp_step *step, const char *name)
+{
+	bool is_glob = !step->is_quoted && strpbrk(step->text, "*?");
+
+	return !strcmp(step->text, name) || (is_glob && !fnmatch(step->text, name, 0));
+}
+
+#define NEAR_NAME_BYTES sizeof(((struct gp_name_search *)0)->nearest)
+
+/* Levenshtein's, without regard to case. Both are shorter than NEAR_NAME_BYTES. */
+static size_t edit_distance(const char *a, const char *b)
+{
+	size_t row[NEAR_NAME_BYTES] = { 0 }, length = strlen(b);
+
+	for (size_t j = 0; j <= length; j++)
+		row[j] = j;
+	for (; *a; a++) {
+		size_t diagonal = row[0]++;
+
+		for (size_t j = 1; j <= length; j++) {
+			bool differs = tolower((unsigned char)*a) != tolower((unsigned char)b[j - 1]);
+			size_t best = gp_min(diagonal + differs, gp_min(row[j], row[j - 1]) + 1);
+
+			diagonal = row[j];
+			row[j] = best;
+		}
+	}
+	return row[length];
+}
+
+void gp_name_search_try(struct gp_name_search *search, const char *name)
+{
+	const char *wanted = search->wanted->text;
+
+	search->found |= gp_step_matches(search->wanted, name);
+	if (search->found || strlen(name) >= NEAR_NAME_BYTES || strlen(wanted) >= NEAR_NAME_BYTES)
+		return;
+	size_t distance = edit_distance(wanted, name);
+
+	if (distance > 1 + strlen(wanted) / 4 || (*search->nearest && distance >= search->distance))
+		return;
+	search->distance = distance;
+	snprintf(search->nearest, sizeof(search->nearest), "%s", name);
+}
+
+void gp_name_search_vocabulary(struct gp_name_search *search, enum gp_vocabulary vocabulary,
+			       const struct gp_summary *summary)
+{
+	static const char *const call_names[] = {
+#include "cuda_call_names.inc"
+	};
+
+	switch (vocabulary) {
+	case GP_CALL_NAMES:
+		for (size_t i = 0; i < GP_COUNT(call_names); i++)
+			gp_name_search_try(search, call_names[i]);
+		break;
+	case GP_IOCTL_NAMES:
+		search->found |= gp_request_name_is_known(search->wanted->text);
+		break;
+	case GP_ACTIVITY_NAMES:
+		gp_each(name, &summary->rules.names)
+			gp_name_search_try(search, *name);
+		break;
+	case GP_FINDING_NAMES:
+		for (const struct gp_finding_kind *kind = gp_finding_kinds; kind->id; kind++)
+			gp_name_search_try(search, kind->id);
+		break;
+	case GP_MEMORY_NAMES:
+		for (enum gp_memory_kind kind = 0; kind < GP_MEMORY_KINDS; kind++)
+			gp_name_search_try(search, gp_memory_kind_name(kind));
+		break;
+	case GP_ANY_NAME:
+		break;
+	}
+}

@@ -1,0 +1,109 @@
+#include "tables/rows.h"
+
+#include <stdio.h>
+
+#define NOTABLE_ROWS 4
+#define SITE_FUNCTIONS 2
+
+json_t *gp_rows_build(struct gp_rows *rows)
+{
+	rows->profile = rows->summary->profile;
+	rows->list = json_array();
+	rows->schema->fill(rows);
+	return rows->list;
+}
+
+json_t *gp_record_build(struct gp_rows *rows)
+{
+	json_t *list = gp_rows_build(rows), *record = json_incref(json_array_get(list, 0));
+
+	json_decref(list);
+	return record;
+}
+
+void gp_rows_fail(struct gp_rows *rows)
+{
+	json_decref(rows->list);
+	rows->list = NULL;
+}
+
+static bool text_takes(struct gp_rows *rows, enum gp_interest interest)
+{
+	size_t limit = rows->top ? rows->top
+				 : rows->schema->text.row_count + (interest == GP_NOTABLE ? NOTABLE_ROWS : 0);
+
+	if ((interest == GP_WITH_TOP && !rows->top) || (interest == GP_WITH_ALL && rows->top != GP_ALL_ROWS))
+		return false;
+	bool has_room = !rows->schema->text.row_count || json_array_size(rows->list) < limit;
+
+	rows->omitted_count += !has_room;
+	return has_room;
+}
+
+bool gp_rows_begin(struct gp_rows *rows, enum gp_interest interest)
+{
+	if (rows->is_for_text && !text_takes(rows, interest))
+		return false;
+	rows->row = json_object();
+	rows->column = rows->schema->columns;
+	gp_json_append(&rows->list, rows->row);
+	return rows->list;
+}
+
+bool gp_rows_wants_cell(const struct gp_rows *rows)
+{
+	return rows->list && (!rows->only || rows->only == rows->column) &&
+	       (rows->is_for_text || !(rows->column->flags & GP_TEXT_ONLY));
+}
+
+void gp_rows_put(struct gp_rows *rows, json_t *cell)
+{
+	bool is_kept = gp_rows_wants_cell(rows) && !(rows->column->flags & GP_OPTIONAL && json_is_null(cell));
+
+	if (is_kept && json_object_set_new_nocheck(rows->row, rows->column->name, cell))
+		gp_rows_fail(rows);
+	rows->column++;
+}
+
+json_t *gp_rows_inner(const struct gp_rows *rows, const void *parent)
+{
+	struct gp_rows inner = { .schema = rows->column->inner, .summary = rows->summary, .parent = parent };
+
+	return rows->column->type == GP_TYPE_ROWS ? gp_rows_build(&inner) : gp_record_build(&inner);
+}
+
+/* The program's last functions, and the runtime call beneath them. */
+static json_t *end_of_site(const struct gp_profile *profile, uint32_t site)
+{
+	const char *names[SITE_FUNCTIONS + 1] = { gp_site_runtime_call(profile, site) };
+	size_t count = names[0] != NULL, most = count + SITE_FUNCTIONS;
+	char text[1024] = "";
+
+	for (; site != GP_NONE && count < most; site = profile->frames.items[site].key.caller) {
+		const struct gp_function *function = gp_frame_function(profile, site);
+
+		if (!gp_function_is_own(function))
+			continue;
+		names[count++] = function->key.name;
+		if (!strcmp(function->key.name, "main"))
+			break;
+	}
+	while (count--)
+		snprintf(text + strlen(text), sizeof(text) - strlen(text), "%s%s",
+			 gp_text_clip(names[count], 28).text, count ? GP_ARROW : "");
+	return json_string(text);
+}
+
+json_t *gp_rows_stack(const struct gp_rows *rows, uint32_t stack)
+{
+	static uint32_t functions[GP_MAX_STACK_DEPTH];
+
+	if (rows->is_for_text)
+		return end_of_site(rows->profile, stack);
+	size_t depth = gp_profile_stack(rows->profile, stack, functions);
+	json_t *names = json_array();
+
+	for (size_t i = 0; i < depth; i++)
+		gp_json_append(&names, json_string(rows->profile->functions.items[functions[i]].key.name));
+	return names;
+}
