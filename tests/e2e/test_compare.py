@@ -188,3 +188,46 @@ def test_the_report_never_replaces_an_input(tmp_path):
     for inputs in ["1.txt", "new=2.txt"], ["-p", "n=1,2", "{n}.txt"]:
         said = harness.gpuprof("compare", "-o", "./2.txt", *inputs, cwd=tmp_path, status=2).stderr
         assert "is an input" in said and (tmp_path / "2.txt").read_text() == "main;work 3\n"
+
+
+def two_runs(folder, fill):
+    """Compares two runs, to each of which fill adds its own."""
+    for name in ("before", "after"):
+        recording, thread = umon.cuda_run()
+        fill(recording, thread, name == "after")
+        recording.write(folder / name)
+    return compare(folder / "before", folder / "after")
+
+
+def test_a_peak_that_was_not_measured_is_no_gain(tmp_path):
+    def fill(recording, thread, is_after):
+        size = (1 if is_after else 8) << 20
+        recording.memory(thread, "allocate", 20, size, amount=size)
+        if is_after:
+            recording.note("memory-incomplete", "Some allocations were dropped.")
+
+    assert medians(two_runs(tmp_path, fill), "run", "managed memory", "bytes") == [8 << 20, None]
+
+
+def test_an_ioctls_cpu_time_that_was_not_measured_is_no_gain(tmp_path):
+    study = two_runs(tmp_path, lambda recording, thread, is_after:
+                     recording.ioctl(thread, 11, 16, family=2, number=37, flags=0 if is_after else 3))
+    assert medians(study, "ioctl", "UVM_REGISTER_GPU", "cpu_ns") == [MS, None]
+
+
+@pytest.mark.parametrize("is_whole, after", [(True, 100 * MS), (False, None)])
+def test_ranges_are_compared(tmp_path, is_whole, after):
+    def fill(recording, thread, is_after):
+        recording.call(thread, "load", 100, 200 if is_after else 900, umon.RANGE)
+        if is_after and not is_whole:
+            recording.note("ranges-dropped", "Some ranges were dropped.")
+
+    assert medians(two_runs(tmp_path, fill), "range", "load", "wall_ns") == [800 * MS, after]
+
+
+def test_engine_time_is_compared(tmp_path):
+    def fill(recording, thread, is_after):
+        engine = recording.event("drm-engine-render", umon.EVENT_TIME | umon.EVENT_DEVICE, "card0", capacity=1)
+        recording.counter(thread, engine, 100, 900, (20 if is_after else 130) * MS)
+
+    assert medians(two_runs(tmp_path, fill), "run", "drm-engine-render", "busy_ns") == [130 * MS, 20 * MS]
