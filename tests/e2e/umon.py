@@ -8,6 +8,7 @@ MS = 1_000_000
 ORIGIN_NS = 5_000 * MS
 ENTITIES, LAST = 1, 8
 SETUP, MODULE, ALLOCATION, FREE, LAUNCH, COPY, PREFETCH, WAIT, DESTROY, RANGE = range(1, 11)
+EVENT_TIME, EVENT_DEVICE = 2, 16
 MARKS = (
     "first_call",
     "last_setup",
@@ -217,7 +218,7 @@ class Recording:
             + struct.pack("<4IiHH", thread, self.string(name), self.string(outer), site, result, 0, kind),
         )
 
-    def ioctl(self, thread, start, end, family, number, call="", outer="", status=0):
+    def ioctl(self, thread, start, end, family, number, call="", outer="", status=0, flags=3):
         self.observe(
             18,
             start,
@@ -236,7 +237,7 @@ class Recording:
                 0,
                 0,
             ),
-            3,
+            flags,
         )
 
     def counter(self, owner, event, start, end, value, flags=0):

@@ -29,7 +29,8 @@ static size_t check_schema(const struct gp_schema *schema)
 	assert_int_equal(!schema->compared.section, !schema->compared.columns);
 	for (const char *const *name = schema->csv_first; name && *name; name++)
 		assert_non_null(gp_schema_column(schema, *name));
-	assert_true(!schema->usual || !strcmp(schema->usual, "count") || gp_schema_column(schema, schema->usual));
+	assert_true(!schema->usual || !strcmp(schema->usual, "count") ||
+		    gp_schema_column(schema, schema->usual));
 	assert_true(!schema->has_row_for_each_phase || phases);
 	gp_each_column(column, schema) {
 		assert_ptr_equal(gp_schema_column(schema, column->name), column);
@@ -60,7 +61,8 @@ static void only_what_is_asked_for_is_built(void **state)
 
 int main(void)
 {
-	const struct CMUnitTest tests[] = { cmocka_unit_test(declarations_hold_together), cmocka_unit_test(only_what_is_asked_for_is_built) };
+	const struct CMUnitTest tests[] = { cmocka_unit_test(declarations_hold_together),
+					    cmocka_unit_test(only_what_is_asked_for_is_built) };
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
