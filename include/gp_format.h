@@ -1,4 +1,4 @@
-/* The layout of umon.out files, which docs/format.md explains. Everything is little-endian, and every
+/* The layout of umon.out files; see docs/internals/format.md. Everything is little-endian, and every
  * time is CLOCK_MONOTONIC in nanoseconds; a time of 0 means "not known".
  *
  * Compatibility: append fields, with 0 meaning "not measured" or else with a flag that says it was; never

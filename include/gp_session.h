@@ -1,5 +1,5 @@
 /* How a process joins a recording, and the layout of the memory that it then shares with the collector.
- * docs/architecture.md tells the order of events. */
+ * docs/internals/architecture.md tells the order of events. */
 #ifndef GP_SESSION_H
 #define GP_SESSION_H
 #include <linux/futex.h>

@@ -1,4 +1,4 @@
-/* What the files that make findings share. docs/report.md states their thresholds. */
+/* What the files that make findings share. docs/reference/report.md states their thresholds. */
 #ifndef GP_FINDERS_H
 #define GP_FINDERS_H
 #include "base/numbers.h"

@@ -1,4 +1,4 @@
-/* Draws a process's phases from its marks. docs/report.md gives the rules. */
+/* Draws a process's phases from its marks. docs/reference/report.md gives the rules. */
 #ifndef GP_PHASES_H
 #define GP_PHASES_H
 #include "model/selection.h"

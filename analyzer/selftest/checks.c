@@ -1,4 +1,4 @@
-/* docs/selftest.md states these checks' limits. */
+/* docs/reference/selftest.md states these checks' limits. */
 #include "selftest/checks.h"
 
 #include <fnmatch.h>

@@ -1,4 +1,4 @@
-/* A finished study in each of its forms. docs/compare.md specifies them. */
+/* A finished study in each of its forms. docs/reference/compare.md specifies them. */
 #ifndef GP_DOCUMENT_H
 #define GP_DOCUMENT_H
 #include <stdio.h>

@@ -1,7 +1,7 @@
 """The surroundings that tests run programs in: drivers, compilers and privileges.
 
 Whatever this machine lacks skips the test, with the reason. Functions named *_prefix return words to put
-before a command; see docs/testing.md.
+before a command; see docs/internals/testing.md.
 """
 import atexit
 import collections

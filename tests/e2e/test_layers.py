@@ -24,7 +24,7 @@ def lint(checkout, status):
 
 def test_the_source_keeps_its_layers_and_make_lint_checks_them(checkout):
     assert lint(checkout, 0) == ""
-    assert "scripts/check-layers" in harness.make("-n", "lint", "FILES=docs/format.md").stdout
+    assert "scripts/check-layers" in harness.make("-n", "lint", "FILES=docs/internals/format.md").stdout
 
 
 def test_each_wrong_include_is_named(checkout):

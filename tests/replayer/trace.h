@@ -1,4 +1,4 @@
-/* The runtime calls of a real job, read from a table that docs/testing.md describes. */
+/* The runtime calls of a real job, read from a table that docs/internals/testing.md describes. */
 #ifndef REPLAYER_TRACE_H
 #define REPLAYER_TRACE_H
 #include <cuda_runtime_api.h>

@@ -1,5 +1,5 @@
 /* The timer level: each thread's CPU clock sends it a signal, whose handler copies its stack. The program
- * sees its own actions, masks and alternate stacks throughout. docs/timer.md has the limits.
+ * sees its own actions, masks and alternate stacks throughout. docs/internals/timer.md has the limits.
  * All of this is safe in signal handlers. */
 #ifndef GP_HOST_TIMER_H
 #define GP_HOST_TIMER_H
