@@ -43,7 +43,7 @@ static void walk_files(struct gp_recording *recording, struct gp_recording_files
 
 		recording->file = file;
 		if (!reading->error && file->size_bytes >= sizeof(file->header))
-			reading->error = gp_umon_walk(visit == gp_processes_find_range ? &rehearsal : file,
+			reading->error = gp_umon_walk(visit == gp_ranges_find ? &rehearsal : file,
 						      &reading->decoder, kind, visit_with_progress, &pass);
 	}
 }
@@ -201,7 +201,7 @@ static void read_passes(struct gp_recording *recording, struct gp_recording_file
 	if (!reading->error)
 		gp_processes_add(recording);
 	if (reading->selection->steady_range)
-		walk_files(recording, files, GP_UMON_OBSERVATIONS, gp_processes_find_range);
+		walk_files(recording, files, GP_UMON_OBSERVATIONS, gp_ranges_find);
 	if (reading->error)
 		return;
 	gp_processes_cut(recording);

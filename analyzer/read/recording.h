@@ -159,8 +159,10 @@ void gp_events_select(struct gp_recording *recording);
 
 /* processes.c: adds the run, its events, notes, processes and threads to the profile; then draws phases. */
 void gp_processes_add(struct gp_recording *recording);
-int gp_processes_find_range(void *context, const struct gp_record *record);
 void gp_processes_cut(struct gp_recording *recording);
+
+/* ranges.c */
+int gp_ranges_find(void *context, const struct gp_record *record);
 
 /* measured.c: the value of gp_profile.measured, once every recording has been read. */
 unsigned gp_recordings_measured(const struct gp_profile *profile);

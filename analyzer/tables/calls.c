@@ -1,4 +1,4 @@
-/* Calls, their sites, ioctls, NVTX ranges, and the calls that had not returned. */
+/* Calls, their sites, ioctls, and the calls that had not returned. */
 #include "tables/report.h"
 
 /* clang-format off */
@@ -41,12 +41,6 @@
 	X("status_read", FLAG, true, ioctl->flags & GP_IOCTL_STATUS, 0) \
 	X("failure", TEXT, true, gp_unless_empty(ioctl->failure), 0) \
 	X("request", TEXT, true, request_of(ioctl).text, GP_TEXT_ONLY, "Request")
-
-#define RANGE_COLUMNS(X) \
-	X("name", TEXT, true, range->key.name, GP_NAME, "Range", .width = 60) \
-	GP_PHASE_COLUMN(X, range->key.phase) \
-	COUNT_COLUMN(X, range->totals) \
-	TIME_COLUMNS(X, range->totals, true)
 
 #define IN_PROGRESS_COLUMNS(X) \
 	X("pid", ID, true, rows->profile->processes.items[thread->process].pid, 0, "PID") \
@@ -170,24 +164,6 @@ const struct gp_schema gp_ioctls = {
 	.tab = "ioctls",
 	.csv_first = GP_NAMES("name", "detail", "phase", "count", "errors", "wall_ns", "cpu_ns"),
 	.compared = { "ioctl", GP_NAMES("wall_ns", "cpu_ns", "count", "errors") },
-};
-
-static void fill_ranges(struct gp_rows *rows)
-{
-	gp_each(range, &rows->summary->ranges)
-		GP_ADD_ROW(RANGE_COLUMNS, GP_ORDINARY);
-}
-
-const struct gp_schema gp_ranges = {
-	GP_COLUMNS(RANGE_COLUMNS),
-	.fill = fill_ranges,
-	.usual = "count",
-	.needs = GP_OF_CALLS,
-	.gaps = GP_NAMES("ranges-dropped", "ranges-unnamed", "ranges-unseen"),
-	.text = { "NVTX ranges", GP_NAMES("wall_ns", "count", "max_ns", "phase", "name"), 6 },
-	.tab = "ranges",
-	.csv_first = GP_NAMES("name", "phase", "count", "wall_ns", "max_ns"),
-	.compared = { "range", GP_NAMES("wall_ns", "count") },
 };
 
 static void fill_in_progress(struct gp_rows *rows)

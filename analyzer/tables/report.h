@@ -6,13 +6,15 @@
 extern const struct gp_schema gp_report_schema;
 
 /* calls.c */
-extern const struct gp_schema gp_calls, gp_sites, gp_ioctls, gp_ranges, gp_in_progress;
+extern const struct gp_schema gp_calls, gp_sites, gp_ioctls, gp_in_progress;
 /* counters.c */
 extern const struct gp_schema gp_threads, gp_counters, gp_series;
 /* memory.c; a kind's parent is its struct gp_memory_summary */
 extern const struct gp_schema gp_managed_memory, gp_plain_memory, gp_allocations;
 /* processes.c */
 extern const struct gp_schema gp_phases, gp_processes, gp_ranks, gp_rank_phases;
+/* ranges.c */
+extern const struct gp_schema gp_ranges;
 /* samples.c */
 extern const struct gp_schema gp_cpus, gp_functions, gp_activities, gp_firmware_polling, gp_driver_threads,
 	gp_driver_functions;
