@@ -247,12 +247,19 @@ struct gp_site {
 	uint8_t blocks[][GP_SITE_BLOCK_BYTES];
 };
 
+/* Further actions, which no file holds. Memory from cuMemCreate lasts until its last release or unmapping. */
+enum gp_mapping_action {
+	GP_MEMORY_MAP = 64,
+	GP_MEMORY_UNMAP,
+	GP_MEMORY_RETAIN,
+};
+
 struct gp_memory_event {
 	uint64_t call_start;
 	uint64_t call_end;
 	uint64_t address;
 	uint64_t size_bytes;
-	uint64_t context; /* whose end frees an allocation; 0 for none */
+	uint64_t owner; /* the context whose end frees an allocation, or 0; of a mapping, its handle */
 	uint32_t flags;
 	uint16_t call;
 	uint8_t action : 7;    /* enum gp_memory_action */

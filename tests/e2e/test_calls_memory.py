@@ -79,3 +79,24 @@ def test_an_unknown_version_is_counted_and_not_read(tmp_path):
     _, report = calls.record(tmp_path, [calls.loader(), "newer_driver", newer_driver(tmp_path), "unknown"])
     assert calls.count(report, "cuMemAlloc") == 1 and report["device"]["leaked_bytes"] is None
     assert "memory-incomplete" in calls.notes(report)
+
+
+def healthy(folder, scene, **settings):
+    return calls.record(folder, [cuda.program("calls/healthy.c"), scene], **settings)[1]
+
+
+def test_contexts_in_turn_do_not_add_up(tmp_path):
+    assert totals(healthy(tmp_path, "many_contexts"), "device") == (100, 100 * MIB, MIB, 0)
+
+
+@pytest.mark.parametrize("reused_handle", [0, 7])
+def test_released_memory_lasts_while_it_is_mapped(tmp_path, reused_handle):
+    report = healthy(tmp_path, "mappings", handle=reused_handle)
+    assert totals(report, "device") == (5, 5 << 30, 4 << 30, 1 << 30)
+    assert harness.total(report["allocations"], "freed") == 4
+
+
+def test_a_pool_gives_its_own_kind_of_memory(tmp_path):
+    report = healthy(tmp_path, "pools", env=cuda.need_level("user"))
+    assert [report[kind]["bytes"] for kind in ("managed", "device", "pinned")] == [MIB, 2 * MIB, 4 * MIB]
+    assert report["managed"]["faults"] == 256

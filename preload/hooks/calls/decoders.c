@@ -6,20 +6,27 @@
 #include "calls/contexts.h"
 #include "calls/entries.h"
 #include "calls/objects.h"
+#include "calls/pools.h"
 
 /* The arguments, in order. */
 enum signature {
-	UNKNOWN,    /* another version of a call that handles memory */
-	LOOKUP,	    /* name, where the function goes */
-	CONTEXT,    /* as its enum gp_context_change says */
-	OUT_POOLED, /* where the address goes, size; it outlives its context */
-	OUT_SIZE,   /* where the address goes, size */
-	OUT_FLAGS,  /* the same, flags */
-	OUT_PITCH,  /* where the address goes, where the pitch goes, width, height */
-	OUT_HANDLE, /* where the handle goes, size, CUmemAllocationProp */
-	RANGE,	    /* address, size */
+	UNKNOWN,       /* another version of a call that handles memory */
+	LOOKUP,	       /* name, where the function goes */
+	CONTEXT,       /* as its enum gp_context_change says */
+	POOL_NEW,      /* where the pool goes, CUmemPoolProps */
+	POOL_FOUND,    /* where the pool goes, CUmemLocation, CUmemAllocationType */
+	POOL_END,      /* pool */
+	OUT_POOLED,    /* where the address goes, size; it outlives its context */
+	OUT_FROM_POOL, /* the same, pool */
+	OUT_SIZE,      /* where the address goes, size */
+	OUT_FLAGS,     /* the same, flags */
+	OUT_PITCH,     /* where the address goes, where the pitch goes, width, height */
+	OUT_HANDLE,    /* where the handle goes, size, CUmemAllocationProp */
+	RANGE,	       /* address, size */
 	RANGE_FLAGS,
-	RANGES, /* addresses, sizes, count */
+	MAPPING,	/* address, size, offset, handle */
+	OUT_BY_ADDRESS, /* where a handle goes, an address that it is mapped at */
+	RANGES,		/* addresses, sizes, count */
 	ADDRESS,
 	HANDLE,
 };
@@ -47,16 +54,24 @@ static const struct decoder {
 	{ "cuDevicePrimaryCtxRetain", CHANGES(RETAIN) },
 	{ "cuDevicePrimaryCtxRelease", CHANGES(RELEASE) },
 	{ "cuDevicePrimaryCtxReset", CHANGES(RESET) },
+	{ "cuMemPoolCreate", POOL_NEW, 0, 0 },
+	{ "cuMemGetDefaultMemPool", POOL_FOUND, 0, 0 },
+	{ "cuMemGetMemPool", POOL_FOUND, 0, 0 },
+	{ "cuMemPoolDestroy", POOL_END, 0, 0 },
+	{ "cudaMemPoolCreate", POOL_NEW, 0, 0 },
+	{ "cudaMemGetDefaultMemPool", POOL_FOUND, 0, 0 },
+	{ "cudaMemGetMemPool", POOL_FOUND, 0, 0 },
+	{ "cudaMemPoolDestroy", POOL_END, 0, 0 },
 	{ "cuMemAllocManaged", ALLOCATES(OUT_FLAGS, MANAGED) },
 	{ "cudaMallocManaged", ALLOCATES(OUT_FLAGS, MANAGED) },
 	{ "cuMemAlloc_v2", ALLOCATES(OUT_SIZE, DEVICE) },
 	{ "cuMemAllocAsync", ALLOCATES(OUT_POOLED, DEVICE) },
-	{ "cuMemAllocFromPoolAsync", ALLOCATES(OUT_POOLED, DEVICE) },
+	{ "cuMemAllocFromPoolAsync", ALLOCATES(OUT_FROM_POOL, DEVICE) },
 	{ "cuMemAllocPitch_v2", ALLOCATES(OUT_PITCH, DEVICE) },
 	{ "cuMemCreate", ALLOCATES(OUT_HANDLE, DEVICE) },
 	{ "cudaMalloc", ALLOCATES(OUT_SIZE, DEVICE) },
 	{ "cudaMallocAsync", ALLOCATES(OUT_POOLED, DEVICE) },
-	{ "cudaMallocFromPoolAsync", ALLOCATES(OUT_POOLED, DEVICE) },
+	{ "cudaMallocFromPoolAsync", ALLOCATES(OUT_FROM_POOL, DEVICE) },
 	{ "cudaMallocPitch", ALLOCATES(OUT_PITCH, DEVICE) },
 	{ "cuMemAllocHost_v2", ALLOCATES(OUT_SIZE, PINNED) },
 	{ "cuMemHostAlloc", ALLOCATES(OUT_FLAGS, PINNED) },
@@ -70,6 +85,9 @@ static const struct decoder {
 	{ "cuMemFreeHost", DOES(ADDRESS, FREE) },
 	{ "cuMemHostUnregister", DOES(ADDRESS, FREE) },
 	{ "cuMemRelease", DOES(HANDLE, FREE) },
+	{ "cuMemMap", DOES(MAPPING, MAP) },
+	{ "cuMemUnmap", DOES(RANGE, UNMAP) },
+	{ "cuMemRetainAllocationHandle", DOES(OUT_BY_ADDRESS, RETAIN) },
 	{ "cudaFree", DOES(ADDRESS, FREE) },
 	{ "cudaFreeAsync", DOES(ADDRESS, FREE) },
 	{ "cudaFreeHost", DOES(ADDRESS, FREE) },
@@ -92,14 +110,12 @@ enum {
 	DECODER_COUNT = sizeof(decoders) / sizeof(decoders[0]),
 };
 
-/* The start of CUmemAllocationProp. */
+/* The start of CUmemAllocationProp, and of CUmemPoolProps. */
 struct allocation_properties {
 	uint32_t type;
 	uint32_t handle_types;
 	uint32_t location_type;
 };
-
-#define CU_MEM_LOCATION_TYPE_DEVICE 1
 
 static bool is_version_of(const struct decoder *decoder, const char *name, size_t length)
 {
@@ -107,7 +123,8 @@ static bool is_version_of(const struct decoder *decoder, const char *name, size_
 	       gp_length_without_version(decoder->symbol) == length;
 }
 
-/* Every version of cuGetProcAddress, and of a call on contexts, has begun with the same arguments. */
+/* Every version of cuGetProcAddress, and of a call on contexts or pools, has begun with the same arguments.
+ */
 static uint8_t for_other_version(uint8_t sibling)
 {
 	return gp_decoder_is_for_memory(sibling) ? OTHER_VERSION : sibling;
@@ -150,7 +167,7 @@ uint8_t gp_decoder_of_function(const void *function, const char *name)
 
 bool gp_decoder_is_for_memory(uint8_t decoder)
 {
-	return decoder && decoders[decoder].signature != LOOKUP && decoders[decoder].signature != CONTEXT;
+	return decoder == OTHER_VERSION || decoders[decoder].signature >= OUT_POOLED;
 }
 
 void gp_decode_lookup(uint8_t decoder, const uint64_t arguments[GP_DECODED_ARGUMENTS])
@@ -164,10 +181,25 @@ void gp_decode_lookup(uint8_t decoder, const uint64_t arguments[GP_DECODED_ARGUM
 	errno = saved_errno;
 }
 
-/* The collector asks the kernel for the addresses of faults only once managed memory exists. */
-void gp_decoder_prepare(uint8_t decoder, gp_thread_calls *calls)
+static enum gp_memory_kind kind_described(uint64_t address)
 {
-	if (decoders[decoder].signature == OUT_FLAGS && decoders[decoder].kind == GP_MEMORY_MANAGED &&
+	const struct allocation_properties *properties = (const void *)address;
+
+	return properties ? gp_memory_kind_of(properties->type, properties->location_type) : GP_MEMORY_DEVICE;
+}
+
+static enum gp_memory_kind kind_allocated(uint8_t decoder, const uint64_t arguments[GP_DECODED_ARGUMENTS])
+{
+	return decoders[decoder].signature == OUT_FROM_POOL ? gp_pool_kind(arguments[2])
+							    : decoders[decoder].kind;
+}
+
+/* The collector asks the kernel for the addresses of faults only once managed memory exists. */
+void gp_decoder_prepare(uint8_t decoder, const uint64_t arguments[GP_DECODED_ARGUMENTS],
+			gp_thread_calls *calls)
+{
+	if (decoder != OTHER_VERSION && decoders[decoder].action == GP_MEMORY_ALLOCATE &&
+	    kind_allocated(decoder, arguments) == GP_MEMORY_MANAGED &&
 	    atomic_load(&calls->process->awaits_managed) && gp_send(GP_MESSAGE_MANAGED_AHEAD, "", 0)) {
 		struct gp_shared_process_calls *process = calls->process;
 		uint64_t start = gp_tick(calls);
@@ -204,23 +236,25 @@ void gp_decode_memory(uint8_t decoder, const uint64_t arguments[GP_DECODED_ARGUM
 		      const struct gp_finished_call *call)
 {
 	enum signature signature = decoders[decoder].signature;
-	const struct allocation_properties *properties = (const void *)arguments[2];
 	bool gives_address = signature >= OUT_POOLED && signature <= OUT_HANDLE;
+	bool outlives_context =
+		signature == OUT_POOLED || signature == OUT_FROM_POOL || signature == OUT_HANDLE;
 	struct gp_memory_event event = {
 		.call_start = call->start,
 		.call_end = call->end,
-		.address = gives_address ? word_at(arguments[0], 0) : arguments[0],
+		.address = gives_address ? word_at(arguments[0], 0) : arguments[signature == OUT_BY_ADDRESS],
 		.size_bytes = signature == OUT_PITCH ? word_at(arguments[1], 0) * arguments[3] : arguments[1],
-		.context = signature == OUT_POOLED || signature == OUT_HANDLE ? 0 : gp_context_current(calls),
+		.owner = signature == MAPPING ? arguments[3]
+			 : outlives_context   ? 0
+					      : gp_context_current(calls),
 		.flags = signature == OUT_FLAGS || signature == RANGE_FLAGS ? (uint32_t)arguments[2] : 0,
 		.call = call->key.outer ? call->key.outer : call->key.name,
 		.action = decoders[decoder].action,
 		.is_handle = signature == OUT_HANDLE || signature == HANDLE,
-		.kind = decoders[decoder].kind,
+		.kind = signature == OUT_HANDLE ? kind_described(arguments[2])
+						: kind_allocated(decoder, arguments),
 	};
 
-	if (signature == OUT_HANDLE && properties && properties->location_type != CU_MEM_LOCATION_TYPE_DEVICE)
-		event.kind = GP_MEMORY_PINNED;
 	if (signature == UNKNOWN)
 		note_loss(calls, GP_TROUBLE_MEMORY_UNKNOWN);
 	else if (signature != RANGES)
@@ -232,9 +266,24 @@ void gp_decode_memory(uint8_t decoder, const uint64_t arguments[GP_DECODED_ARGUM
 	}
 }
 
-void gp_decode_context(uint8_t decoder, const uint64_t arguments[GP_DECODED_ARGUMENTS],
-		       gp_thread_calls *calls, const struct gp_finished_call *call)
+static bool decode_pool(enum signature signature, const uint64_t arguments[GP_DECODED_ARGUMENTS])
 {
+	const uint32_t *location_type = (const void *)arguments[1];
+
+	if (signature == POOL_NEW)
+		return gp_pool_set_kind(word_at(arguments[0], 0), kind_described(arguments[1]));
+	if (signature == POOL_FOUND)
+		return gp_pool_set_kind(
+			word_at(arguments[0], 0),
+			gp_memory_kind_of((uint32_t)arguments[2], location_type ? *location_type : 0));
+	return signature != POOL_END || gp_pool_set_kind(arguments[0], GP_MEMORY_DEVICE);
+}
+
+void gp_decode_owner(uint8_t decoder, const uint64_t arguments[GP_DECODED_ARGUMENTS], gp_thread_calls *calls,
+		     const struct gp_finished_call *call)
+{
+	if (!decode_pool(decoders[decoder].signature, arguments))
+		note_loss(calls, GP_TROUBLE_MEMORY_UNKNOWN);
 	if (decoders[decoder].signature != CONTEXT)
 		return;
 	enum gp_context_change change = decoders[decoder].action;

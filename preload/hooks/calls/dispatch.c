@@ -275,7 +275,7 @@ __attribute__((noinline)) static uint64_t dispatch_fully(GP_REGISTER_PARAMETERS,
 	bool held_first_work = around.name && calls->holds_first_work;
 
 	if (decodes_memory)
-		gp_decoder_prepare(entry->decoder, calls);
+		gp_decoder_prepare(entry->decoder, arguments, calls);
 	inside.decodes_memory |= decodes_memory;
 	calls->holds_first_work = held_first_work;
 
@@ -292,7 +292,7 @@ __attribute__((noinline)) static uint64_t dispatch_fully(GP_REGISTER_PARAMETERS,
 	if (decodes_memory && (!call.result || (call.expected && gp_result_is_too_late(call.result))))
 		gp_decode_memory(entry->decoder, arguments, calls, &call);
 	if (entry->decoder && !call.result)
-		gp_decode_context(entry->decoder, arguments, calls, &call);
+		gp_decode_owner(entry->decoder, arguments, calls, &call);
 	leave(calls, &enclosing);
 	calls->holds_first_work = held_first_work;
 	set_rare_marks(thread, entry->nature, call.end);

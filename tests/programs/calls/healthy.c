@@ -4,6 +4,7 @@
 #include "scenes.h"
 
 #define MIB ((size_t)1 << 20)
+#define GIB ((size_t)1 << 30)
 
 static CUcontext open_device(CUdevice device)
 {
@@ -87,6 +88,64 @@ static void contexts(char **arguments)
 	CHECK(!cuDevicePrimaryCtxRelease(2));
 }
 
+static void many_contexts(char **arguments)
+{
+	(void)arguments;
+	for (int i = 0; i < 100; i++) {
+		open_device(0);
+		allocate(MIB);
+		CHECK(!cuDevicePrimaryCtxRelease(0));
+	}
+}
+
+static CUmemGenericAllocationHandle create_and_map(CUdeviceptr address)
+{
+	CUmemAllocationProp properties = { .type = CU_MEM_ALLOCATION_TYPE_PINNED,
+					   .location.type = CU_MEM_LOCATION_TYPE_DEVICE };
+	CUmemGenericAllocationHandle handle;
+
+	CHECK(!cuMemCreate(&handle, GIB, &properties, 0) && !cuMemMap(address, GIB, 0, handle, 0));
+	return handle;
+}
+
+static void mappings(char **arguments)
+{
+	const CUdeviceptr base = 64 * GIB;
+	CUmemGenericAllocationHandle handle;
+
+	(void)arguments;
+	open_device(0);
+	for (size_t i = 0; i < 4; i++)
+		CHECK(!cuMemRelease(create_and_map(base + i * GIB)));
+	CHECK(!cuMemUnmap(base, 3 * GIB));
+	/* As NCCL frees: the first release only undoes the retain. */
+	create_and_map(base);
+	CHECK(!cuMemRetainAllocationHandle(&handle, (void *)base) && !cuMemRelease(handle) &&
+	      !cuMemUnmap(base, GIB));
+	pause_ms(20);
+	CHECK(!cuMemRelease(handle));
+}
+
+static void from_pool(unsigned type, CUmemLocationType location, size_t size_bytes)
+{
+	CUmemoryPool pool;
+	CUdeviceptr address;
+
+	CHECK(!cuMemPoolCreate(&pool, &(CUmemPoolProps){ .allocType = type, .location.type = location }));
+	CHECK(!cuMemAllocFromPoolAsync(&address, size_bytes, pool, NULL));
+	memset((void *)address, 1, size_bytes);
+}
+
+/* By number, since headers before CUDA 13 lack the managed type and the host's location. */
+static void pools(char **arguments)
+{
+	(void)arguments;
+	open_device(0);
+	from_pool(2, CU_MEM_LOCATION_TYPE_DEVICE, 1 * MIB);
+	from_pool(1, CU_MEM_LOCATION_TYPE_DEVICE, 2 * MIB);
+	from_pool(1, 3, 4 * MIB);
+}
+
 static APART void pool_refill(void)
 {
 	allocate(MIB);
@@ -109,7 +168,8 @@ static void pool(char **arguments)
 int main(int count, char **arguments)
 {
 	static const struct scene scenes[] = { SCENE(early_questions), SCENE(questions), SCENE(one_free),
-					       SCENE(contexts), SCENE(pool) };
+					       SCENE(contexts),	       SCENE(pool),	 SCENE(many_contexts),
+					       SCENE(mappings),	       SCENE(pools) };
 
 	(void)count;
 	return play_scene(scenes, COUNT(scenes), arguments);

@@ -14,16 +14,23 @@ struct allocation {
 	struct extent extent;
 	LIST_ENTRY(allocation) link;
 	uint64_t context;
+	uint32_t references; /* its own, and for a handle, its retains and its mappings */
+	uint32_t mapping_count;
 	uint64_t ready_ns;	     /* when its call returned */
 	struct gp_rec_memory rec;    /* as allocated */
 	struct gp_rec_memory faults; /* those not yet written, if its amount is not 0 */
+};
+
+struct mapping {
+	struct extent extent;
+	struct allocation *allocation;
 };
 
 struct event {
 	uint64_t order_ns;
 	uint64_t serial;
 	uint64_t address;
-	uint64_t context;
+	uint64_t owner;
 	bool is_handle;
 	bool ends_context;
 	struct gp_rec_memory rec;
@@ -34,7 +41,8 @@ struct gp_memory {
 	GP_VEC(struct event) waiting;
 	uint64_t serial;
 	void *allocations;	      /* a tsearch tree of those that are held; none overlap */
-	LIST_HEAD(, allocation) held; /* the same */
+	LIST_HEAD(, allocation) held; /* the same, and those whose handle was given out again */
+	void *mappings;		      /* a tree of struct mapping */
 	GP_VEC(struct extent) faulted;
 	uint64_t held_bytes[GP_MEMORY_KINDS];
 };
@@ -103,8 +111,53 @@ static void end_allocation(struct gp_memory *memory, struct allocation *allocati
 	    record_of(allocation, &(struct gp_rec_memory){ .record.time_ns = time_ns, .action = action }, 0));
 	memory->held_bytes[allocation->rec.kind] -= allocation->rec.size_bytes;
 	LIST_REMOVE(allocation, link);
-	tdelete(allocation, &memory->allocations, order_extents);
+	if (find(memory, allocation->extent) == allocation)
+		tdelete(allocation, &memory->allocations, order_extents);
 	free(allocation);
+}
+
+static void release(struct gp_memory *memory, struct allocation *allocation, uint64_t time_ns)
+{
+	if (!--allocation->references)
+		end_allocation(memory, allocation, GP_MEMORY_FREE, time_ns);
+}
+
+static struct mapping *find_mapping(const struct gp_memory *memory, struct extent extent)
+{
+	struct mapping *const *node = tfind(&extent, &memory->mappings, order_extents);
+
+	return node ? *node : NULL;
+}
+
+static void unmap(struct gp_memory *memory, const struct event *event)
+{
+	for (struct mapping *mapping;
+	     (mapping = find_mapping(memory, extent_of(event, event->rec.size_bytes)));) {
+		mapping->allocation->mapping_count--;
+		release(memory, mapping->allocation, event->rec.record.time_ns);
+		tdelete(mapping, &memory->mappings, order_extents);
+		free(mapping);
+	}
+}
+
+static bool map(struct gp_memory *memory, const struct event *event)
+{
+	unmap(memory, event);
+
+	/* An imported handle is another process's memory. */
+	struct allocation *allocation = find(memory, (struct extent){ event->owner, event->owner, true });
+	struct mapping *mapping = allocation ? malloc(sizeof(*mapping)) : NULL;
+
+	if (!mapping)
+		return !allocation;
+	*mapping = (struct mapping){ extent_of(event, event->rec.size_bytes), allocation };
+	if (!tsearch(mapping, &memory->mappings, order_extents)) {
+		free(mapping);
+		return false;
+	}
+	allocation->mapping_count++;
+	allocation->references++;
+	return true;
 }
 
 static bool allocate(struct gp_memory *memory, const struct event *event)
@@ -113,14 +166,19 @@ static bool allocate(struct gp_memory *memory, const struct event *event)
 	struct allocation *allocation;
 
 	/* The driver has reused its place: its context ended unseen, or its free has not yet returned. */
-	while ((allocation = find(memory, extent)))
-		end_allocation(memory, allocation, GP_MEMORY_FREE, event->rec.record.time_ns);
+	while ((allocation = find(memory, extent))) {
+		tdelete(allocation, &memory->allocations, order_extents);
+		allocation->references = allocation->mapping_count + 1;
+		release(memory, allocation, event->rec.record.time_ns);
+	}
 	allocation = malloc(sizeof(*allocation));
 	if (!allocation)
 		return false;
-	*allocation = (struct allocation){
-		.extent = extent, .context = event->context, .ready_ns = event->order_ns, .rec = event->rec
-	};
+	*allocation = (struct allocation){ .extent = extent,
+					   .context = event->owner,
+					   .references = 1,
+					   .ready_ns = event->order_ns,
+					   .rec = event->rec };
 	if (!tsearch(allocation, &memory->allocations, order_extents)) {
 		free(allocation);
 		return false;
@@ -157,7 +215,7 @@ static void end_context(struct gp_memory *memory, const struct event *event)
 	for (struct allocation *allocation = LIST_FIRST(&memory->held), *next; allocation;
 	     allocation = next) {
 		next = LIST_NEXT(allocation, link);
-		if (allocation->context == event->context)
+		if (allocation->context == event->owner && !allocation->mapping_count)
 			end_allocation(memory, allocation, GP_MEMORY_FREE, event->order_ns);
 	}
 }
@@ -173,6 +231,19 @@ static bool apply(struct gp_calls_process *state, const struct event *event)
 	}
 	if (event->rec.action == GP_MEMORY_ALLOCATE)
 		return allocate(memory, event);
+	if (event->rec.action == GP_MEMORY_MAP)
+		return map(memory, event);
+	if (event->rec.action == GP_MEMORY_UNMAP) {
+		unmap(memory, event);
+		return true;
+	}
+	if (event->rec.action == GP_MEMORY_RETAIN) {
+		const struct mapping *mapping = find_mapping(memory, extent_of(event, 1));
+
+		if (mapping)
+			mapping->allocation->references++;
+		return true;
+	}
 	struct allocation *allocation = find(memory, extent_of(event, 1));
 
 	if (!allocation || event->order_ns < allocation->ready_ns)
@@ -181,8 +252,9 @@ static bool apply(struct gp_calls_process *state, const struct event *event)
 		return allocation->rec.kind != GP_MEMORY_MANAGED || add_faults(state, allocation, event);
 	if (event->rec.action != GP_MEMORY_FREE)
 		put(memory, record_of(allocation, &event->rec, event->rec.size_bytes));
-	else if (allocation->extent.first == event->address)
-		end_allocation(memory, allocation, GP_MEMORY_FREE, event->rec.record.time_ns);
+	else if (allocation->extent.first == event->address &&
+		 allocation->references > allocation->mapping_count)
+		release(memory, allocation, event->rec.record.time_ns);
 	return true;
 }
 
@@ -215,14 +287,15 @@ void gp_memory_add_event(struct gp_calls_process *state, const struct gp_thread 
 	uint64_t end_ns = gp_calls_time_ns(state, event->call_end);
 
 	if (event->kind >= GP_MEMORY_KINDS || event->action == GP_MEMORY_LEAK ||
-	    event->action > GP_MEMORY_ADVISE)
+	    (event->action > GP_MEMORY_ADVISE &&
+	     (event->action < GP_MEMORY_MAP || event->action > GP_MEMORY_RETAIN)))
 		return;
 	/* Memory exists from the return of the call that allocates it to the start of the one that frees it.
 	 */
 	enqueue(state, (struct event){
 			       .order_ns = event->action == GP_MEMORY_ALLOCATE ? end_ns : start_ns,
 			       .address = event->address,
-			       .context = event->context,
+			       .owner = event->owner,
 			       .is_handle = event->is_handle,
 			       .rec = { GP_RECORD(memory, MEMORY), .record.time_ns = start_ns,
 					.allocated_ns = start_ns, .size_bytes = event->size_bytes,
@@ -243,7 +316,7 @@ void gp_memory_end_context(struct gp_calls_process *state, const struct gp_threa
 	if (end->may_be_automatic && (!site || gp_writer_stack_has(state->collector->writer, site, "exit")))
 		return;
 	enqueue(state, (struct event){ .order_ns = gp_calls_time_ns(state, end->call_start),
-				       .context = end->context,
+				       .owner = end->context,
 				       .ends_context = true });
 }
 
@@ -310,8 +383,12 @@ void gp_memory_close(struct gp_calls_process *state, uint64_t end_ns)
 	if (!memory)
 		return;
 	gp_memory_settle(state, UINT64_MAX);
-	while (memory->allocations)
-		end_allocation(memory, *(struct allocation **)memory->allocations, GP_MEMORY_LEAK, end_ns);
+	for (struct allocation *allocation = LIST_FIRST(&memory->held), *next; allocation;
+	     allocation = next) {
+		next = LIST_NEXT(allocation, link);
+		end_allocation(memory, allocation, GP_MEMORY_LEAK, end_ns);
+	}
+	tdestroy(memory->mappings, free);
 	gp_vec_free(&memory->waiting);
 	gp_vec_free(&memory->faulted);
 	free(memory);
