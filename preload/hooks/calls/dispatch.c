@@ -1,4 +1,4 @@
-/* Times every intercepted call, and sets the marks that bound the phases. */
+/* Times every intercepted call. */
 #include <string.h>
 
 #include "calls/answers.h"
@@ -6,16 +6,14 @@
 #include "calls/entries.h"
 #include "calls/names.h"
 #include "calls/nvtx.h"
+#include "calls/phase_marks.h"
 #include "calls/readable.h"
 #include "calls/site.h"
-#include "counters/counters.h"
 
 /* Frameworks call cudaSetDevice before every operation; beyond these, only slow set-up calls have sites. */
 #define MOST_FAST_SETUP_SITES 256U
 #define TRIAL_ROUNDS 4U
 #define TRIAL_CALLS 32U
-
-#define UNUSUAL_TRAITS (GP_TRAIT_WIDE | GP_TRAIT_PROFILER_START | GP_TRAIT_PROFILER_STOP)
 
 typedef uint64_t any_function(GP_REGISTER_PARAMETERS, struct gp_stack_arguments arguments);
 typedef uint64_t wide_function(GP_REGISTER_PARAMETERS, struct gp_wide_stack_arguments arguments);
@@ -83,52 +81,6 @@ GP_INLINE struct gp_finished_call finished(struct gp_entry *entry, union gp_insi
 	};
 }
 
-/* The marks that move with every call of their kind. */
-GP_INLINE void move_marks(struct gp_shared_thread *thread, unsigned traits, uint64_t end)
-{
-	struct gp_shared_process_calls *process = thread->calls.process;
-	bool has_work = atomic_load_explicit(&process->first_work, memory_order_relaxed);
-
-	if (traits & GP_TRAIT_PREPARES)
-		thread->calls.last_setup = end;
-	if (!(traits & (has_work ? GP_TRAIT_COMPLETES : GP_TRAIT_PREPARES)))
-		return;
-	if (has_work)
-		thread->calls.last_work = end;
-	atomic_store_explicit(&process->latest_bound, end, memory_order_relaxed);
-	gp_counters_offer(thread, has_work ? GP_MOMENT_WORK_DONE : GP_MOMENT_SETUP_DONE, end);
-}
-
-/* Returns whether this thread was the one to set it. */
-static bool set_mark_once(struct gp_shared_process_calls *process, _Atomic uint64_t *mark, uint64_t tick)
-{
-	uint64_t unset = 0;
-
-	if (!atomic_compare_exchange_strong(mark, &unset, tick))
-		return false;
-	gp_set_firm_bound(process, tick);
-	return true;
-}
-
-static void set_rare_marks(struct gp_shared_thread *thread, struct gp_call_nature nature, uint64_t end)
-{
-	struct gp_shared_process_calls *process = thread->calls.process;
-
-	if (nature.traits & GP_TRAIT_PROFILER_START && set_mark_once(process, &process->profiler_start, end))
-		gp_counters_read(thread, GP_MOMENT_PROFILER_START);
-	if (nature.traits & GP_TRAIT_PROFILER_STOP) {
-		atomic_store(&process->profiler_stop, end);
-		gp_set_firm_bound(process, end);
-		gp_counters_read(thread, GP_MOMENT_PROFILER_STOP);
-	}
-	/* The runtime sets itself up inside its first call. That work is submitted only afterwards. */
-	if (nature.class == GP_CALL_SETUP && thread->calls.holds_first_work) {
-		atomic_store(&process->first_work, end);
-		gp_set_firm_bound(process, end);
-		gp_counters_read(thread, GP_MOMENT_FIRST_WORK);
-	}
-}
-
 /* An allocation takes its site from the outermost call, so the driver's beneath it needs none. */
 GP_INLINE bool always_has_site(struct gp_call_nature nature, bool is_nested)
 {
@@ -185,31 +137,6 @@ static void try_hook(gp_thread_calls *calls)
 		least = each < least ? each : least;
 	}
 	calls->process->hook_ticks = (uint32_t)least;
-}
-
-/* Sets the marks that a call's start may be, and returns that start. */
-static uint64_t begin_call(struct gp_shared_thread *thread, const struct gp_stub_frame *frame)
-{
-	struct gp_shared_process_calls *process = thread->calls.process;
-	bool is_first_call = frame->stub && !atomic_load(&process->first_call);
-	bool is_first_work = gp_entries[frame->stub].nature.traits & GP_TRAIT_SUBMITS &&
-			     !atomic_load(&process->first_work);
-
-	if (is_first_call) {
-		try_hook(&thread->calls);
-		gp_counters_read(thread, GP_MOMENT_FIRST_CALL);
-	}
-	if (is_first_work)
-		gp_counters_read(thread, GP_MOMENT_FIRST_WORK);
-
-	uint64_t start = gp_tick(&thread->calls);
-
-	if (is_first_call && !set_mark_once(process, &process->first_call, start))
-		start = gp_tick(&thread->calls);
-	if (is_first_work &&
-	    !(thread->calls.holds_first_work = set_mark_once(process, &process->first_work, start)))
-		start = gp_tick(&thread->calls);
-	return start;
 }
 
 __attribute__((noinline)) static uint64_t call_widely(GP_REGISTER_PARAMETERS,
@@ -272,14 +199,15 @@ __attribute__((noinline)) static uint64_t dispatch_fully(GP_REGISTER_PARAMETERS,
 	/* A runtime call and the driver call beneath it are one allocation. */
 	bool decodes_memory =
 		entry->decoder && !around.decodes_memory && gp_decoder_is_for_memory(entry->decoder);
-	bool held_first_work = around.name && calls->holds_first_work;
 
 	if (decodes_memory)
 		gp_decoder_prepare(entry->decoder, arguments, calls);
 	inside.decodes_memory |= decodes_memory;
-	calls->holds_first_work = held_first_work;
+	if (frame->stub && !atomic_load(&calls->process->first_call))
+		try_hook(calls);
 
-	uint64_t start = begin_call(thread, frame);
+	struct gp_marked_call marked = gp_phase_marks_begin(thread, frame->stub, around.name);
+	uint64_t start = marked.start;
 	struct enclosing enclosing = enter(calls, frame, around, inside, start);
 	uint64_t returned = call_real(GP_REGISTER_ARGUMENTS, frame, real);
 	struct gp_finished_call call = finished(entry, inside, start, gp_tick(calls), returned);
@@ -294,9 +222,7 @@ __attribute__((noinline)) static uint64_t dispatch_fully(GP_REGISTER_PARAMETERS,
 	if (entry->decoder && !call.result)
 		gp_decode_owner(entry->decoder, arguments, calls, &call);
 	leave(calls, &enclosing);
-	calls->holds_first_work = held_first_work;
-	set_rare_marks(thread, entry->nature, call.end);
-	move_marks(thread, entry->nature.traits, call.end);
+	gp_phase_marks_end(thread, &marked, arguments, &call);
 	return returned;
 }
 
@@ -306,15 +232,11 @@ GP_INLINE bool is_ordinary(const gp_thread_calls *calls, const struct gp_entry *
 	const struct gp_shared_process_calls *process = calls->process;
 	unsigned traits = entry->nature.traits;
 
-	if (!process || !calls->uses_cycles || entry->decoder || traits & UNUSUAL_TRAITS ||
+	if (!process || !calls->uses_cycles || entry->decoder || traits & GP_TRAIT_WIDE ||
 	    !has_room_above(frame))
 		return false;
-	if (traits & GP_TRAIT_SITE &&
-	    (calls->holds_first_work || wants_fast_site(calls, entry->nature, false)))
-		return false;
-	return atomic_load_explicit(traits & GP_TRAIT_SUBMITS ? &process->first_work : &process->first_call,
-				    memory_order_relaxed) ||
-	       !frame->stub;
+	return !wants_fast_site(calls, entry->nature, false) &&
+	       (gp_phase_marks_only_move(calls, traits) || !frame->stub);
 }
 
 /* An ordinary call takes the short way through here, which calls nothing before the real function, so that
@@ -345,8 +267,7 @@ uint64_t gp_call_dispatch(GP_REGISTER_PARAMETERS)
 	if (gp_unlikely(!gp_tally_quickly(calls, &call)))
 		tally_call(calls, frame, finished(entry, inside, start, end, returned), false);
 	leave(calls, &enclosing);
-	if (entry->nature.traits & (GP_TRAIT_PREPARES | GP_TRAIT_COMPLETES))
-		move_marks(thread, entry->nature.traits, end);
+	gp_phase_marks_move(thread, entry->nature.traits, &call);
 	return returned;
 }
 
