@@ -46,10 +46,11 @@ def copy(tmp_path):
     return tmp_path / "copy"
 
 
-def with_fault(copy, fault):
-    """Makes the workload run these shell commands first, but only under gpuprof."""
+def with_fault(copy, fault, plain="exec echo {}"):
+    """Makes the workload run a shell command first. By default, its run without gpuprof takes no time."""
     real = (copy / JOBS / "workload").rename(copy / JOBS / "real")
-    write_script(copy / JOBS / "workload", f'#!/bin/sh\n[ -z "$LD_PRELOAD" ] || {fault}\nexec {real} "$@"\n')
+    write_script(copy / JOBS / "workload",
+                 f'#!/bin/sh\nif [ "$LD_PRELOAD" ]; then {fault}; else {plain}; fi\nexec {real} "$@"\n')
     return copy / "bin/gpuprof"
 
 
@@ -154,7 +155,7 @@ def test_only_tolerances_are_measured_again_and_only_twice(lied_to):
 def test_slow_calls_and_a_driver_without_unwind_tables_fail(copy, tmp_path):
     harness.run([cuda.tool("objcopy"), "-R", ".eh_frame", "-R", ".eh_frame_hdr",
                  harness.STANDIN / "libcuda.so.1", tmp_path / "libcuda.so.1"])
-    gpuprof = with_fault(copy, "export STANDIN_COST=cuCtxGetCurrent=2us,cuLaunchKernel=100us")
+    gpuprof = with_fault(copy, "export STANDIN_COST=cuCtxGetCurrent=2us,cuLaunchKernel=100us", plain="true")
     done = selftest("timer", gpuprof=gpuprof, env={"LD_LIBRARY_PATH": tmp_path}, status=1)
     failed = failures(done, "timer")
     assert "ns added to a call" in failed["overhead"] and "expected a launch to take" in failed["overhead"]
@@ -168,13 +169,18 @@ def test_slow_calls_and_a_driver_without_unwind_tables_fail(copy, tmp_path):
     ("export STANDIN_HANG=cuModuleLoadData", r"was still running after .*\(inside cuModuleLoadData\)"),
 ])
 def test_a_job_that_breaks_only_under_gpuprof_fails(copy, fault, reason):
-    done = selftest("--time-limit=8s", "timer", gpuprof=with_fault(copy, fault), status=1)
+    done = selftest("--time-limit=4s", "timer", gpuprof=with_fault(copy, fault), status=1)
     assert re.search(reason, failures(done, "timer")["result"])
+
+
+def test_a_part_for_which_no_time_is_left_is_skipped(copy):
+    done = selftest("--time-limit=1s", "timer", gpuprof=with_fault(copy, "true"), status=2)
+    assert done.marks["timer", ""][1].startswith("no time is left")
 
 
 def test_a_library_that_records_nothing_fails(copy):
     harness.run(["cc", "-shared", "-xc", "/dev/null", "-o", copy / "lib/libgpuprof.so"])
-    done = selftest("timer", gpuprof=copy / "bin/gpuprof", status=1)
+    done = selftest("timer", gpuprof=with_fault(copy, "exec echo {}"), status=1)
     assert failures(done, "timer") == {"report": "expected a recording, saw none"}
 
 
@@ -196,8 +202,15 @@ def test_a_framework_that_goes_unseen_or_computes_otherwise_fails():
     assert failed["calls"] == "expected at least 100 launches in steady, saw 0"
 
 
+def test_nvccs_job_is_built_and_profiled():
+    """The stand-in's shared runtime takes the place of NVIDIA's, and its kernels compute nothing."""
+    done = selftest("nvcc-shared", env={"CUDA_HOME": cuda.nvcc().parents[1]})
+    assert [mark for mark, _ in done.marks.values()] == ["pass"] * 5
+    assert done.marks["nvcc-shared", "calls"][1].startswith("100 launches")
+
+
 def test_the_archive_stays_under_16_mb(copy, tmp_path):
-    fault = '{ head -c 9000000 /dev/urandom | tee "$GPUPROF_OUTPUT.1" >"$GPUPROF_OUTPUT.2"; exit 1; }'
+    fault = 'head -c 9000000 /dev/urandom | tee "$GPUPROF_OUTPUT.1" >"$GPUPROF_OUTPUT.2"; exit 1'
     done = selftest("-o", tmp_path / "kept.tar.gz", "timer", gpuprof=with_fault(copy, fault), status=1)
     assert done.stdout.count("Left out of the archive") == 1
     assert 9e6 < (tmp_path / "kept.tar.gz").stat().st_size < 16e6

@@ -116,6 +116,22 @@ cudaError_t cudaLaunchKernel(const void *function, dim3 grid, dim3 block, void *
 				      (unsigned)shared_bytes, stream, arguments, NULL));
 }
 
+char __cudaInitModule(void **binary)
+{
+	return 1;
+}
+
+/* Since release 13, <<<...>>> calls these two. Here a kernel's handle is its host function. */
+cudaError_t __cudaGetKernel(const void **kernel, const void *host_function)
+{
+	*kernel = host_function;
+	return cudaSuccess;
+}
+
+cudaError_t __cudaLaunchKernel(const void *kernel, dim3 grid, dim3 block, void **arguments,
+			       size_t shared_bytes, cudaStream_t stream)
+	__attribute__((alias("cudaLaunchKernel")));
+
 #if CUDART_VERSION >= 11080
 cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t *config, const void *function, void **arguments)
 {
