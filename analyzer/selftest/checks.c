@@ -428,7 +428,8 @@ static void check_report(struct gp_selftest_verdict *verdict, const struct gp_tr
 			  gp_text_at(row, "message"));
 	gp_conclude(verdict, GP_PASS, "complete, with no error, loss or false finding");
 	each_row(row, report, "notes")
-		gp_conclude(verdict, GP_PASS, "note %s", gp_text_at(row, "id"));
+		if (row == row_where(report, "notes", "id", gp_text_at(row, "id")))
+			gp_conclude(verdict, GP_PASS, "note %s", gp_text_at(row, "id"));
 }
 
 const struct gp_check gp_checks[] = {
