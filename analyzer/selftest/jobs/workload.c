@@ -133,12 +133,17 @@ static void verify(const float *sums, size_t count, uint64_t factor)
 	}
 }
 
-static void add(CUdeviceptr sums, CUdeviceptr terms, uint64_t count)
+/* The clock is not read between two launches: in some sandboxes that takes longer than they do. */
+static void add(CUdeviceptr sums, CUdeviceptr terms, uint64_t count, int launch_count)
 {
 	void *parameters[] = { &sums, &terms, &count };
+	struct moment since = moment_now();
+	CUresult result = CUDA_SUCCESS;
 
-	CALL(cuLaunchKernel, work.kernel, count / BLOCK_THREADS, 1, 1, BLOCK_THREADS, 1, 1, 0, NULL,
-	     parameters, NULL);
+	for (int i = 0; !result && i < launch_count; i++)
+		result = driver.cuLaunchKernel_function(work.kernel, count / BLOCK_THREADS, 1, 1,
+							BLOCK_THREADS, 1, 1, 0, NULL, parameters, NULL);
+	require(CALL_cuLaunchKernel, account_add(CALL_cuLaunchKernel, launch_count, since, result), 1);
 }
 
 STEP(launch_kernels)
@@ -154,8 +159,8 @@ STEP(launch_kernels)
 	     batch++) {
 		uint64_t start_ns = gp_now_ns();
 
-		for (int i = 0; i < BATCH_LAUNCHES; i++, work.launch_count++)
-			add(work.sums, work.terms, ELEMENTS);
+		add(work.sums, work.terms, ELEMENTS, BATCH_LAUNCHES);
+		work.launch_count += BATCH_LAUNCHES;
 		CALL(cuCtxSynchronize, );
 		keep_fastest(&work.launch_ns, start_ns, BATCH_LAUNCHES);
 	}
@@ -167,20 +172,20 @@ STEP(launch_kernels)
 STEP(use_managed_memory)
 {
 	fill((float *)work.managed, MANAGED_ELEMENTS);
-	add(work.managed, work.managed, MANAGED_ELEMENTS);
+	add(work.managed, work.managed, MANAGED_ELEMENTS, 1);
 	CALL(cuCtxSynchronize, );
 	verify((float *)work.managed, MANAGED_ELEMENTS, 2);
 }
 
-/* The cheapest call that there is, with no reading of the clock between two of them. */
+/* The cheapest call that there is. */
 static void query_batch(void)
 {
 	struct moment since = moment_now();
 	CUresult result = CUDA_SUCCESS;
 	CUcontext context;
 
-	for (int i = 0; i < BATCH_QUERIES; i++)
-		result |= driver.cuCtxGetCurrent_function(&context);
+	for (int i = 0; !result && i < BATCH_QUERIES; i++)
+		result = driver.cuCtxGetCurrent_function(&context);
 	require(CALL_cuCtxGetCurrent, account_add(CALL_cuCtxGetCurrent, BATCH_QUERIES, since, result), 1);
 }
 
