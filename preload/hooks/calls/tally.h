@@ -53,17 +53,6 @@ static inline bool gp_afford(uint64_t *paid_until, uint64_t now, uint64_t cost, 
 	return true;
 }
 
-/* Keeps and returns the least that some work has taken, since any one try may have been preempted. */
-static inline uint64_t gp_learn_cost(_Atomic uint64_t *cheapest_ticks, uint64_t ticks)
-{
-	uint64_t cheapest = atomic_load_explicit(cheapest_ticks, memory_order_relaxed);
-
-	if (cheapest && cheapest <= ticks)
-		return cheapest;
-	atomic_store_explicit(cheapest_ticks, ticks, memory_order_relaxed);
-	return ticks;
-}
-
 /* The call around the code whose stack is at frame. One that was left by longjmp or an exception is none. */
 GP_INLINE union gp_inside gp_enclosing_call(const gp_thread_calls *calls, const void *frame)
 {

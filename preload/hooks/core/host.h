@@ -78,4 +78,15 @@ struct gp_host_part {
 GP_HOST_PARTS(GP_HOST_PART_DECLARE)
 #undef GP_HOST_PART_DECLARE
 
+/* Keeps and returns the least that some work has taken, since any one try may have been preempted. */
+static inline uint64_t gp_learn_cost(_Atomic uint64_t *least, uint64_t cost)
+{
+	uint64_t cheapest = atomic_load_explicit(least, memory_order_relaxed);
+
+	if (cheapest && cheapest <= cost)
+		return cheapest;
+	atomic_store_explicit(least, cost, memory_order_relaxed);
+	return cost;
+}
+
 #endif

@@ -10,6 +10,8 @@
  * with few calls has a reading at every one. */
 #define TICKS_FOR_A_READING (UINT64_C(1) << 19)
 #define DEBT_TICKS (64 * TICKS_FOR_A_READING)
+/* Where it takes longer, as in a sandbox, it is earned in proportion. */
+#define TICKS_FOR_A_NS (TICKS_FOR_A_READING / 1024)
 
 static void store_reading(struct gp_own_reading *reading, uint64_t time_ns, const struct rusage *usage)
 {
@@ -38,11 +40,17 @@ void gp_counters_read(struct gp_shared_thread *thread, enum gp_moment moment)
 
 void gp_counters_read_paced(struct gp_shared_thread *thread, enum gp_moment moment, uint64_t tick)
 {
+	static _Atomic uint64_t cheapest_ns;
 	struct gp_shared_thread_counters *counters = &thread->counters;
+	uint64_t start_ns = gp_now_ns();
 
-	counters->paid_tick = (counters->paid_tick > tick ? counters->paid_tick : tick) + TICKS_FOR_A_READING;
-	counters->next_tick = counters->paid_tick > DEBT_TICKS ? counters->paid_tick - DEBT_TICKS : 0;
 	gp_counters_read(thread, moment);
+
+	uint64_t price = TICKS_FOR_A_NS * gp_learn_cost(&cheapest_ns, gp_now_ns() - start_ns);
+
+	price = price < TICKS_FOR_A_READING ? TICKS_FOR_A_READING : price < DEBT_TICKS ? price : DEBT_TICKS;
+	counters->paid_tick = (counters->paid_tick > tick ? counters->paid_tick : tick) + price;
+	counters->next_tick = counters->paid_tick > DEBT_TICKS ? counters->paid_tick - DEBT_TICKS : 0;
 }
 
 static void read_at_thread_end(void)
