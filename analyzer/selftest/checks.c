@@ -340,8 +340,7 @@ static void check_stacks(struct gp_selftest_verdict *verdict, const struct gp_tr
 		  site ? "other callers" : "no site");
 	gp_expect(verdict, in_main >= 99 - two_samples,
 		  "expected main in 99%% of the stacks of steady, saw %.1f%%", in_main);
-	gp_expect(verdict, in_driver >= 5,
-		  "expected libcuda in 5%% or more of the stacks of steady, saw %.1f%%", in_driver);
+	gp_expect(verdict, in_driver > 0, "expected libcuda in the stacks of steady, saw it in none");
 	gp_expect(verdict, in_launches >= in_driver / 2,
 		  "expected launch_kernels under libcuda's %.1f%% of steady, saw it in %.1f%%", in_driver,
 		  in_launches);

@@ -137,7 +137,7 @@ def lied_to(tmp_path_factory):
     ("samples", r"expected the timer level, saw user"),
     ("samples", r"in compute_on_cpu, saw"),
     ("stacks", r"expected cuInit to be called from main and open_device"),
-    ("stacks", r"expected libcuda in 5% or more"),
+    ("stacks", r"expected libcuda in the stacks"),
     ("report", r"expected a complete recording"),
     ("report", r"expected 0 lost samples, saw 3"),
     ("report", r"expected 0 errors, saw 1"),
