@@ -114,7 +114,22 @@ GP_KEYED void *gp_table_lookup(const struct gp_table *table, size_t item_bytes, 
 	return slot ? gp_table_item(table, item_bytes, slot) : NULL;
 }
 
-bool gp_table_reindex(struct gp_table *table, size_t item_bytes, size_t key_bytes);
+/* Doubles the slots, and leaves them empty. */
+bool gp_table_widen(struct gp_table *table);
+
+GP_KEYED bool gp_table_reindex(struct gp_table *table, size_t item_bytes, size_t key_bytes)
+{
+	if (!gp_table_widen(table))
+		return false;
+	for (uint32_t i = 1; i <= table->vec.count; i++) {
+		size_t at = gp_hash(gp_table_item(table, item_bytes, i), key_bytes);
+
+		while (table->slots[at & (table->slot_count - 1)])
+			at++;
+		table->slots[at & (table->slot_count - 1)] = i;
+	}
+	return true;
+}
 
 GP_KEYED void *gp_table_upsert(struct gp_table *table, size_t item_bytes, const void *key, size_t key_bytes)
 {

@@ -32,10 +32,53 @@ struct gp_delta_state {
 	gp_id id;
 };
 
+/* The end of an interval, for the types that have one. */
+static inline uint64_t *gp_record_end(struct gp_record *record)
+{
+	bool has_end =
+		record->type == GP_REC_CALL || record->type == GP_REC_IOCTL || record->type == GP_REC_COUNTER;
+
+	return has_end ? (uint64_t *)(record + 1) : NULL;
+}
+
 /* Differences are small and repeat, which is what lets zstd store a sample in a few bytes. They wrap. */
-void gp_record_to_deltas(struct gp_record *record, struct gp_delta_state *state);
+static inline void gp_record_to_deltas(struct gp_record *record, struct gp_delta_state *state)
+{
+	uint64_t *end_ns = gp_record_end(record);
+
+	if (end_ns)
+		*end_ns -= record->time_ns;
+	record->time_ns -= state->time_ns;
+	state->time_ns += record->time_ns;
+	if (!gp_record_is_entity(record->type))
+		return;
+
+	struct gp_entity *entity = (struct gp_entity *)record;
+
+	if (record->type == GP_REC_FRAME)
+		((struct gp_rec_frame *)record)->caller =
+			entity->id - ((struct gp_rec_frame *)record)->caller;
+	entity->id -= state->id;
+	state->id += entity->id;
+}
 
 /* The record must be at least as long as its type's first version. */
-void gp_record_from_deltas(struct gp_record *record, struct gp_delta_state *state);
+static inline void gp_record_from_deltas(struct gp_record *record, struct gp_delta_state *state)
+{
+	uint64_t *end_ns = gp_record_end(record);
+
+	record->time_ns = state->time_ns += record->time_ns;
+	if (end_ns)
+		*end_ns += record->time_ns;
+	if (!gp_record_is_entity(record->type))
+		return;
+
+	struct gp_entity *entity = (struct gp_entity *)record;
+
+	entity->id = state->id += entity->id;
+	if (record->type == GP_REC_FRAME)
+		((struct gp_rec_frame *)record)->caller =
+			entity->id - ((struct gp_rec_frame *)record)->caller;
+}
 
 #endif

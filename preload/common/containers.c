@@ -27,7 +27,7 @@ void gp_vec_order(struct gp_vec *vec, size_t item_bytes, int (*order)(const void
 		qsort(vec->items, vec->count, item_bytes, order);
 }
 
-bool gp_table_reindex(struct gp_table *table, size_t item_bytes, size_t key_bytes)
+bool gp_table_widen(struct gp_table *table)
 {
 	size_t slot_count = table->slot_count ? table->slot_count * 2 : 16;
 	uint32_t *slots = slot_count <= UINT32_MAX ? calloc(slot_count, sizeof(*slots)) : NULL;
@@ -37,13 +37,6 @@ bool gp_table_reindex(struct gp_table *table, size_t item_bytes, size_t key_byte
 	free(table->slots);
 	table->slots = slots;
 	table->slot_count = slot_count;
-	for (uint32_t i = 1; i <= table->vec.count; i++) {
-		size_t at = gp_hash(gp_table_item(table, item_bytes, i), key_bytes);
-
-		while (slots[at & (slot_count - 1)])
-			at++;
-		slots[at & (slot_count - 1)] = i;
-	}
 	return true;
 }
 

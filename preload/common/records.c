@@ -31,53 +31,6 @@ const struct gp_record_layout gp_record_layouts[GP_REC_TYPE_LIMIT] = {
 		LAYOUT(histogram, 40, AT(histogram, thread), AT(histogram, event), AT(histogram, stack)),
 };
 
-/* The end of an interval, for the types that have one. */
-static uint64_t *end_of(struct gp_record *record)
-{
-	bool has_end =
-		record->type == GP_REC_CALL || record->type == GP_REC_IOCTL || record->type == GP_REC_COUNTER;
-
-	return has_end ? (uint64_t *)(record + 1) : NULL;
-}
-
-void gp_record_to_deltas(struct gp_record *record, struct gp_delta_state *state)
-{
-	uint64_t *end_ns = end_of(record);
-
-	if (end_ns)
-		*end_ns -= record->time_ns;
-	record->time_ns -= state->time_ns;
-	state->time_ns += record->time_ns;
-	if (!gp_record_is_entity(record->type))
-		return;
-
-	struct gp_entity *entity = (struct gp_entity *)record;
-
-	if (record->type == GP_REC_FRAME)
-		((struct gp_rec_frame *)record)->caller =
-			entity->id - ((struct gp_rec_frame *)record)->caller;
-	entity->id -= state->id;
-	state->id += entity->id;
-}
-
-void gp_record_from_deltas(struct gp_record *record, struct gp_delta_state *state)
-{
-	uint64_t *end_ns = end_of(record);
-
-	record->time_ns = state->time_ns += record->time_ns;
-	if (end_ns)
-		*end_ns += record->time_ns;
-	if (!gp_record_is_entity(record->type))
-		return;
-
-	struct gp_entity *entity = (struct gp_entity *)record;
-
-	entity->id = state->id += entity->id;
-	if (record->type == GP_REC_FRAME)
-		((struct gp_rec_frame *)record)->caller =
-			entity->id - ((struct gp_rec_frame *)record)->caller;
-}
-
 const char *gp_level_name(enum gp_level level)
 {
 	static const char *const names[] = { "none", "timer", "user", "kernel", "system" };
