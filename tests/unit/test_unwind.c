@@ -328,24 +328,56 @@ static void a_stub_has_its_targets_name(void **state)
 	gp_image_close(&image);
 }
 
-/* Its table says that rbx is kept in a register whose number is 2 to the 42nd. */
-__asm__(".pushsection .text\n"
-	"wild_table:\n"
-	".cfi_startproc\n"
-	".cfi_escape 0x09, 0x03, 0x80, 0x80, 0x80, 0x80, 0x80, 0x80, 0x01\n"
-	"nop\n"
-	".cfi_endproc\n"
-	".popsection");
-extern const char wild_table[];
+/* Functions of one byte each. All but the first have a table that would crash, stall or swell a library. */
+#define FUNCTION(table) ".cfi_startproc\n" table "\nnop\n.cfi_endproc\n"
+#define RBX_IS(bytes, ...) ".cfi_escape 0x16, 3, " #bytes ", " #__VA_ARGS__
+// clang-format off
+__asm__(".pushsection .text\ntables:\n"
+	FUNCTION(RBX_IS(3, 0x35, 0x37, 0x1e))			     /* 5 * 7 */
+	FUNCTION(RBX_IS(7, 0x31, 0x08, 63, 0x24, 0x09, 0xff, 0x1b)) /* (1 << 63) / -1 */
+	FUNCTION(RBX_IS(3, 0x2f, 0xfd, 0xff))			     /* a jump to itself */
+	FUNCTION(".cfi_register 3, 100")
+	FUNCTION(".cfi_register 3, 100000000")
+	FUNCTION(".cfi_undefined 100000000")
+	FUNCTION(".rept 100\n.cfi_remember_state\n.endr")
+	FUNCTION(".cfi_escape 0x15, 0x09, 0x05, 0xd9, 0x42") /* libunwind reads a wild DW_CFA_register */
+	FUNCTION(".cfi_return_column 100")
+	"tables_end:\n.popsection");
+// clang-format on
+extern const char tables[], tables_end[];
 
-static void a_table_that_crashes_libunwind_gives_a_cut(void **state)
+static void only_a_sound_table_is_followed(void **state)
 {
-	struct gp_registers registers = { .value[GP_REGISTER_IP] = (uintptr_t)wild_table };
+	(void)state;
+	gp_space_rescan(space);
+	for (uintptr_t code = (uintptr_t)tables; code < (uintptr_t)tables_end; code++) {
+		const struct gp_code_site *site = gp_space_site(space, code, false);
 
-	open_unwinder(state);
-	unwound = gp_unwind(unwinder, space, &(struct gp_capture){ .registers = &registers });
-	assert_cut();
-	close_unwinder(state);
+		assert_non_null(site);
+		assert_int_equal(site->rule.kind,
+				 code == (uintptr_t)tables ? GP_RULE_EXPRESSION : GP_RULE_NONE);
+	}
+}
+
+/* gcc describes such a frame by expressions. */
+KEPT static void realigned(size_t room_bytes)
+{
+	_Alignas(64) volatile char aligned[64];
+	volatile char *room = __builtin_alloca(room_bytes);
+
+	aligned[0] = room[0] = 1;
+	left(unwind_whole);
+	room[1] = aligned[0];
+}
+
+static void a_realigned_stack_is_whole(void **state)
+{
+	static void (*volatile call)(size_t) = realigned;
+
+	(void)state;
+	call(100);
+	assert_int_equal(unwound.flags, GP_SAMPLE_WHOLE);
+	assert_has("<left<realigned<a_realigned_stack_is_whole<");
 }
 
 static const char *kernel_name(const struct gp_kallsyms *kallsyms, uint64_t address)
@@ -429,7 +461,8 @@ int main(void)
 		TEST(a_mapping_replaces_only_what_it_covers),
 		cmocka_unit_test(a_file_may_be_deleted_or_cut_short),
 		cmocka_unit_test(a_stub_has_its_targets_name),
-		cmocka_unit_test(a_table_that_crashes_libunwind_gives_a_cut),
+		TEST(only_a_sound_table_is_followed),
+		TEST(a_realigned_stack_is_whole),
 		cmocka_unit_test(kernel_symbols_end_where_they_should),
 		cmocka_unit_test(names_are_demangled_within_their_room),
 		cmocka_unit_test(rust_names_are_demangled),

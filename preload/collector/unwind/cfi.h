@@ -1,8 +1,8 @@
-/* A file's call frame information. libunwind interprets each function's entry in .eh_frame once, and the
- * result is kept as one rule for each range of instructions. All addresses are as linked. */
+/* A file's call frame information. libdw tells an instruction's rule, which is then kept. All addresses are
+ * as linked. */
 #ifndef GP_CFI_H
 #define GP_CFI_H
-#include "unwind/binary.h"
+#include "unwind/expression.h"
 #include "unwind/rule.h"
 
 struct gp_cfi;
@@ -17,8 +17,6 @@ struct gp_cfi_answer {
 };
 
 struct gp_cfi_answer gp_cfi_find(struct gp_cfi *cfi, uint64_t address);
-
-typedef bool gp_stack_reader(void *context, uint64_t address, uint64_t *value);
 
 /* Replaces registers with the caller's, by an expression or signal rule from this file. Leaves them as
  * they were if it fails. */

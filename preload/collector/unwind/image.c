@@ -3,6 +3,7 @@
 #include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -10,10 +11,45 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#include "unwind/guard.h"
+#include "gp_containers.h"
 
 #define MOST_HEADERS 32
 #define LARGEST_REBUILT_BYTES (256U << 20)
+
+static GP_VEC(struct gp_image) mapped_files;
+static uintptr_t page_bytes;
+
+/* `cp new.so old.so` truncates a file under us, and a network file system can lose one. */
+static void replace_lost_page(int number, siginfo_t *info, void *context)
+{
+	uintptr_t address = (uintptr_t)info->si_addr;
+
+	(void)context;
+	gp_each(file, &mapped_files)
+		if (info->si_code > 0 && address - (uintptr_t)file->bytes < file->size_bytes &&
+		    mmap((void *)(address & -page_bytes), page_bytes, PROT_READ,
+			 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != MAP_FAILED)
+			return;
+	signal(number, SIG_DFL);
+	raise(number);
+}
+
+static bool guard(const struct gp_image *image)
+{
+	struct gp_image *slot = gp_vec_push(&mapped_files);
+	sigset_t set;
+
+	if (!slot)
+		return false;
+	*slot = *image;
+	page_bytes = (uintptr_t)sysconf(_SC_PAGESIZE);
+	sigemptyset(&set);
+	sigaddset(&set, SIGBUS);
+	pthread_sigmask(SIG_UNBLOCK, &set, NULL);
+	return !sigaction(SIGBUS,
+			  &(struct sigaction){ .sa_sigaction = replace_lost_page, .sa_flags = SA_SIGINFO },
+			  NULL);
+}
 
 bool gp_image_open(struct gp_image *image, const char *path)
 {
@@ -34,14 +70,16 @@ bool gp_image_open(struct gp_image *image, const char *path)
 	if (bytes == MAP_FAILED)
 		return false;
 	*image = (struct gp_image){ bytes, (size_t)status.st_size };
-	if (!gp_guard_add(image))
+	if (!guard(image))
 		gp_image_close(image);
 	return image->bytes != NULL;
 }
 
 void gp_image_close(struct gp_image *image)
 {
-	gp_guard_remove(image);
+	for (size_t i = mapped_files.count; i--;)
+		if (mapped_files.items[i].bytes == image->bytes)
+			mapped_files.items[i] = mapped_files.items[--mapped_files.count];
 	if (image->bytes)
 		munmap((void *)image->bytes, image->size_bytes);
 	*image = (struct gp_image){ 0 };

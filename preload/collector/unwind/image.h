@@ -1,4 +1,5 @@
-/* The bytes of an ELF file, mapped for reading. A file that is cut short afterwards reads as zeros. */
+/* The bytes of an ELF file, mapped for reading. A file that is cut short afterwards reads as zeros, for
+ * which this handles SIGBUS. */
 #ifndef GP_IMAGE_H
 #define GP_IMAGE_H
 #include <stdbool.h>

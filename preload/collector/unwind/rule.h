@@ -10,7 +10,7 @@
 enum gp_rule_kind {
 	GP_RULE_NONE,	    /* no table covers the instruction */
 	GP_RULE_PLAIN,	    /* everything lies at fixed distances from the canonical frame address (CFA) */
-	GP_RULE_EXPRESSION, /* libunwind has to apply its state */
+	GP_RULE_EXPRESSION, /* libunwind has to evaluate it */
 	GP_RULE_SIGNAL,	    /* likewise, and the caller was interrupted rather than calling */
 	GP_RULE_OUTERMOST,
 };
@@ -22,7 +22,7 @@ struct gp_rule {
 	uint8_t saved_count;
 	union {
 		int32_t cfa_offset;
-		uint32_t state_at; /* of an expression or signal rule, among its file's states */
+		uint32_t expression; /* of an expression or signal rule: its index among its file's */
 	};
 	struct {
 		uint8_t number;
