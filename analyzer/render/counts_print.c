@@ -140,8 +140,7 @@ int gp_counts_print(const struct gp_counts *counts, FILE *out)
 
 	fputc('\n', out);
 	if (printer.has_interpolated)
-		fputs("~ is interpolated: a reading lay across the phase's bound, and was split by time.\n",
-		      out);
+		fputs("~ is interpolated: a reading spanned two phases, and was split by time.\n", out);
 	if (printer.has_estimate)
 		fputs("* is an estimate: the event had a counter for a part of the time, and was scaled up.\n",
 		      out);

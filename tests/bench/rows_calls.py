@@ -112,7 +112,7 @@ def time_error_percent(lab: Lab, prefix: Words) -> list[float]:
 
 
 def exact(lab: Lab, sheet: Sheet) -> None:
-    """total times of folded calls, and slow calls one by one (stand-in driver)"""
+    """total times of aggregated calls, and slow calls one by one (stand-in driver)"""
     error = sheet.figure("error of the total time of 5,000 calls of 50 us", "%", time_error_percent(lab, ()))
     run = repeat(Gpuprof(lab), "query", 2000, variables={"STANDIN_COST": "cuCtxGetCurrent=150us"})
     events = json.loads(lab.gpuprof("export", "--format", "trace", run.folder).stdout)["traceEvents"]

@@ -1,4 +1,4 @@
-"""Writes recordings from docs/internals/format.md alone, so that tests can choose every figure in them."""
+"""Writes recordings from the format's specification alone, so that tests can choose every figure in them."""
 
 import os
 import struct

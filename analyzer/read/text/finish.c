@@ -17,7 +17,7 @@ static int check_filters(const struct gp_text_builder *builder)
 		{ (selection->from_ns || selection->to_ns) && !builder->has_times, "times",
 		  "--from and --to" },
 		{ selection->moves_steady_start || selection->moves_steady_end || selection->steady_range,
-		  "phase marks", "the --steady options" },
+		  "phase boundaries", "the --steady options" },
 	};
 
 	for (size_t i = 0; i < GP_COUNT(filters); i++)

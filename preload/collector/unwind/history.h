@@ -1,5 +1,5 @@
 /* The stacks that one thread has been seen with in the live process. They supply the outer frames of a
- * sample whose copy ends early. docs/internals/stacks.md gives the rules. */
+ * sample whose copy ends early. docs/internals/stacks.md explains it. */
 #ifndef GP_HISTORY_H
 #define GP_HISTORY_H
 #include "gp_containers.h"

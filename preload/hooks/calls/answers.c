@@ -30,7 +30,7 @@ enum result {
 #define ASKS_OF_POINTER "cuPointerGetAttribute* cuMemGetAddressRange cuMemRetainAllocationHandle"
 #define CLEANS_UP "cu*Free* cu*Destroy* cu*Release* cu*Unload cu*Unregister* cuMemUnmap cu*IpcCloseMemHandle"
 
-/* docs/internals/interception.md lists these for users. */
+/* docs/internals/interception.md explains these to users. */
 static const struct {
 	enum result result;
 	char calls[144];
