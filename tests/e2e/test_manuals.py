@@ -1,4 +1,4 @@
-"""--help, --version, and the manual pages and shell completion that are made from them."""
+"""--help, --version, the man pages and shell completion that are made from them, and the manual's links."""
 import os
 import pty
 import re
@@ -92,3 +92,22 @@ def test_zsh_completes(share, tmp_path):
             shell.kill()
             os.close(terminal)
             os.close(inner)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def links(page):
+    for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        yield (page.parent / path).resolve() if path else page, anchor
+
+
+def test_the_index_lists_every_page_and_every_link_leads_somewhere():
+    index = (harness.ROOT / "docs/README.md").resolve()
+    pages = set(index.parent.rglob("*.md"))
+    assert pages - {target for target, _ in links(index)} == {index}
+    for page in [harness.ROOT / "README.md", *pages]:
+        for target, anchor in links(page):
+            assert target.exists() and (not anchor or anchor in anchors(target)), (page, target, anchor)
