@@ -103,14 +103,16 @@ def test_python_workers_and_exec(tmp_path):
         "    for method in 'fork', 'spawn':\n"
         "        with multiprocessing.get_context(method).Pool(1) as pool:\n"
         "            print(sum(pool.map(work, range(4))))\n")
-    done = sandboxed(f"{GPUPROF} record -- env sh -c {quoted(f'exec {quoted(sys.executable)} pool.py')}", tmp_path)
+    script = f"exec {quoted(sys.executable)} pool.py"
+    done = sandboxed(f"{GPUPROF} record -- env sh -c {quoted(script)}", tmp_path)
     assert done.stdout == "6\n6\n" and guest.calls(harness.report(tmp_path), "cuInit") == 8
 
 
 def test_a_child_that_outlives_its_parent_at_once(tmp_path):
     """The child is spawned without the library, and loads it only after its parent has gone."""
     child = f"sleep 0.3; {PRELOAD} exec {quoted(cuda.WORKLOAD)}"
-    spawn = f"import os; del os.environ['LD_PRELOAD']; os.posix_spawn('/bin/sh', {['sh', '-c', child]}, os.environ)"
+    spawn = ("import os; del os.environ['LD_PRELOAD']; "
+             f"os.posix_spawn('/bin/sh', {['sh', '-c', child]}, os.environ)")
     sandboxed(f"{PRELOAD} {quoted(sys.executable, '-c', spawn)} | cat", tmp_path)
     assert guest.calls(harness.report(tmp_path), "cuLaunchKernel") == 100
 
@@ -123,8 +125,10 @@ def test_a_planted_link_is_not_followed(tmp_path):
 
 def test_stat(tmp_path):
     stat = f"{GPUPROF} stat --json -e task-clock,page-faults,context-switches,cpu-migrations"
-    done = harness.run([*sandbox_prefix(), "sh", "-c", f"{stat} -- {quoted(cuda.WORKLOAD)}"], tmp_path, cuda.standin())
-    assert [event["value"] is None for event in json.loads(done.stdout)["events"]] == [False, True, True, True]
+    done = harness.run([*sandbox_prefix(), "sh", "-c", f"{stat} -- {quoted(cuda.WORKLOAD)}"], tmp_path,
+                       cuda.standin())
+    events = json.loads(done.stdout)["events"]
+    assert [event["value"] is None for event in events] == [False, True, True, True]
     assert "page-faults are not measured" in done.stderr and "CPU times are estimates" in done.stderr
 
 
