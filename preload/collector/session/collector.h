@@ -111,6 +111,19 @@ struct gp_perf_rings *gp_collector_rings(struct gp_collector *collector);
 /* Hands out their records up to now, as each turn and each flush does first. */
 void gp_collector_read_rings(struct gp_collector *collector);
 
+/* Hands a sample to the mode's first source that takes samples. */
+static inline void gp_collector_put_sample(struct gp_collector *collector, struct gp_space *space,
+					   const struct gp_capture *capture,
+					   const struct gp_rec_sample *sample)
+{
+	const struct gp_source *const *source = collector->sources;
+
+	while (*source && !(*source)->sampled)
+		source++;
+	if (*source)
+		(*source)->sampled(collector, space, capture, sample);
+}
+
 /* Puts an event in the recording. rec brings the flags, and the period or the scale. */
 gp_id gp_collector_add_event(struct gp_collector *collector, const struct gp_event_spec *spec,
 			     const struct gp_event_instance *instance, struct gp_rec_event rec);

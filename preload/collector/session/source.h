@@ -49,7 +49,8 @@ struct gp_source {
 
 	/* The rest is news from other sources. */
 
-	/* The sample lacks its stack, offset and flags. space is NULL for a thread without user memory. */
+	/* For one source alone. The sample lacks its stack, offset and flags. space is NULL for a thread
+	 * without user memory. */
 	void (*sampled)(struct gp_collector *collector, struct gp_space *space,
 			const struct gp_capture *capture, const struct gp_rec_sample *sample);
 	void (*switched)(struct gp_collector *collector, struct gp_thread *thread, uint64_t time_ns,

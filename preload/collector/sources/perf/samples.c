@@ -74,7 +74,7 @@ void gp_sample_put(struct gp_collector *collector, const struct gp_tap *tap,
 		capture.registers = space ? &registers : NULL;
 		capture.leaf_only = true;
 	}
-	GP_TELL_SOURCES(sampled, collector, space, &capture, &sample);
+	gp_collector_put_sample(collector, space, &capture, &sample);
 }
 
 const char *gp_perf_record_text(const struct gp_perf_record *record, size_t word)

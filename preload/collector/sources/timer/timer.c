@@ -79,7 +79,7 @@ static void take_sample(struct gp_collector *collector, struct gp_thread *thread
 		.cpu = message->cpu < GP_MAX_CPUS ? message->cpu : GP_CPU_UNKNOWN,
 	};
 
-	GP_TELL_SOURCES(sampled, collector, thread->process->space, &capture, &sample);
+	gp_collector_put_sample(collector, thread->process->space, &capture, &sample);
 }
 
 static void read_counts(struct gp_collector *collector, struct gp_thread *thread)
