@@ -121,6 +121,7 @@ struct gp_control {
 	struct gp_shared_process shared;
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): what every thread touches comes first */
 struct gp_slot {
 	struct gp_ring ring;
 	_Atomic uint64_t start_ns;
