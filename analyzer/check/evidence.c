@@ -1,3 +1,5 @@
+#include "base/numbers.h"
+#include "base/short_name.h"
 #include "base/terminal.h"
 #include "base/unit_text.h"
 #include "check/verdict.h"
@@ -72,7 +74,7 @@ static void print_stack(const json_t *stack, const char *call, FILE *out)
 		depth--;
 	for (; depth && shown < SHOWN_FRAMES; shown++) {
 		struct gp_clipped name =
-			gp_text_clip(json_string_value(json_array_get(stack, --depth)) ?: "", 80);
+			gp_short_name(json_string_value(json_array_get(stack, --depth)) ?: "", 80);
 
 		if (column && column + gp_text_width(name.text) > LINE_COLUMNS) {
 			fputs("\n     ", out);
@@ -84,14 +86,50 @@ static void print_stack(const json_t *stack, const char *call, FILE *out)
 		fputs(depth ? " <- ...\n" : "\n", out);
 }
 
-static void print_sites(const struct evidence *evidence, const char *call, const char *field)
-{
-	struct ranking sites = rank_list(gp_report_get(evidence->report, "sites"), "name", call, field);
+struct site {
+	uint32_t key;
+	uint64_t weight;
+};
 
-	for (size_t i = 0; i < sites.count && i < SHOWN_ROWS; i++)
-		print_stack(json_object_get(sites.rows[i], "stack"), call, evidence->out);
+static int heaviest_site_first(const void *left, const void *right)
+{
+	const struct site *a = left, *b = right;
+
+	return a->weight != b->weight ? GP_ORDER(b->weight, a->weight) : GP_ORDER(a->key, b->key);
+}
+
+/* Those of one phase, which the table of sites does not tell apart. Returns how many calls had one. */
+static uint64_t print_sites(const struct evidence *evidence, const char *call, const char *phase,
+			    bool by_errors)
+{
+	const struct gp_profile *profile = evidence->report->summary->profile;
+	GP_TABLE(struct site) sites = { 0 };
+	enum gp_phase wanted = gp_phase_named(phase);
+	uint64_t count = 0;
+
+	gp_each(row, &profile->calls) {
+		uint64_t weight = by_errors ? row->totals.errors : row->totals.wall_ns;
+		struct site *site = weight && row->key.site != GP_NONE && row->key.phase == wanted &&
+						    !strcmp(row->key.name, call)
+					    ? gp_table_get(&sites, &row->key.site)
+					    : NULL;
+
+		if (site) {
+			site->weight += weight;
+			count += by_errors ? row->totals.errors : row->totals.count;
+		}
+	}
+	gp_vec_sort(&sites, heaviest_site_first);
+	for (size_t i = 0; i < sites.count && i < SHOWN_ROWS; i++) {
+		json_t *stack = gp_rows_stack(&(struct gp_rows){ .profile = profile }, sites.items[i].key);
+
+		print_stack(stack, call, evidence->out);
+		json_decref(stack);
+	}
 	if (sites.count > SHOWN_ROWS)
 		fprintf(evidence->out, "  and from %zu more\n", sites.count - SHOWN_ROWS);
+	gp_table_free(&sites);
+	return count;
 }
 
 /* A field of the baseline's rows for the same call in the same phase. */
@@ -130,7 +168,12 @@ static void print_call(const struct evidence *evidence, const json_t *row)
 			gp_quantity_text(in_baseline(evidence, row, "count"), GP_PLAIN).text,
 			gp_duration_text(in_baseline(evidence, row, "wall_ns")).text);
 	fputc('\n', evidence->out);
-	print_sites(evidence, name, is_about_errors ? "errors" : "wall_ns");
+
+	uint64_t sited_count = print_sites(evidence, name, gp_row_text(row, "phase"), is_about_errors);
+
+	if (sited_count && (double)sited_count < gp_row_number(row, is_about_errors ? "errors" : "count"))
+		fprintf(evidence->out, "  (only the callers of %s slow or early call%s were kept)\n",
+			COUNT(sited_count), plural((double)sited_count));
 }
 
 static void print_site(const struct evidence *evidence, const json_t *row)
@@ -156,7 +199,7 @@ static void print_ioctl(const struct evidence *evidence, const json_t *row)
 	print_totals(row, evidence->out);
 	print_if_set(row, "failure", " with ", evidence->out);
 	fputc('\n', evidence->out);
-	print_sites(evidence, gp_row_text(row, "call"), "wall_ns");
+	print_sites(evidence, gp_row_text(row, "call"), gp_row_text(row, "phase"), false);
 }
 
 static void print_allocation(const struct evidence *evidence, const json_t *row)

@@ -184,19 +184,27 @@ static int descend(struct walk *walk, const struct gp_column *column)
 	return move_to(walk, inner);
 }
 
-static bool row_has_name(const json_t *row, const struct gp_schema *list, struct gp_name_search *search)
+static bool row_has_name(const json_t *row, const struct gp_schema *list, const struct gp_step *name)
 {
-	search->found = false;
+	const char *other_name = list->other_name ? list->other_name(row) : NULL;
+
 	gp_each_column(column, list) {
 		const json_t *value = column->flags & GP_NAME ? json_object_get(row, column->name) : NULL;
 
-		if (json_is_string(value))
-			gp_name_search_try(search, json_string_value(value));
-		else if (json_is_integer(value))
-			search->found |= gp_step_matches(
-				search->wanted, gp_type_text(GP_TYPE_ID, json_number_value(value)).text);
+		if (json_is_integer(value)
+			    ? gp_step_matches(name, gp_type_text(GP_TYPE_ID, json_number_value(value)).text)
+			    : json_is_string(value) && gp_step_matches(name, json_string_value(value)))
+			return true;
 	}
-	return search->found;
+	return other_name && gp_step_matches(name, other_name);
+}
+
+static void search_rows(struct gp_name_search *search, const json_t *rows, const struct gp_schema *list)
+{
+	gp_each_row(row, rows)
+		gp_each_column(column, list)
+			if (column->flags & GP_NAME && *gp_row_text(row, column->name))
+				gp_name_search_try(search, gp_row_text(row, column->name));
 }
 
 /* An unquoted name may hold dots, as libcuda.so.1 does: it runs up to the first field or phase. */
@@ -243,10 +251,12 @@ static int choose_rows(struct walk *walk)
 	json_t *chosen = json_array();
 
 	gp_each_row(row, walk->figure->rows)
-		if (row_has_name(row, walk->figure->list, &search) && json_array_append(chosen, row)) {
+		if (row_has_name(row, walk->figure->list, &name) && json_array_append(chosen, row)) {
 			json_decref(chosen);
 			return gp_fail_memory();
 		}
+	if (!json_array_size(chosen))
+		search_rows(&search, walk->figure->rows, walk->figure->list);
 	int err = move_to(walk, chosen);
 
 	if (walk->schema == &gp_counters)

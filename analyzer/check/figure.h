@@ -5,6 +5,8 @@
 
 struct gp_figure {
 	double value;
+	/* For a share of the samples: how much of the CPU time is in none, if that is worth a doubt. */
+	double unsampled_percent;
 	enum gp_dimension dimension;
 	const char *word; /* in place of a value: a text, true or false */
 	/* Why there is no figure. With is_absent, only a name is missing: if another run has it, the value
@@ -32,6 +34,14 @@ int gp_figure_combine(struct gp_figure *figure, const struct gp_profile *profile
 /* Refuses a figure that would read low because this run could not see all of it. name is that of the
  * rows, or NULL. */
 int gp_figure_refuse_unseen(struct gp_figure *figure, const struct gp_summary *summary, const char *name);
+
+/* Whether it is a share of the program's samples. */
+static inline bool gp_figure_is_share(const struct gp_figure *figure)
+{
+	return figure->field.type == GP_TYPE_PERCENT &&
+	       (figure->needs | figure->field.flags) & GP_OF_SAMPLES &&
+	       strcmp(figure->section, "driver_threads") != 0;
+}
 
 /* A row's field, which for a thread may be one of its counters; or NULL. */
 json_t *gp_row_field(const json_t *row, const char *field);

@@ -9,9 +9,10 @@
 
 bool gp_step_matches(const struct gp_step *step, const char *name)
 {
-	bool is_glob = !step->is_quoted && strpbrk(step->text, "*?");
-
-	return !strcmp(step->text, name) || (is_glob && !fnmatch(step->text, name, 0));
+	if (*step->text != *name && !strchr("*?[\\", *step->text))
+		return false;
+	return !strcmp(step->text, name) ||
+	       (!step->is_quoted && strpbrk(step->text, "*?") && !fnmatch(step->text, name, 0));
 }
 
 #define NEAR_NAME_BYTES sizeof(((struct gp_name_search *)0)->nearest)
@@ -44,9 +45,10 @@ void gp_name_search_try(struct gp_name_search *search, const char *name)
 	search->found |= gp_step_matches(search->wanted, name);
 	if (search->found || strlen(name) >= NEAR_NAME_BYTES || strlen(wanted) >= NEAR_NAME_BYTES)
 		return;
-	size_t distance = edit_distance(wanted, name);
+	size_t limit = 1 + strlen(wanted) / 4;
+	size_t distance = strlen(name) > strlen(wanted) + limit ? SIZE_MAX : edit_distance(wanted, name);
 
-	if (distance > 1 + strlen(wanted) / 4 || (*search->nearest && distance >= search->distance))
+	if (distance > limit || (*search->nearest && distance >= search->distance))
 		return;
 	search->distance = distance;
 	snprintf(search->nearest, sizeof(search->nearest), "%s", name);
@@ -61,10 +63,13 @@ void gp_name_search_vocabulary(struct gp_name_search *search, enum gp_vocabulary
 
 	switch (vocabulary) {
 	case GP_CALL_NAMES:
-		for (size_t i = 0; i < GP_COUNT(call_names); i++)
+		for (size_t i = 0; i < GP_COUNT(call_names); i++) {
 			gp_name_search_try(search, call_names[i]);
+			gp_name_search_try(search, gp_call_as_written(call_names[i]) ?: call_names[i]);
+		}
 		break;
 	case GP_IOCTL_NAMES:
+		gp_name_search_try(search, "gpu");
 		search->found |= gp_request_name_is_known(search->wanted->text);
 		break;
 	case GP_ACTIVITY_NAMES:

@@ -1,13 +1,10 @@
 #include "check/subject.h"
 
-#include <dirent.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 #include "base/message.h"
 #include "base/unit_text.h"
 #include "read/input.h"
-#include "read/umon_file.h"
 #include "run/repeats.h"
 
 static int refuse_partial(const struct gp_summary *summary, const char *path)
@@ -54,38 +51,15 @@ static int read_one(gp_subject_list *subjects, const char *path, const struct gp
 	return err;
 }
 
-static bool has_own_recording(const char *path)
-{
-	DIR *directory = opendir(path);
-	bool found = false;
-
-	if (!directory)
-		return false;
-	for (const struct dirent *entry; !found && (entry = readdir(directory));)
-		found = gp_umon_is_name(entry->d_name) || !strncmp(entry->d_name, "rank-", 5);
-	closedir(directory);
-	return found;
-}
-
 int gp_subjects_read(gp_subject_list *subjects, const char *path, const struct gp_selection *selection)
 {
-	for (unsigned number = 1;; number++) {
-		char run[PATH_MAX];
+	struct gp_kept_runs runs = { .input = path };
+	int found;
 
-		gp_repeats_path(run, path, number);
-
-		bool exists = access(run, F_OK) == 0;
-		int err = 0;
-
-		if (exists && number == 1 && has_own_recording(path))
-			err = gp_fail(
-				"%s holds both a recording and the runs of an earlier check; remove one of them",
-				path);
-		else if (exists || number == 1)
-			err = read_one(subjects, exists ? run : path, selection);
-		if (err || !exists)
-			return err;
-	}
+	while ((found = gp_kept_runs_next(&runs)) > 0)
+		if (read_one(subjects, runs.path, selection))
+			return -EINVAL;
+	return found;
 }
 
 static bool warn_if_failed(const struct gp_profile *profile)

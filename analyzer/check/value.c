@@ -41,6 +41,19 @@ static bool calls_runtime(const struct gp_summary *summary)
 	return false;
 }
 
+/* One part of a program may have the shared runtime, and another the static one. */
+static bool is_in_static_runtime(const struct gp_profile *profile, const char *name)
+{
+	gp_each(row, &profile->calls) {
+		const char *caller =
+			row->key.outer_call ? NULL : gp_site_runtime_call(profile, row->key.site);
+
+		if (caller && !fnmatch(name, caller, 0))
+			return true;
+	}
+	return false;
+}
+
 /* Whether a figure's name, which is NULL for all rows, takes in this finding. */
 static bool takes_finding(const struct gp_figure *figure, const char *name, const char *id)
 {
@@ -101,7 +114,7 @@ static int refuse_unseen_calls(struct gp_figure *figure, const struct gp_summary
 	if (gap)
 		return gp_check_refuse(&figure->error, "not measured in full: %s", gap->key.message);
 	if (name && !strncmp(name, "cuda", 4) && !figure->is_absent && !json_array_size(figure->rows) &&
-	    summary->call_count && !calls_runtime(summary))
+	    summary->call_count && (!calls_runtime(summary) || is_in_static_runtime(profile, name)))
 		return gp_check_refuse(
 			&figure->error,
 			"not measured: runtime calls show only with a shared libcudart, and nvcc links "
@@ -140,6 +153,8 @@ static int refuse_unseen_samples(struct gp_figure *figure, const struct gp_summa
 
 int gp_figure_refuse_unseen(struct gp_figure *figure, const struct gp_summary *summary, const char *name)
 {
+	if (gp_figure_is_share(figure))
+		figure->unsampled_percent = gp_summary_unsampled_percent(summary);
 	if (figure->needs & GP_OF_CALLS)
 		return refuse_unseen_calls(figure, summary, name);
 	if (figure->needs & GP_OF_SAMPLES)

@@ -148,7 +148,10 @@ static int describe(const struct judging *judging, double value)
 {
 	struct gp_verdict *verdict = judging->verdict;
 	const struct gp_check_rule *rule = verdict->rule;
-	int err = append_text(&verdict->value, "%s", text_beside(judging, value, judging->limit).text) ?:
+	/* A phase has a share of the wall time too. */
+	bool is_of_phase = gp_figure_is_share(&judging->runs.items[0].figure) &&
+			   !(judging->runs.items[0].figure.list && judging->runs.items[0].figure.list->needs);
+	int err = append_text(&verdict->value, "%s%s", text_beside(judging, value, judging->limit).text, is_of_phase ? " of the samples" : "") ?:
 		  append_spread(&verdict->value, judging->run_spread, judging->dimension) ?:
 		  append_text(&verdict->limit, "%s %s", gp_comparison_text(rule->comparison), text_beside(judging, judging->limit, value).text);
 
@@ -200,6 +203,50 @@ static int explain(const struct judging *judging, double value)
 	return fclose(out) || run->report->out_of_memory ? gp_fail_memory() : 0;
 }
 
+/* What a share would be if none, or all, of the time that is in no sample were its own. */
+static double median_share(const measure_list *measures, bool takes_unsampled)
+{
+	double *values = calloc(measures->count + 1, sizeof(*values));
+
+	for (size_t i = 0; values && i < measures->count; i++) {
+		const struct gp_figure *figure = &measures->items[i].figure;
+
+		values[i] = figure->value * (1 - figure->unsampled_percent / 100) +
+			    (takes_unsampled ? figure->unsampled_percent : 0);
+	}
+	double middle = values ? gp_spread_of(values, measures->count).median : NAN;
+
+	free(values);
+	return middle;
+}
+
+static int refuse_if_unsampled_decides(struct judging *judging, bool holds)
+{
+	const struct gp_check_rule *rule = judging->verdict->rule;
+	double unsampled_percent = 0;
+	bool is_certain = true;
+
+	gp_each(run, &judging->runs)
+		unsampled_percent = fmax(unsampled_percent, run->figure.unsampled_percent);
+	gp_each(run, &judging->baselines)
+		unsampled_percent = fmax(unsampled_percent, run->figure.unsampled_percent);
+	for (int is_high = 0; unsampled_percent > 0 && is_high <= 1; is_high++) {
+		double limit =
+			rule->limit.value *
+			(rule->limit.dimension == GP_RATIO ? median_share(&judging->baselines, !is_high) : 1);
+
+		is_certain &= gp_comparison_holds(rule->comparison, median_share(&judging->runs, is_high),
+						  limit) == holds;
+	}
+	if (is_certain)
+		return 0;
+	return gp_check_refuse(
+		&judging->verdict->error,
+		"not measured in full: %.0f%% of the CPU time is in no sample, so the share lies between %s and %s; 'gpuprof report' says why",
+		unsampled_percent, gp_quantity_text(median_share(&judging->runs, false), GP_PERCENT).text,
+		gp_quantity_text(median_share(&judging->runs, true), GP_PERCENT).text);
+}
+
 static int judge_number(struct judging *judging)
 {
 	struct gp_verdict *verdict = judging->verdict;
@@ -217,8 +264,13 @@ static int judge_number(struct judging *judging)
 	    (limit.dimension != GP_PLAIN || limit.value != 0))
 		return refuse_unit(verdict, judging->dimension);
 	judging->limit = limit.value * (limit.dimension == GP_RATIO ? judging->baseline_spread.median : 1);
-	verdict->outcome =
-		gp_comparison_holds(verdict->rule->comparison, value, judging->limit) ? GP_PASSED : GP_FAILED;
+
+	bool holds = gp_comparison_holds(verdict->rule->comparison, value, judging->limit);
+	int err = refuse_if_unsampled_decides(judging, holds);
+
+	if (err)
+		return err;
+	verdict->outcome = holds ? GP_PASSED : GP_FAILED;
 	return describe(judging, value) ?: explain(judging, value);
 }
 

@@ -118,7 +118,7 @@ static int parse_arguments(struct check *check, int argc, char **argv)
 	while (own_count < argc && strcmp(argv[own_count], "--") != 0)
 		own_count++;
 	/* Every option is taken, so that the files that they name tell of a bad one too. */
-	for (int option; (option = getopt_long(own_count, argv, "o:", options, NULL)) != -1;)
+	for (int option; (option = gp_next_option(&gp_command_check, own_count, argv, "o:", options)) != -1;)
 		err = take_option(check, option, optarg) ?: err;
 	if (!err && own_count + 1 == argc)
 		return gp_fail("no command follows the --");

@@ -1,6 +1,7 @@
 /* gpuprof's commands. Each is defined in the file of its name. */
 #ifndef GP_COMMANDS_H
 #define GP_COMMANDS_H
+#include <getopt.h>
 
 enum gp_exit_status {
 	GP_EXIT_DONE = 0,
@@ -12,10 +13,14 @@ struct gp_command {
 	const char *name;
 	const char *summary; /* one line, for the list of commands */
 	/* "Usage: ...", a description, sections of options, then "Examples:". The manual pages and the shell
-	 * completion are made from it. main prints it for -h or --help right after the command's name. */
+	 * completion are made from it. */
 	const char *help;
 	int (*run)(int argc, char **argv); /* argv[0] is "gpuprof NAME"; returns the exit status */
 };
+
+/* As getopt_long. For -h and --help, it prints the command's help and exits. */
+int gp_next_option(const struct gp_command *command, int argc, char **argv, const char *letters,
+		   const struct option *options);
 
 #define GP_COMMANDS(X) \
 	X(record)      \

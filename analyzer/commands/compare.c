@@ -42,18 +42,18 @@ static int parse_options(struct gp_study *study, struct request *request, int ar
 	static const struct option options[] = { { "format", required_argument, NULL, 'f' },
 						 { "json", no_argument, NULL, OPTION_JSON },
 						 { "output", required_argument, NULL, 'o' },
-						 { "help", no_argument, NULL, 'h' },
 						 GP_STUDY_OPTIONS,
 						 { 0 } };
 	int err = 0;
 
-	for (int option; !err && (option = getopt_long(argc, argv, "f:o:p:h", options, NULL)) != -1;) {
+	for (int option;
+	     !err && (option = gp_next_option(&gp_command_compare, argc, argv, "f:o:p:", options)) != -1;) {
 		if (option == 'f' || option == OPTION_JSON)
 			request->format = option == 'f' ? optarg : "json";
 		else if (option == 'o')
 			request->output = optarg;
 		else
-			err = option == 'h' ? 1 : gp_study_option(study, option, optarg);
+			err = gp_study_option(study, option, optarg);
 	}
 	return err;
 }
@@ -218,8 +218,6 @@ static int run(int argc, char **argv)
 	enum gp_study_format format = GP_STUDY_TEXT;
 	int err = parse_options(&study, &request, argc, argv);
 
-	if (err > 0)
-		fputs(help, stdout);
 	if (!err)
 		err = choose_format(&request, &format);
 	study.keeps_flames = format == GP_STUDY_HTML;

@@ -16,7 +16,7 @@ static int run(int argc, char **argv)
 	char *required = NULL;
 	enum gp_level level;
 
-	for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
+	for (int option; (option = gp_next_option(&gp_command_doctor, argc, argv, "", options)) != -1;) {
 		if (option == 'j')
 			form = "json";
 		else if (option == 'r')

@@ -43,7 +43,6 @@ struct request {
 	const char *table;
 	size_t max_spans;
 	bool driver_threads;
-	bool wants_help;
 	struct gp_selection selection;
 };
 
@@ -84,13 +83,12 @@ static int parse_options(struct request *request, int argc, char **argv)
 		{ "table", required_argument, NULL, 't' },
 		{ "max-spans", required_argument, NULL, 'm' },
 		{ "driver-threads", no_argument, NULL, 'd' },
-		{ "help", no_argument, NULL, 'h' },
 		GP_SELECTION_OPTIONS,
 		{ 0 },
 	};
 	int option, err = 0;
 
-	while (!err && (option = getopt_long(argc, argv, "f:o:h", options, NULL)) != -1) {
+	while (!err && (option = gp_next_option(&gp_command_export, argc, argv, "f:o:", options)) != -1) {
 		if (option == 'f')
 			err = parse_format(request, optarg);
 		else if (option == 'o')
@@ -101,8 +99,6 @@ static int parse_options(struct request *request, int argc, char **argv)
 			err = parse_max_spans(request, optarg);
 		else if (option == 'd')
 			request->driver_threads = true;
-		else if (option == 'h')
-			request->wants_help = true;
 		else
 			err = gp_selection_option(&request->selection, option, optarg);
 	}
@@ -197,10 +193,6 @@ static int run_export(int argc, char **argv)
 	struct gp_summary summary = { 0 };
 	int err = parse_options(&request, argc, argv);
 
-	if (!err && request.wants_help) {
-		fputs(gp_command_export.help, stdout);
-		return GP_EXIT_DONE;
-	}
 	if (!err)
 		err = complete_request(&request);
 	if (!err)

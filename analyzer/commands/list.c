@@ -16,7 +16,7 @@ static int run(int argc, char **argv)
 	char *settings[] = { NULL, "list", "text", "offered" };
 	char *encoded = NULL;
 
-	for (int option; (option = getopt_long(argc, argv, "a", options, NULL)) != -1;) {
+	for (int option; (option = gp_next_option(&gp_command_list, argc, argv, "a", options)) != -1;) {
 		if (option == 'a')
 			settings[3] = "all";
 		else if (option == 'j')

@@ -76,7 +76,8 @@ static int parse_options(struct gp_launch *launch, int argc, char **argv)
 	};
 	static char events[8192];
 
-	for (int option; (option = getopt_long(argc, argv, "+o:F:e:q", options, NULL)) != -1;) {
+	for (int option;
+	     (option = gp_next_option(&gp_command_record, argc, argv, "+o:F:e:q", options)) != -1;) {
 		if (option == '?')
 			return gp_fail(
 				"'gpuprof record --help' lists the options; put -- before the command");

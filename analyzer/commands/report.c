@@ -83,7 +83,7 @@ static int parse(struct request *request, int argc, char **argv)
 		{ 0 },
 	};
 
-	for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;)
+	for (int option; (option = gp_next_option(&gp_command_report, argc, argv, "", options)) != -1;)
 		if (take_option(request, option))
 			return -EINVAL;
 	if (argc - optind > 1)

@@ -46,23 +46,19 @@ static int parse_limit(const char *text, uint64_t *limit_ns)
 	return 0;
 }
 
-/* Returns 1 after the help. */
 static int parse_options(struct options *options, int argc, char **argv)
 {
 	static const struct option known[] = {
 		{ "output", required_argument, NULL, 'o' },
 		{ "managed", no_argument, NULL, 'm' },
 		{ "time-limit", required_argument, NULL, 't' },
-		{ "help", no_argument, NULL, 'h' },
 		{ 0 },
 	};
 	char path[PATH_MAX];
 
-	for (int option; (option = getopt_long(argc, argv, "o:h", known, NULL)) != -1;) {
+	for (int option; (option = gp_next_option(&gp_command_selftest, argc, argv, "o:", known)) != -1;) {
 		if (option == '?')
 			return gp_fail("'gpuprof selftest --help' lists the options");
-		if (option == 'h')
-			return fputs(help, stdout), 1;
 		if (option == 't' && parse_limit(optarg, &options->limit_ns))
 			return -EINVAL;
 		if (option == 'o')
@@ -90,7 +86,7 @@ static int run(int argc, char **argv)
 	int err = parse_options(&options, argc, argv);
 
 	if (err || (options.output && gp_output_open(&archive, options.output)))
-		return err > 0 ? GP_EXIT_DONE : GP_EXIT_BAD_INPUT;
+		return GP_EXIT_BAD_INPUT;
 
 	struct gp_selftest test = { .uses_managed = options.uses_managed,
 				    .deadline_ns = gp_now_ns() + options.limit_ns };

@@ -40,7 +40,7 @@ static int parse(struct request *request, int argc, char **argv)
 	struct gp_passes *passes = &request->passes;
 	uint32_t slots = 0;
 
-	for (int option; (option = getopt_long(argc, argv, "+e:o:q", options, NULL)) != -1;) {
+	for (int option; (option = gp_next_option(&gp_command_stat, argc, argv, "+e:o:q", options)) != -1;) {
 		if (option == '?')
 			return gp_fail("'gpuprof stat --help' shows the options");
 		if (option == 'e' && add_events(request, optarg))

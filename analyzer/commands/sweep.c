@@ -66,9 +66,6 @@ static int take_option(struct sweep *sweep, int option, const char *value)
 	case 'q':
 		sweep->is_quiet = true;
 		return 0;
-	case 'h':
-		fputs(help, stdout);
-		return 1;
 	default:
 		return gp_study_option(&sweep->study, option, value);
 	}
@@ -92,12 +89,12 @@ static int parse_options(struct sweep *sweep, int argc, char **argv)
 						 { "events", required_argument, NULL, 'e' },
 						 { "sampler", required_argument, NULL, OPTION_SAMPLER },
 						 { "quiet", no_argument, NULL, 'q' },
-						 { "help", no_argument, NULL, 'h' },
 						 GP_STUDY_OPTIONS,
 						 { 0 } };
 	int err = 0;
 
-	for (int option; !err && (option = getopt_long(argc, argv, "+p:o:r:F:e:qh", options, NULL)) != -1;)
+	for (int option;
+	     !err && (option = gp_next_option(&gp_command_sweep, argc, argv, "+p:o:r:F:e:q", options)) != -1;)
 		err = take_option(sweep, option, optarg);
 	if (err)
 		return err;

@@ -1,7 +1,7 @@
 /* Calls, their sites and ioctls, summed over threads. */
 #include "base/message.h"
 #include "base/numbers.h"
-#include "model/summary.h"
+#include "model/callers.h"
 
 static int longest_first(const struct gp_totals *a, const char *a_name, const struct gp_totals *b,
 			 const char *b_name)

@@ -1,13 +1,15 @@
+#include "model/callers.h"
 #include "model/finders.h"
 
 #define ENOUGH_SAMPLES 100
 
 struct gp_sentence gp_caller_at(const struct gp_profile *profile, uint32_t site)
 {
-	for (; site != GP_NONE; site = profile->frames.items[site].key.caller)
-		if (gp_function_is_own(gp_frame_function(profile, site)))
-			return gp_sentence(" in %s", NAME(gp_frame_function(profile, site)->key.name));
-	return GP_NO_FINDING;
+	struct gp_caller caller = gp_caller_of(profile, site);
+	struct gp_sentence text =
+		gp_caller_text((struct gp_caller){ .own = caller.own, .library = caller.library });
+
+	return *text.text ? gp_sentence(" in %s", text.text) : text;
 }
 
 double gp_activity_percent(const struct gp_summary *summary, enum gp_activity wanted, unsigned phase)

@@ -1,6 +1,5 @@
 #include "model/profile.h"
 
-#include <ctype.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -137,31 +136,6 @@ size_t gp_profile_stack(const struct gp_profile *profile, uint32_t stack, uint32
 	for (size_t i = depth; i--; stack = profile->frames.items[stack].key.caller)
 		functions[i] = profile->frames.items[stack].key.function;
 	return depth;
-}
-
-bool gp_function_is_own(const struct gp_function *function)
-{
-	static const char *const runtime_prefixes[] = { "cuda", "__cuda", "libcudart_static", "pthread_once",
-							"__pthread_once" };
-
-	for (size_t i = 0; i < GP_COUNT(runtime_prefixes); i++)
-		if (!strncmp(function->key.name, runtime_prefixes[i], strlen(runtime_prefixes[i])))
-			return false;
-	return function->kind == GP_CODE_PROGRAM && strncmp(function->key.module, "libc.so", 7) != 0;
-}
-
-const char *gp_site_runtime_call(const struct gp_profile *profile, uint32_t site)
-{
-	const char *outermost = NULL;
-
-	for (; site != GP_NONE; site = profile->frames.items[site].key.caller) {
-		const char *name = gp_frame_function(profile, site)->key.name;
-
-		/* A C++ template's name has a signature, and the plain function follows it. */
-		if (!strncmp(name, "cuda", 4) && isupper((unsigned char)name[4]) && !strpbrk(name, " <(:"))
-			outermost = name;
-	}
-	return outermost;
 }
 
 void gp_totals_add(struct gp_totals *sum, const struct gp_totals *part)

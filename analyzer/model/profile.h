@@ -390,12 +390,6 @@ static inline uint64_t gp_process_weight(const struct gp_profile_process *proces
 	       ((uint64_t)process->used_cuda << 63);
 }
 
-/* Whether it is the program's, and not the driver's, the kernel's or a static CUDA runtime's. */
-bool gp_function_is_own(const struct gp_function *function);
-
-/* The outermost cudaSomething in a call site, or NULL. */
-const char *gp_site_runtime_call(const struct gp_profile *profile, uint32_t site);
-
 void gp_totals_add(struct gp_totals *sum, const struct gp_totals *part);
 
 /* The flags of a row that is about to take in more ioctls: it has a time only if all of them do. */

@@ -7,6 +7,8 @@
 
 /* Ten steps of a coarse CPU clock. */
 #define SHORTEST_RESOLVED_NS 100000000U
+#define USUAL_UNSAMPLED_PERCENT 5
+#define USUAL_UNSAMPLED_PERIODS 10
 
 static void add_runs(struct gp_summary *summary)
 {
@@ -305,6 +307,18 @@ struct gp_cpu_time gp_summary_cpu_time(const struct gp_summary *summary)
 		time.measured && gp_measured(profile, GP_HAS_UNWINDING) && gp_summary_samples_time(summary);
 	time.unsampled_ns = unsampled_ns > 0 && unsampled_ns < 1e19 ? (uint64_t)unsampled_ns : 0;
 	return time;
+}
+
+double gp_summary_unsampled_percent(const struct gp_summary *summary)
+{
+	struct gp_cpu_time cpu = gp_summary_cpu_time(summary);
+	double percent = gp_percent((double)summary->lost_samples,
+				    (double)summary->samples + (double)summary->lost_samples);
+
+	if (cpu.has_unsampled && (double)cpu.unsampled_ns * (double)summary->samples >
+					 USUAL_UNSAMPLED_PERIODS * summary->whole_weight)
+		percent = fmax(percent, gp_percent((double)cpu.unsampled_ns, (double)cpu.total_ns));
+	return percent > USUAL_UNSAMPLED_PERCENT ? fmin(percent, 100) : 0;
 }
 
 double gp_summary_rate_hz(const struct gp_summary *summary)

@@ -201,6 +201,10 @@ struct gp_cpu_time {
 
 struct gp_cpu_time gp_summary_cpu_time(const struct gp_summary *summary);
 
+/* The share of the CPU time that is in no sample, or of the samples that were lost. 0 where it is small
+ * enough to be the usual few periods at the ends. */
+double gp_summary_unsampled_percent(const struct gp_summary *summary);
+
 /* Samples for each second of the CPU time that they stand for; NAN if they stand for none. */
 double gp_summary_rate_hz(const struct gp_summary *summary);
 

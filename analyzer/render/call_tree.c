@@ -6,6 +6,7 @@
 #include "base/numbers.h"
 #include "base/terminal.h"
 #include "base/units.h"
+#include "model/callers.h"
 #include "tables/json_values.h"
 
 #define DEEPEST_INDENT 40
@@ -16,7 +17,8 @@ static bool matches(const char *pattern, const char *name)
 	size_t length = strlen(pattern);
 
 	return (!strncmp(pattern, name, length) && (!name[length] || name[length] == '(')) ||
-	       !fnmatch(pattern, name, 0);
+	       !fnmatch(pattern, name, 0) ||
+	       (gp_call_as_written(name) && !fnmatch(pattern, gp_call_as_written(name), 0));
 }
 
 static uint32_t add_node(gp_tree *nodes, uint32_t parent, const char *name, double weight, uint64_t count)

@@ -1,15 +1,44 @@
 #include "run/repeats.h"
 
+#include <dirent.h>
 #include <ftw.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/message.h"
+#include "read/umon_file.h"
 
 void gp_repeats_path(char path[PATH_MAX], const char *directory, size_t number)
 {
 	snprintf(path, PATH_MAX, "%.4060s/repeat-%zu", directory, number);
+}
+
+static bool has_own_recording(const char *path)
+{
+	DIR *directory = opendir(path);
+	bool found = false;
+
+	if (!directory)
+		return false;
+	for (const struct dirent *entry; !found && (entry = readdir(directory));)
+		found = gp_umon_is_name(entry->d_name) || !strncmp(entry->d_name, "rank-", 5);
+	closedir(directory);
+	return found;
+}
+
+int gp_kept_runs_next(struct gp_kept_runs *runs)
+{
+	gp_repeats_path(runs->kept, runs->input, ++runs->count);
+
+	bool exists = access(runs->kept, F_OK) == 0;
+
+	if (exists && runs->count == 1 && has_own_recording(runs->input))
+		return gp_fail(
+			"%s holds both a recording and the runs of an earlier check; remove one of them",
+			runs->input);
+	runs->path = exists ? runs->kept : runs->input;
+	return exists || runs->count == 1;
 }
 
 int gp_repeats_open(struct gp_repeats *repeats, const char *remedy)

@@ -16,6 +16,17 @@ struct gp_repeats {
 /* Where a directory keeps the recording of a run. Runs count from 1. */
 void gp_repeats_path(char path[PATH_MAX], const char *directory, size_t number);
 
+/* The runs that a directory keeps; any other input is its own only run. Set input in a zeroed one. */
+struct gp_kept_runs {
+	const char *input;
+	const char *path; /* of the latest */
+	size_t count;
+	char kept[PATH_MAX];
+};
+
+/* Returns 1 for a run, 0 at the end, or a negative errno after a message. */
+int gp_kept_runs_next(struct gp_kept_runs *runs);
+
 /* Makes the temporary directory, if one is needed. Returns 0, or a negative errno after a message, which
  * ends with remedy, if there is a better one than to set TMPDIR. */
 int gp_repeats_open(struct gp_repeats *repeats, const char *remedy);

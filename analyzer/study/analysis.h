@@ -7,4 +7,10 @@ void gp_study_fit_scaling(struct gp_study *study, struct gp_study_group *group);
 void gp_study_find_only(struct gp_study *study);
 void gp_study_observe(struct gp_study *study);
 
+/* "5 more calls of cuInit (1 -> 6), ...", or NULL if no count differs from the baseline's. */
+const char *gp_study_changed_counts(struct gp_study *study, uint32_t study_case);
+
+/* ", with 2 s of difference in steady, ...", or "" if no part explains much of the whole's difference. */
+const char *gp_study_changed_times(struct gp_study *study, uint32_t study_case, double difference_ns);
+
 #endif

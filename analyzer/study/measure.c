@@ -6,6 +6,7 @@
 #include "base/message.h"
 #include "read/input.h"
 #include "render/html/html.h"
+#include "run/repeats.h"
 
 void gp_measure_add(const struct gp_measurement *measurement, const struct gp_schema *section,
 		    const char *name, const struct gp_column *metric, double value)
@@ -153,6 +154,22 @@ static void measure_driver_threads(const struct gp_measurement *measurement)
 			       count, (double)share->samples);
 }
 
+static void take_own_calls(const struct gp_measurement *measurement)
+{
+	struct gp_study *study = measurement->study;
+
+	gp_each(row, &measurement->profile->calls) {
+		const char *name = row->key.outer_call || row->key.class == GP_CALL_RANGE
+					   ? NULL
+					   : gp_strings_add(&study->strings, row->key.name);
+		__typeof__(study->own_calls.items) call =
+			name ? gp_table_get(&study->own_calls, &name) : NULL;
+
+		if (call)
+			call->class = row->key.class;
+	}
+}
+
 static void take_facts(const struct gp_measurement *measurement)
 {
 	struct gp_study *study = measurement->study;
@@ -211,6 +228,7 @@ static int measure(struct gp_study *study, struct gp_study_run *run, const struc
 	if (has_shares(&measurement))
 		gp_measure_driver_stacks(&measurement);
 	measure_driver_threads(&measurement);
+	take_own_calls(&measurement);
 	take_facts(&measurement);
 	take_notes(&measurement);
 	if (study->keeps_flames && !(run->flames = gp_html_study_flames(summary->profile)))
@@ -220,7 +238,7 @@ static int measure(struct gp_study *study, struct gp_study_run *run, const struc
 	return study->out_of_memory ? gp_fail_memory() : 0;
 }
 
-int gp_study_add_run(struct gp_study *study, uint32_t study_case, const char *input)
+static int add_run(struct gp_study *study, uint32_t study_case, const char *input)
 {
 	struct gp_profile profile = { 0 };
 	struct gp_summary summary = { 0 };
@@ -238,4 +256,15 @@ int gp_study_add_run(struct gp_study *study, uint32_t study_case, const char *in
 	gp_summary_free(&summary);
 	gp_profile_free(&profile);
 	return err;
+}
+
+int gp_study_add_run(struct gp_study *study, uint32_t study_case, const char *input)
+{
+	struct gp_kept_runs runs = { .input = input };
+	int found;
+
+	while ((found = gp_kept_runs_next(&runs)) > 0)
+		if (add_run(study, study_case, runs.path))
+			return -EINVAL;
+	return found;
 }

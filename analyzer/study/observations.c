@@ -89,30 +89,6 @@ static void observe_shares(struct gp_study *study, uint32_t from, uint32_t to)
 			study->cases.items[to].name, list, is_single ? SINGLE_RUN : "");
 }
 
-/* The phase whose own change is real, and the largest in this direction. */
-static const char *main_phase(struct gp_study *study, uint32_t study_case, double difference_ns)
-{
-	uint32_t baseline = study->cases.items[study_case].baseline;
-	const char *text = "";
-	double largest = 0;
-
-	for (enum gp_phase phase = GP_PHASE_STARTUP; phase < GP_PHASE_UNKNOWN; phase++) {
-		uint32_t row = gp_study_find_row(study, &gp_phases, gp_phase_name(phase), "wall_ns");
-		enum gp_change change = gp_study_change(study, row, study_case);
-		double own_ns = gp_study_cell(study, row, study_case).median -
-				gp_study_cell(study, row, baseline).median;
-
-		if ((gp_change_is_real(change) || change == GP_CHANGE_UNKNOWN) &&
-		    own_ns / difference_ns > largest) {
-			largest = own_ns / difference_ns;
-			text = gp_study_text(study, ", with %s of difference in %s",
-					     gp_figure_text(study, GP_TYPE_NS, fabs(own_ns)),
-					     gp_phase_name(phase));
-		}
-	}
-	return text;
-}
-
 /* CPU time is steadier than wall time on a busy machine, and may show what that hides. */
 static const char *cpu_change(struct gp_study *study, uint32_t study_case)
 {
@@ -136,7 +112,11 @@ static void observe_case(struct gp_study *study, uint32_t index)
 			 after = gp_study_cell(study, row, index);
 	enum gp_change change = gp_spread_change(before, after);
 	double difference_ns = after.median - before.median;
+	const char *counts = gp_study_changed_counts(study, index);
 
+	/* Noise cannot hide these, so they come first. */
+	if (counts)
+		observe(study, "Against %s, %s makes %s.", baseline_name, study_case->name, counts);
 	if (change == GP_CHANGE_NONE)
 		observe_shares(study, study_case->baseline, index);
 	else if (difference_ns == 0)
@@ -150,7 +130,8 @@ static void observe_case(struct gp_study *study, uint32_t index)
 		observe(study, "%s takes %s %s than %s (%+.1f%%)%s.%s", study_case->name,
 			gp_figure_text(study, GP_TYPE_NS, fabs(difference_ns)),
 			difference_ns > 0 ? "more" : "less", baseline_name,
-			100 * difference_ns / before.median, main_phase(study, index, difference_ns),
+			100 * difference_ns / before.median,
+			gp_study_changed_times(study, index, difference_ns),
 			change == GP_CHANGE_UNKNOWN ? SINGLE_RUN : "");
 }
 

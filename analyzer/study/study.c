@@ -65,6 +65,7 @@ void gp_study_free(struct gp_study *study)
 	gp_table_free(&study->facts);
 	gp_table_free(&study->notes);
 	gp_table_free(&study->rows);
+	gp_table_free(&study->own_calls);
 	gp_vec_free(&study->cases);
 	gp_vec_free(&study->failures);
 	gp_vec_free(&study->order);

@@ -130,6 +130,11 @@ struct gp_study {
 	GP_TABLE(struct gp_study_fact) facts;
 	GP_TABLE(struct { const char *key; }) notes;
 	GP_TABLE(struct gp_study_row) rows;
+	GP_TABLE(struct {
+		const char *key;
+		uint32_t class;
+	})
+	own_calls; /* those that the program made itself */
 	GP_VEC(struct gp_study_case) cases;
 	GP_VEC(struct gp_study_failure) failures;
 	/* From gp_study_finish. */
@@ -161,7 +166,7 @@ __attribute__((format(printf, 2, 3))) const char *gp_study_text(struct gp_study 
 void gp_study_add_fact(struct gp_study *study, const char *name, const char *value);
 void gp_study_add_note(struct gp_study *study, const char *note);
 
-/* Reads an input as one more run of a case. */
+/* Reads an input as one more run of a case, or each of the runs that check --repeat kept. */
 int gp_study_add_run(struct gp_study *study, uint32_t study_case, const char *input);
 
 /* Orders the rows, and works out the groups, their scaling, what only one mode shows, and the observations.

@@ -18,7 +18,7 @@
 	TIME_COLUMNS(X, call->totals, true) \
 	X("result", ID, call->totals.errors, call->result, 0) \
 	X("expected", COUNT, GP_HAS(GP_HAS_EXPECTED), call->totals.expected, GP_TOTAL) \
-	X("site", STACK, true, main_site(rows->profile, call), GP_TEXT_ONLY, "Mostly from")
+	X("site", TEXT, true, gp_main_caller_text(rows->profile, call).text, GP_TEXT_ONLY, "Mostly from")
 
 #define SITE_COLUMNS(X) \
 	X("name", TEXT, true, site->key.name, GP_NAME) \
@@ -56,22 +56,6 @@
 	  "Inside")
 /* clang-format on */
 
-/* The site from which a call took the longest in its phase; of a failed call, where it failed. */
-static uint32_t main_site(const struct gp_profile *profile, const struct gp_call_summary *call)
-{
-	const struct gp_call_row *most = NULL;
-
-	gp_each(row, &profile->calls) {
-		if (row->key.name != call->key.name || row->key.phase != call->key.phase ||
-		    row->key.site == GP_NONE)
-			continue;
-		if (!most || row->totals.errors > most->totals.errors ||
-		    (row->totals.errors == most->totals.errors && row->totals.wall_ns > most->totals.wall_ns))
-			most = row;
-	}
-	return most ? most->key.site : GP_NONE;
-}
-
 /* Failures are worth a row however fast they were. */
 static enum gp_interest interest_in(const struct gp_totals *totals)
 {
@@ -87,6 +71,7 @@ static void fill_calls(struct gp_rows *rows)
 const struct gp_schema gp_calls = {
 	GP_COLUMNS(CALL_COLUMNS),
 	.fill = fill_calls,
+	.other_name = gp_row_call_as_written,
 	.usual = "count",
 	.needs = GP_OF_CALLS,
 	.vocabulary = GP_CALL_NAMES,
@@ -106,6 +91,7 @@ static void fill_sites(struct gp_rows *rows)
 const struct gp_schema gp_sites = {
 	GP_COLUMNS(SITE_COLUMNS),
 	.fill = fill_sites,
+	.other_name = gp_row_call_as_written,
 	.usual = "count",
 	.needs = GP_OF_CALLS,
 	.gaps = GP_NAMES("sites-skipped"),
@@ -154,9 +140,15 @@ static void fill_ioctls(struct gp_rows *rows)
 						  : interest_in(&ioctl->totals));
 }
 
+static const char *gpu_or_null(const json_t *row)
+{
+	return gp_row_is(row, "device", "none") ? NULL : "gpu";
+}
+
 const struct gp_schema gp_ioctls = {
 	GP_COLUMNS(IOCTL_COLUMNS),
 	.fill = fill_ioctls,
+	.other_name = gpu_or_null,
 	.usual = "count",
 	.needs = GP_OF_CALLS,
 	.vocabulary = GP_IOCTL_NAMES,
@@ -176,6 +168,7 @@ static void fill_in_progress(struct gp_rows *rows)
 const struct gp_schema gp_in_progress = {
 	GP_COLUMNS(IN_PROGRESS_COLUMNS),
 	.fill = fill_in_progress,
+	.other_name = gp_row_call_as_written,
 	.usual = "count",
 	.needs = GP_OF_CALLS,
 	.vocabulary = GP_CALL_NAMES,

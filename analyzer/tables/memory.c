@@ -94,6 +94,7 @@ static void fill_allocations(struct gp_rows *rows)
 const struct gp_schema gp_allocations = {
 	GP_COLUMNS(ALLOCATION_COLUMNS),
 	.fill = fill_allocations,
+	.other_name = gp_row_call_as_written,
 	.usual = "count",
 	.needs = GP_OF_CALLS,
 	.gaps = GP_NAMES("memory-incomplete"),

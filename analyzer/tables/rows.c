@@ -1,9 +1,6 @@
 #include "tables/rows.h"
 
-#include <stdio.h>
-
 #define NOTABLE_ROWS 4
-#define SITE_FUNCTIONS 2
 
 json_t *gp_rows_build(struct gp_rows *rows)
 {
@@ -72,34 +69,12 @@ json_t *gp_rows_inner(const struct gp_rows *rows, const void *parent)
 	return rows->column->type == GP_TYPE_ROWS ? gp_rows_build(&inner) : gp_record_build(&inner);
 }
 
-/* The program's last functions, and the runtime call beneath them. */
-static json_t *end_of_site(const struct gp_profile *profile, uint32_t site)
-{
-	const char *names[SITE_FUNCTIONS + 1] = { gp_site_runtime_call(profile, site) };
-	size_t count = names[0] != NULL, most = count + SITE_FUNCTIONS;
-	char text[1024] = "";
-
-	for (; site != GP_NONE && count < most; site = profile->frames.items[site].key.caller) {
-		const struct gp_function *function = gp_frame_function(profile, site);
-
-		if (!gp_function_is_own(function))
-			continue;
-		names[count++] = function->key.name;
-		if (!strcmp(function->key.name, "main"))
-			break;
-	}
-	while (count--)
-		snprintf(text + strlen(text), sizeof(text) - strlen(text), "%s%s",
-			 gp_text_clip(names[count], 28).text, count ? GP_ARROW : "");
-	return json_string(text);
-}
-
 json_t *gp_rows_stack(const struct gp_rows *rows, uint32_t stack)
 {
 	static uint32_t functions[GP_MAX_STACK_DEPTH];
 
 	if (rows->is_for_text)
-		return end_of_site(rows->profile, stack);
+		return json_string(gp_caller_text(gp_caller_of(rows->profile, stack)).text);
 	size_t depth = gp_profile_stack(rows->profile, stack, functions);
 	json_t *names = json_array();
 

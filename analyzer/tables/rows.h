@@ -6,12 +6,11 @@
  * was measured and is wanted. */
 #ifndef GP_ROWS_H
 #define GP_ROWS_H
-#include "model/summary.h"
+#include "model/callers.h"
 #include "tables/json_values.h"
 #include "tables/schema.h"
 
 #define GP_ALL_ROWS SIZE_MAX
-#define GP_ARROW " \u2192 "
 
 /* How much the text report wants a row. The other forms have every row. */
 enum gp_interest {
@@ -92,6 +91,12 @@ json_t *gp_rows_inner(const struct gp_rows *rows, const void *parent);
 
 /* For a fill function whose own memory ran out. */
 void gp_rows_fail(struct gp_rows *rows);
+
+/* The other_name of a table whose rows are calls. */
+static inline const char *gp_row_call_as_written(const json_t *row)
+{
+	return gp_call_as_written(gp_row_text(row, json_object_get(row, "name") ? "name" : "call"));
+}
 
 /* NULL for "". */
 static inline const char *gp_unless_empty(const char *text)

@@ -8,7 +8,7 @@
 	X("samples", COUNT, GP_HAS(GP_HAS_COUNTS), cpu->samples, GP_TOTAL)
 
 #define FUNCTION_COLUMNS(X) \
-	X("name", TEXT, true, function->key.name, GP_NAME, "Function", .width = 56) \
+	X("name", TEXT, true, function->key.name, GP_NAME | GP_SYMBOL, "Function", .width = 56) \
 	X("module", TEXT, true, function->key.module, GP_NAME, "Module", .width = 24) \
 	X("kind", TEXT, true, kinds[function->kind], 0) \
 	X("self_percent", PERCENT, true, share->self_percent, GP_TOTAL, "Self") \
@@ -25,7 +25,7 @@
 	X("phases", ROWS, true, activity->phase_percent, 0, .inner = &by_phase)
 
 #define POLLING_COLUMNS(X) \
-	X("percent", PERCENT, true, percent, 0) \
+	X("percent", PERCENT, true, percent, GP_OF_SAMPLES) \
 	X("phases", ROWS, true, rows->summary->firmware_percent, 0, .inner = &by_phase)
 
 #define DRIVER_THREAD_COLUMNS(X) \

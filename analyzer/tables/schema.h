@@ -2,6 +2,7 @@
  * it. docs/internals/architecture.md has the recipe for a new one. */
 #ifndef GP_SCHEMA_H
 #define GP_SCHEMA_H
+#include <jansson.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -41,6 +42,7 @@ enum gp_column_flag {
 	GP_TEXT_ONLY = 1 << 8, /* only the text report has it */
 	GP_QUIET = 1 << 9,     /* text leaves a 0 blank */
 	GP_ESTIMATE = 1 << 10, /* text marks it where the row is interpolated */
+	GP_SYMBOL = 1 << 11,   /* text shortens a C++ name that is too wide */
 
 	GP_TOTAL = GP_SUM | GP_ZERO,
 };
@@ -75,6 +77,7 @@ struct gp_schema {
 	unsigned needs;		 /* GP_OF_CALLS or GP_OF_SAMPLES */
 	const char *const *gaps; /* the notes that say that rows are missing */
 	enum gp_vocabulary vocabulary;
+	const char *(*other_name)(const json_t *row); /* that a rule may give a row; it may return NULL */
 	const char *usual; /* what a rule means that ends with a row's name; "count" may count the rows */
 
 	/* The rest is optional, and each part puts the table in one more place. */

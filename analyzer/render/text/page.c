@@ -2,6 +2,7 @@
 #include <stdarg.h>
 
 #include "base/message.h"
+#include "base/short_name.h"
 #include "base/terminal.h"
 #include "render/text/parts.h"
 
@@ -95,6 +96,9 @@ static void put_cell(struct gp_page *page, const struct gp_column *column, const
 		CELL(page, GP_NOT_MEASURED);
 	else if (json_is_boolean(cell))
 		CELL(page, "%s", json_is_true(cell) ? "yes" : "no");
+	else if (column->flags & GP_SYMBOL && page->top != GP_ALL_ROWS &&
+		 json_string_length(cell) > column->width)
+		CELL(page, "%s", gp_short_name(json_string_value(cell), column->width).text);
 	else if (column->width)
 		gp_page_name_cell(page, gp_row_text(row, column->name), column->width);
 	else if (!json_is_number(cell) || (column->flags & GP_QUIET && !json_number_value(cell)))

@@ -1,0 +1,9 @@
+/* A C++ function by its class and its name alone. */
+#ifndef GP_SHORT_NAME_H
+#define GP_SHORT_NAME_H
+#include "base/units.h"
+
+/* void a::b::C<int>::f(int)::{lambda()#1}::operator()() const gives C::f. Other names are only clipped. */
+struct gp_clipped gp_short_name(const char *name, unsigned columns);
+
+#endif

@@ -1,0 +1,39 @@
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include "base/short_name.h"
+
+static void names_keep_their_class_and_function(void **state)
+{
+	static const char *const cases[][2] = {
+		{ "main", "main" },
+		{ "libcuda.so.1+0x2a", "libcuda.so.1+0x2a" },
+		{ "[not (sampled)]", "[not (sampled)]" },
+		{ "f(int)", "f" },
+		{ "c10::cuda::Native::Allocator::malloc(void**, unsigned long) const", "Allocator::malloc" },
+		{ "void at::native::gpu_kernel<at::Fill<float> >(at::Iterator&)", "native::gpu_kernel" },
+		{ "std::vector<int> a::(anonymous namespace)::load(int) [clone .isra.0]", "a::load" },
+		{ "(anonymous namespace)::load(int)", "load" },
+		{ "a::b::fill(int)::{lambda()#1}::operator()() const", "b::fill" },
+		{ "torch::Node::operator()(int)", "Node::operator()" },
+		{ "Vec<3>::operator<<(int)", "Vec::operator<<" },
+		{ "a::Name[abi:cxx11]()", "a::Name" },
+		{ "core::ptr::drop_in_place<app::Big>", "ptr::drop_in_place" },
+		{ "a::b<cut short", "a::b" },
+	};
+
+	(void)state;
+	for (size_t i = 0; i < sizeof(cases) / sizeof(cases[0]); i++)
+		assert_string_equal(gp_short_name(cases[i][0], 60).text, cases[i][1]);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = { cmocka_unit_test(names_keep_their_class_and_function) };
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
