@@ -2,6 +2,8 @@
  * rows. A phase may stand anywhere, and narrows the rows at the end. */
 #include "check/figure.h"
 
+#include <ctype.h>
+
 #include "base/message.h"
 
 struct walk {
@@ -169,8 +171,12 @@ static int descend(struct walk *walk, const struct gp_column *column)
 			return gp_check_refuse(&walk->figure->error, "not measured: this run has no %s",
 					       column->name);
 		}
-		if (value &&
-		    (walk->in_list ? json_array_extend(inner, value) : json_array_append(inner, value))) {
+		/* A whole table is not copied. */
+		if (json_is_array(value) && json_array_size(walk->figure->rows) == 1) {
+			json_decref(inner);
+			inner = json_incref(value);
+		} else if (value && (walk->in_list ? json_array_extend(inner, value)
+						   : json_array_append(inner, value))) {
 			json_decref(inner);
 			return gp_fail_memory();
 		}
@@ -184,27 +190,41 @@ static int descend(struct walk *walk, const struct gp_column *column)
 	return move_to(walk, inner);
 }
 
-static bool row_has_name(const json_t *row, const struct gp_schema *list, const struct gp_step *name)
+/* Pairs of a name and its row, in the order of the rows. */
+static json_t *list_names(const json_t *rows, const struct gp_schema *list)
 {
-	const char *other_name = list->other_name ? list->other_name(row) : NULL;
+	json_t *names = json_array();
 
-	gp_each_column(column, list) {
-		const json_t *value = column->flags & GP_NAME ? json_object_get(row, column->name) : NULL;
+	gp_each_row(row, rows) {
+		if (list->other_name && list->other_name(row))
+			gp_json_append(&names, json_pack("[sO]", list->other_name(row), row));
+		gp_each_column(column, list) {
+			json_t *cell = column->flags & GP_NAME ? json_object_get(row, column->name) : NULL;
 
-		if (json_is_integer(value)
-			    ? gp_step_matches(name, gp_type_text(GP_TYPE_ID, json_number_value(value)).text)
-			    : json_is_string(value) && gp_step_matches(name, json_string_value(value)))
-			return true;
+			if (json_is_integer(cell))
+				gp_json_append(
+					&names,
+					json_pack("[sO]",
+						  gp_type_text(GP_TYPE_ID, json_number_value(cell)).text,
+						  row));
+			else if (json_is_string(cell))
+				gp_json_append(&names, json_pack("[OO]", cell, row));
+		}
 	}
-	return other_name && gp_step_matches(name, other_name);
+	return names;
 }
 
-static void search_rows(struct gp_name_search *search, const json_t *rows, const struct gp_schema *list)
+/* Those of one of the report's own tables serve every rule. Returns a new reference. */
+static json_t *names_in_hand(const struct walk *walk)
 {
-	gp_each_row(row, rows)
-		gp_each_column(column, list)
-			if (column->flags & GP_NAME && *gp_row_text(row, column->name))
-				gp_name_search_try(search, gp_row_text(row, column->name));
+	json_t **kept = &walk->report->names;
+
+	if (walk->figure->rows != json_object_get(walk->report->built, walk->place))
+		return list_names(walk->figure->rows, walk->schema);
+	*kept = *kept ?: json_object();
+	if (!json_object_get(*kept, walk->place))
+		gp_json_put(kept, walk->place, list_names(walk->figure->rows, walk->schema));
+	return json_incref(json_object_get(*kept, walk->place));
 }
 
 /* An unquoted name may hold dots, as libcuda.so.1 does: it runs up to the first field or phase. */
@@ -248,15 +268,17 @@ static int choose_rows(struct walk *walk)
 {
 	struct gp_step name = take_name(walk);
 	struct gp_name_search search = { .wanted = &name };
-	json_t *chosen = json_array();
+	json_t *names = names_in_hand(walk), *chosen = names ? json_array() : NULL;
 
-	gp_each_row(row, walk->figure->rows)
-		if (row_has_name(row, walk->figure->list, &name) && json_array_append(chosen, row)) {
-			json_decref(chosen);
-			return gp_fail_memory();
-		}
-	if (!json_array_size(chosen))
-		search_rows(&search, walk->figure->rows, walk->figure->list);
+	gp_each_row(pair, names)
+		if (gp_step_matches(&name, json_string_value(json_array_get(pair, 0))) &&
+		    json_array_get(chosen, json_array_size(chosen) - 1) != json_array_get(pair, 1))
+			gp_json_append(&chosen, json_incref(json_array_get(pair, 1)));
+	gp_each_row(pair, json_array_size(chosen) ? NULL : names)
+		if (!isdigit((unsigned char)*name.text))
+			gp_name_search_try(&search, json_string_value(json_array_get(pair, 0)));
+	json_decref(names);
+
 	int err = move_to(walk, chosen);
 
 	if (walk->schema == &gp_counters)
@@ -300,9 +322,13 @@ static int narrow_to_phase(struct walk *walk)
 			return err;
 		figure->list = list ? list : figure->list;
 	}
-	for (size_t i = json_array_size(figure->rows); i-- > 0;)
-		if (!gp_row_is(json_array_get(figure->rows, i), "phase", figure->phase))
-			json_array_remove(figure->rows, i);
+	json_t *narrowed = json_array();
+
+	gp_each_row(row, figure->rows)
+		if (gp_row_is(row, "phase", figure->phase))
+			gp_json_append(&narrowed, json_incref(row));
+	if (move_to(walk, narrowed))
+		return -ENOMEM;
 	if (must_exist && !json_array_size(figure->rows))
 		return gp_check_refuse(&figure->error, "not measured: this run has no %s phase%s",
 				       figure->phase,

@@ -9,8 +9,6 @@
 
 bool gp_step_matches(const struct gp_step *step, const char *name)
 {
-	if (*step->text != *name && !strchr("*?[\\", *step->text))
-		return false;
 	return !strcmp(step->text, name) ||
 	       (!step->is_quoted && strpbrk(step->text, "*?") && !fnmatch(step->text, name, 0));
 }
@@ -20,7 +18,10 @@ bool gp_step_matches(const struct gp_step *step, const char *name)
 /* Levenshtein's, without regard to case. Both are shorter than NEAR_NAME_BYTES. */
 static size_t edit_distance(const char *a, const char *b)
 {
-	size_t row[NEAR_NAME_BYTES] = { 0 }, length = strlen(b);
+	for (; *a && *a == *b; a++)
+		b++;
+
+	size_t row[NEAR_NAME_BYTES], length = strlen(b);
 
 	for (size_t j = 0; j <= length; j++)
 		row[j] = j;
@@ -43,7 +44,8 @@ void gp_name_search_try(struct gp_name_search *search, const char *name)
 	const char *wanted = search->wanted->text;
 
 	search->found |= gp_step_matches(search->wanted, name);
-	if (search->found || strlen(name) >= NEAR_NAME_BYTES || strlen(wanted) >= NEAR_NAME_BYTES)
+	if (search->found || (*search->nearest && search->distance <= 1) || strlen(name) >= NEAR_NAME_BYTES ||
+	    strlen(wanted) >= NEAR_NAME_BYTES)
 		return;
 	size_t limit = 1 + strlen(wanted) / 4;
 	size_t distance = strlen(name) > strlen(wanted) + limit ? SIZE_MAX : edit_distance(wanted, name);

@@ -1,6 +1,7 @@
 /* Says what differs between a case and its baseline: exact counts, and where most of the time went. */
 #include <math.h>
 
+#include "base/unit_text.h"
 #include "study/analysis.h"
 #include "study/figures.h"
 
@@ -89,26 +90,32 @@ static struct change largest_change(struct gp_study *study, const struct gp_sche
 	return largest;
 }
 
-static const char *describe(struct gp_study *study, const struct change *change, uint32_t study_case)
+static const char *amount_of(struct gp_study *study, const struct change *change)
 {
-	return gp_study_text(study, "%s of difference in %s%s%s",
-			     gp_figure_text(study, GP_TYPE_NS, fabs(change->after - change->before)),
-			     study->rows.items[change->row].key.section == &gp_ranges ? "the range " : "",
-			     change->name,
-			     may_be_real(study, change->row, study_case) ? "" : " (within its own spread)");
+	return gp_figure_text(study, GP_TYPE_NS, fabs(change->after - change->before));
+}
+
+static const char *doubt_in(struct gp_study *study, const struct change *change, uint32_t study_case)
+{
+	return may_be_real(study, change->row, study_case) ? "" : " (within its own spread)";
 }
 
 const char *gp_study_changed_times(struct gp_study *study, uint32_t study_case, double difference_ns)
 {
-	static const struct gp_schema *const sections[] = { &gp_phases, &gp_ranges, &gp_calls };
-	const char *text = "";
+	static const struct gp_schema *const sections[] = { &gp_ranges, &gp_calls };
+	struct change change = largest_change(study, &gp_phases, study_case, difference_ns);
+	const char *text =
+		change.weight < TELLING_PERCENT
+			? "."
+			: gp_study_text(study, ", with %s of difference in %s%s.", amount_of(study, &change),
+					change.name, doubt_in(study, &change, study_case));
 
 	for (size_t i = 0; i < GP_COUNT(sections); i++) {
-		struct change change = largest_change(study, sections[i], study_case, difference_ns);
-
+		change = largest_change(study, sections[i], study_case, difference_ns);
 		if (change.weight >= TELLING_PERCENT)
-			text = gp_study_text(study, "%s%s%s", text, *text ? ", and " : ", with ",
-					     describe(study, &change, study_case));
+			text = gp_study_text(study, "%s The %s that changed most is %s, by %s%s.", text,
+					     sections[i]->compared.section, NAME(change.name),
+					     amount_of(study, &change), doubt_in(study, &change, study_case));
 	}
 	return text;
 }

@@ -127,7 +127,7 @@ static void observe_case(struct gp_study *study, uint32_t index)
 			study_case->name, duration(study, after), baseline_name, duration(study, before),
 			cpu_change(study, index));
 	else
-		observe(study, "%s takes %s %s than %s (%+.1f%%)%s.%s", study_case->name,
+		observe(study, "%s takes %s %s than %s (%+.1f%%)%s%s", study_case->name,
 			gp_figure_text(study, GP_TYPE_NS, fabs(difference_ns)),
 			difference_ns > 0 ? "more" : "less", baseline_name,
 			100 * difference_ns / before.median,

@@ -82,6 +82,7 @@ json_t *gp_report_get(struct gp_report *report, const char *key)
 void gp_report_free(struct gp_report *report)
 {
 	json_decref(report->built);
+	json_decref(report->names);
 }
 
 void gp_report_visit_tables(gp_table_visitor *visit, void *context)

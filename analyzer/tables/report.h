@@ -29,6 +29,7 @@ json_t *gp_report_json(const struct gp_summary *summary);
 struct gp_report {
 	const struct gp_summary *summary;
 	json_t *built;
+	json_t *names;	    /* what check has gathered from those tables */
 	bool out_of_memory; /* and so some cell was NULL */
 };
 
