@@ -1,5 +1,6 @@
 """gpuprof sweep, on real runs."""
 import json
+import math
 import os
 import pty
 import signal
@@ -41,7 +42,9 @@ def test_demo_sweep_recovers_the_stand_ins_costs(tmp_path):
         tolerance.between(0.85 * fixed_ms, fixed["median"] / MS, 1.9 * fixed_ms, "the fixed cost")
         tolerance.between(8.5, each["median"] / MS, 19, "the cost of an iteration")
         break_even = 19 * fixed["median"] / each["median"]
-        tolerance.near(count["median"], break_even, 0.35 * break_even, "the break-even point")
+        # Where noise makes init grow with n, the overhead never falls far enough.
+        found = count["median"] if count else math.inf
+        tolerance.near(found, break_even, 0.35 * break_even, "the break-even point")
     assert texts.medians(study, "call", "cuLaunchKernel", "count") == [2, 10, 30] * 2
     assert harness.rows(study["only"], mode="mode=uvm", section="call", name="cuMemAllocManaged")
     assert harness.rows(study["only"], mode="mode=device", section="call", name="cuMemcpyHtoD")
