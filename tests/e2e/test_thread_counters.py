@@ -33,6 +33,7 @@ def phase_faults(folder, env, phase, who):
 def test_faults_of_the_calling_thread_are_in_their_phase(tmp_path, level, phase):
     (row,) = rows(phase_faults(tmp_path, cuda.need_level(level), phase, "main"), phase=phase)
     assert row["counters"]["page-faults"] == pytest.approx(PAGES, rel=0.02)
+    assert phase != "teardown" or "page-faults" not in row["interpolated"]
 
 
 @pytest.mark.parametrize("level", cuda.LEVELS)

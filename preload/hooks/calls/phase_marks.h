@@ -45,7 +45,8 @@ GP_INLINE void gp_phase_marks_move(struct gp_shared_thread *thread, unsigned tra
 	if (has_work)
 		thread->calls.last_work = end;
 	atomic_store_explicit(&process->latest_bound, end, memory_order_relaxed);
-	gp_counters_offer(thread, has_work ? GP_MOMENT_WORK_DONE : GP_MOMENT_SETUP_DONE, end);
+	gp_counters_offer(thread, has_work ? GP_MOMENT_WORK_DONE : GP_MOMENT_SETUP_DONE, end,
+			  has_work && !(traits & GP_TRAIT_SUBMITS));
 }
 
 #endif

@@ -6,12 +6,8 @@
 #include "core/host.h"
 #include "gp_clock.h"
 
-/* A reading takes about 1 us, and is earned by about 200 us. A thread may run up a debt, so that a program
- * with few calls has a reading at every one. */
-#define TICKS_FOR_A_READING (UINT64_C(1) << 19)
-#define DEBT_TICKS (64 * TICKS_FOR_A_READING)
-/* Where it takes longer, as in a sandbox, it is earned in proportion. */
-#define TICKS_FOR_A_NS (TICKS_FOR_A_READING / 1024)
+/* Where a reading takes over 1 us at best, as in a sandbox, it is earned in proportion. */
+#define TICKS_FOR_A_NS (GP_TICKS_FOR_A_READING / 1024)
 
 static void store_reading(struct gp_own_reading *reading, uint64_t time_ns, const struct rusage *usage)
 {
@@ -48,9 +44,11 @@ void gp_counters_read_paced(struct gp_shared_thread *thread, enum gp_moment mome
 
 	uint64_t price = TICKS_FOR_A_NS * gp_learn_cost(&cheapest_ns, gp_now_ns() - start_ns);
 
-	price = price < TICKS_FOR_A_READING ? TICKS_FOR_A_READING : price < DEBT_TICKS ? price : DEBT_TICKS;
+	price = price < GP_TICKS_FOR_A_READING ? GP_TICKS_FOR_A_READING
+		: price < GP_DEBT_TICKS	       ? price
+					       : GP_DEBT_TICKS;
 	counters->paid_tick = (counters->paid_tick > tick ? counters->paid_tick : tick) + price;
-	counters->next_tick = counters->paid_tick > DEBT_TICKS ? counters->paid_tick - DEBT_TICKS : 0;
+	counters->next_tick = counters->paid_tick > GP_DEBT_TICKS ? counters->paid_tick - GP_DEBT_TICKS : 0;
 }
 
 static void read_at_thread_end(void)

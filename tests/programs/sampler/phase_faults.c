@@ -51,6 +51,9 @@ int main(int argc, char **argv)
 	pass("init", argv);
 	cuLaunchKernel(NULL, 1, 1, 1, 1, 1, 1, 0, NULL, NULL, NULL);
 	pass("steady", argv);
+	/* These use up the thread's readings of its counters, but for those of a wait. */
+	for (int i = 0; i < 10000; i++)
+		cuLaunchKernel(NULL, 1, 1, 1, 1, 1, 1, 0, NULL, NULL, NULL);
 	cuCtxSynchronize();
 	pass("teardown", argv);
 	return 0;
