@@ -16,6 +16,7 @@ STEPS = 300
 TRAIN = [harness.BUILD / "tests/torch/bin/python", Path(__file__).with_name("train.py"), f"--steps={STEPS}"]
 ROUNDS = int(os.environ.get("ROUNDS") or 12)
 MOST_SLOWDOWN = 0.02
+LEAST_CPU_SHARE = 0.8
 
 pytestmark = pytest.mark.timeout(600)
 
@@ -104,11 +105,14 @@ def summary(slowdowns):
 @pytest.mark.timeout(120 * ROUNDS)
 def test_the_job_is_hardly_slower(product, tmp_path_factory, say):
     assert ROUNDS >= 6, "a verdict takes ROUNDS=6 or more"
-    whole, training = [], []
+    whole, training, shares = [], [], []
     for index in range(ROUNDS):
         plain, profiled = (turns.Job(TRAIN, tmp_path_factory.mktemp("timed"), env)
                            for env in ({}, {"LD_PRELOAD": product / "lib/libgpuprof.so"}))
         turns.run([plain, profiled] if index % 2 else [profiled, plain])
+        shares.append(plain.cpu_seconds / plain.seconds())
+        if statistics.median(shares) < LEAST_CPU_SHARE:
+            pytest.skip(f"no verdict: the machine is busy, and gave the job {shares[-1]:.0%} of a CPU")
         whole.append(profiled.seconds() / plain.seconds() - 1)
         training.append(training_seconds(profiled) / training_seconds(plain) - 1)
     report = report_in(profiled.folder, product)

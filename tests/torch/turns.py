@@ -34,7 +34,7 @@ def groups_below(root):
 class Job:
     def __init__(self, command, folder, env):
         self.command, self.folder, self.env = command, folder, env
-        self.process, self.groups, self.turns = None, set(), []
+        self.process, self.groups, self.turns, self.cpu_seconds = None, set(), [], None
 
     def send(self, number):
         for group in self.groups:
@@ -54,7 +54,9 @@ class Job:
             has_ended = select.select([end], [], [], TURN_SECONDS)[0]
         self.turns.append((start, time.monotonic()))
         if has_ended:
+            before = os.times()
             assert self.process.wait() == 0, (self.folder / "stderr").read_text()
+            self.cpu_seconds = sum(os.times()[2:4]) - sum(before[2:4])
             return False
         self.send(signal.SIGSTOP)
         self.groups = groups_below(self.process.pid)
