@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/utsname.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include "base/numbers.h"
 #include "gp_clock.h"
