@@ -113,13 +113,18 @@ enum gp_function_flag {
 	GP_FUNCTION_UNNAMED = 1, /* named by module and address */
 	GP_FUNCTION_CALL = 2,	 /* an intercepted call in progress, named as in gp_rec_call */
 	GP_FUNCTION_LABEL = 4,	 /* no code: "[cut]", "[unknown]" */
+	GP_FUNCTION_PYTHON = 8,	 /* since 1.1; it has no module, and a name such as Net.forward or <module> */
+	GP_FUNCTION_INLINED = 16, /* since 1.1: into its frame's caller */
 };
 
+/* A function has a record for each of its lines that a frame stood at. */
 struct gp_rec_function {
 	struct gp_entity entity;
 	gp_id name; /* string, demangled */
 	gp_id module;
 	uint64_t address; /* as linked; 0 in the kernel, whose layout is a secret */
+	gp_id file;	  /* since 1.1: string, the source that holds the line */
+	uint32_t line;	  /* since 1.1; 0 if not known */
 };
 
 /* A stack is the id of its innermost frame. */
@@ -403,7 +408,7 @@ struct gp_rec_histogram {
 
 _Static_assert(sizeof(struct gp_file_header) == 56 && sizeof(struct gp_chunk_header) == 28, "file layout");
 _Static_assert(sizeof(struct gp_record) == 16 && sizeof(struct gp_entity) == 24, "header layout");
-_Static_assert(sizeof(struct gp_rec_module) == 32 && sizeof(struct gp_rec_function) == 40, "name layout");
+_Static_assert(sizeof(struct gp_rec_module) == 32 && sizeof(struct gp_rec_function) == 48, "name layout");
 _Static_assert(sizeof(struct gp_rec_frame) == 32 && sizeof(struct gp_rec_event) == 56, "frame layout");
 _Static_assert(sizeof(struct gp_rec_run) == 112 && sizeof(struct gp_rec_process) == 136, "run layout");
 _Static_assert(sizeof(struct gp_rec_thread) == 80 && sizeof(struct gp_rec_note) == 32, "thread layout");

@@ -11,7 +11,8 @@
 const struct gp_record_layout gp_record_layouts[GP_REC_TYPE_LIMIT] = {
 	[GP_REC_STRING] = LAYOUT(string, 24, 0),
 	[GP_REC_MODULE] = LAYOUT(module, 32, AT(module, path), AT(module, build_id)),
-	[GP_REC_FUNCTION] = LAYOUT(function, 40, AT(function, name), AT(function, module)),
+	[GP_REC_FUNCTION] =
+		LAYOUT(function, 40, AT(function, name), AT(function, module), AT(function, file)),
 	[GP_REC_FRAME] = LAYOUT(frame, 32, AT(frame, caller), AT(frame, function)),
 	[GP_REC_EVENT] = LAYOUT(event, 56, AT(event, name), AT(event, instance), AT(event, unit)),
 	[GP_REC_RUN] =

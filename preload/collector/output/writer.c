@@ -343,6 +343,22 @@ gp_id gp_writer_function(struct gp_writer *writer, const char *name, gp_id modul
 	return intern(writer, &function.entity);
 }
 
+gp_id gp_writer_function_at(struct gp_writer *writer, gp_id function, const char *file, uint32_t line)
+{
+	if (!function || writer->error)
+		return 0;
+
+	const struct gp_rec_function *plain = (const void *)stored(writer, function);
+	struct gp_rec_function placed = {
+		GP_ENTITY(function, FUNCTION), .entity.record.flags = plain->entity.record.flags,
+		.name = plain->name,	       .module = plain->module,
+		.address = plain->address,     .line = line
+	};
+
+	placed.file = gp_writer_string(writer, file);
+	return intern(writer, &placed.entity);
+}
+
 gp_id gp_writer_frame(struct gp_writer *writer, gp_id caller, gp_id function)
 {
 	struct known_frame *known =

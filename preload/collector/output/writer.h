@@ -40,6 +40,8 @@ gp_id gp_writer_string(struct gp_writer *writer, const char *text);
 gp_id gp_writer_module(struct gp_writer *writer, const char *path, const char *build_id, uint16_t flags);
 gp_id gp_writer_function(struct gp_writer *writer, const char *name, gp_id module, uint64_t address,
 			 uint16_t flags);
+/* The same function, at a line of a source file. */
+gp_id gp_writer_function_at(struct gp_writer *writer, gp_id function, const char *file, uint32_t line);
 gp_id gp_writer_frame(struct gp_writer *writer, gp_id caller, gp_id function);
 gp_id gp_writer_event(struct gp_writer *writer, const struct gp_rec_event *event);
 void gp_writer_note(struct gp_writer *writer, const char *code, const char *message);
