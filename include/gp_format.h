@@ -69,6 +69,7 @@ enum gp_record_type {
 	GP_REC_COUNTER = 19,
 	GP_REC_MEMORY = 20,
 	GP_REC_HISTOGRAM = 21,
+	GP_REC_WAIT = 23, /* since 1.1 */
 	GP_REC_TYPE_LIMIT
 };
 
@@ -171,6 +172,7 @@ enum gp_run_flag {
 	GP_RUN_UNDER_INIT = 32, /* a container may end with the program: GP_CHUNK_FINISHING may be the last */
 	GP_RUN_COARSE_CPU_CLOCK = 64, /* CPU clocks moved in steps, of up to 10 ms */
 	GP_RUN_EXPECTED = 256,	      /* since 1.1: gp_rec_call.expected was measured */
+	GP_RUN_WAITS = 16384,	      /* since 1.1: gp_rec_wait was recorded */
 };
 
 /* One for the run, in every file. Its time is the latest that the recording covers. */
@@ -390,6 +392,34 @@ struct gp_rec_memory {
 	uint16_t reserved;
 };
 
+enum gp_wait_reason {
+	GP_WAIT_OTHER,
+	GP_WAIT_SLEEP,
+	GP_WAIT_LOCK,
+	GP_WAIT_IO,
+	GP_WAIT_POLL,
+	GP_WAIT_CHILD,
+	GP_WAIT_GPU, /* blocked inside one of CUDA's waits, whose gp_rec_call holds this time too */
+	GP_WAIT_PREEMPTED,
+	GP_WAIT_REASONS
+};
+
+enum gp_wait_flag {
+	GP_WAIT_OPEN = 1, /* it has no length, and goes on unless another record of its thread ends later */
+};
+
+/* Since 1.1. The time that a thread spent off the CPU in one place, between the record's time and end_ns.
+ * All are in the first file. */
+struct gp_rec_wait {
+	struct gp_record record;
+	uint64_t end_ns;
+	uint64_t wall_ns;
+	gp_id thread;
+	gp_id stack; /* 0 if it was not seen */
+	uint32_t reason;
+	uint32_t reserved;
+};
+
 #define GP_HISTOGRAM_BUCKETS 256
 
 /* Samples by instruction, for GP_HISTOGRAM_BUCKETS bytes of code from offset on. They have no time.
@@ -415,6 +445,7 @@ _Static_assert(sizeof(struct gp_rec_thread) == 80 && sizeof(struct gp_rec_note) 
 _Static_assert(sizeof(struct gp_rec_sample) == 48 && sizeof(struct gp_rec_call) == 88, "sample layout");
 _Static_assert(sizeof(struct gp_rec_ioctl) == 96 && sizeof(struct gp_rec_counter) == 40, "ioctl layout");
 _Static_assert(sizeof(struct gp_rec_memory) == 64 && sizeof(struct gp_rec_histogram) == 40, "memory layout");
+_Static_assert(sizeof(struct gp_rec_wait) == 48, "wait layout");
 
 const char *gp_level_name(enum gp_level level);
 

@@ -24,6 +24,8 @@ enum gp_measured_flag {
 	GP_HAS_PEAKS = 1 << 15,	   /* no allocation's record was dropped */
 	GP_HAS_LEAKS = 1 << 16,	   /* and every process that still held one has ended */
 	GP_HAS_FAULTS = 1 << 17,   /* page faults were told apart by allocation */
+
+	GP_HAS_WAITS = 1 << 21, /* the time that threads spent off the CPU */
 };
 
 #endif

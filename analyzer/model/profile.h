@@ -136,6 +136,17 @@ struct gp_sample_row {
 	double weight;
 };
 
+/* A thread's wall time that was not spent running. The rows never overlap, and none is of the exit phase. */
+struct gp_wait_row {
+	struct gp_wait_key {
+		uint32_t thread;
+		uint32_t stack;	 /* GP_NONE for preempted time, and where it was not seen */
+		uint32_t reason; /* enum gp_wait_reason */
+		uint32_t phase;
+	} key;
+	uint64_t wall_ns;
+};
+
 struct gp_cpu_row {
 	struct {
 		uint32_t cpu;
@@ -300,6 +311,7 @@ struct gp_profile {
 	GP_TABLE(struct gp_event) events;
 	gp_sample_table samples;	/* of every sampled event: see gp_event.selected */
 	gp_sample_table driver_samples; /* of the driver's kernel threads, which other programs share */
+	GP_TABLE(struct gp_wait_row) waits;
 	GP_TABLE(struct gp_cpu_row) cpus;
 	GP_TABLE(struct gp_instruction_row) instructions;
 	GP_TABLE(struct gp_stated_total) stated_totals;

@@ -28,6 +28,7 @@ const struct gp_record_layout gp_record_layouts[GP_REC_TYPE_LIMIT] = {
 	[GP_REC_IOCTL] = LAYOUT(ioctl, 96, AT(ioctl, thread), AT(ioctl, call), AT(ioctl, outer_call)),
 	[GP_REC_COUNTER] = LAYOUT(counter, 40, AT(counter, owner), AT(counter, event)),
 	[GP_REC_MEMORY] = LAYOUT(memory, 64, AT(memory, thread), AT(memory, site), AT(memory, call)),
+	[GP_REC_WAIT] = LAYOUT(wait, 48, AT(wait, thread), AT(wait, stack)),
 	[GP_REC_HISTOGRAM] =
 		LAYOUT(histogram, 40, AT(histogram, thread), AT(histogram, event), AT(histogram, stack)),
 };
