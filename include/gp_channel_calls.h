@@ -25,6 +25,7 @@
 #define GP_FOLD_LIMIT 128U
 #define GP_FOLD_HINTS 256U
 #define GP_SPILL_LIMIT 2048U
+#define GP_CALL_DEPTH 8U
 #define GP_RANGE_DEPTH 64U
 #define GP_CONTEXT_DEPTH 8U
 #define GP_LOOSE_RANGE_LIMIT 4096U
@@ -47,7 +48,7 @@ struct gp_call_key {
 			uint8_t kind;
 			uint8_t family;
 			uint8_t request_flags;
-			uint8_t ioctl_flags;
+			uint8_t record_flags;
 		};
 		uint64_t head;
 	};
@@ -126,13 +127,20 @@ union gp_inside {
 	uint64_t word;
 };
 
+/* A call or an ioctl that a thread is inside. An entry that is free holds only zeros, but for request.tail.
+ */
+struct gp_open_call {
+	uintptr_t frame;
+	union gp_inside inside;	    /* for an ioctl, the call around it */
+	uint64_t start;		    /* 0 unless it is still to be counted */
+	struct gp_call_key request; /* of an ioctl */
+};
+
 struct gp_shared_process_calls;
 
 struct gp_shared_thread_calls {
-	union gp_inside inside;
-	uint64_t call_start;
-	uint64_t request_start; /* 0 outside an ioctl */
-	struct gp_call_key request;
+	/* From 1 on, outermost first. The first stays empty, and the last is never free. */
+	struct gp_open_call open[GP_CALL_DEPTH + 2];
 	uint64_t last_setup;
 	uint64_t last_work;
 	uint64_t thread_end; /* set only if it ended with a range open */
@@ -141,12 +149,12 @@ struct gp_shared_thread_calls {
 
 	/* The host's own. */
 	struct gp_shared_process_calls *process; /* NULL until the rest is ready */
-	uintptr_t call_frame;
+	uintptr_t busy;				 /* the frame that is changing a fold */
 	uint64_t slow_ticks;
 	uint64_t next_cpu_check;
 	uint16_t cpu;
 	uint8_t uses_cycles;
-	uint8_t busy;		  /* a fold is being changed */
+	uint8_t replaced_fold;	  /* from 1: the fold that is being sent and emptied */
 	uint8_t holds_first_work; /* inside the call that set that mark */
 	uint8_t has_blocks;
 	uint16_t fast_setup_sites;
@@ -206,6 +214,8 @@ enum gp_call_trouble {
 	GP_TROUBLE_RANGES = 16,
 	GP_TROUBLE_SITES = 32,
 	GP_TROUBLE_NVTX_CLAIMED = 64,
+	GP_TROUBLE_MEMORY_ABANDONED = 128,
+	GP_TROUBLE_RING_FULL = 256, /* some call was spilled for that reason */
 };
 
 enum gp_calls_message_type {

@@ -172,6 +172,7 @@ enum gp_run_flag {
 	GP_RUN_UNDER_INIT = 32, /* a container may end with the program: GP_CHUNK_FINISHING may be the last */
 	GP_RUN_COARSE_CPU_CLOCK = 64, /* CPU clocks moved in steps, of up to 10 ms */
 	GP_RUN_EXPECTED = 256,	      /* since 1.1: gp_rec_call.expected was measured */
+	GP_RUN_ABANDONED = 4096,      /* since 1.1: calls that were left without a return are counted */
 	GP_RUN_WAITS = 16384,	      /* since 1.1: gp_rec_wait was recorded */
 };
 
@@ -301,6 +302,12 @@ enum gp_call_class {
 	GP_CALL_WAIT,
 	GP_CALL_DESTROY,
 	GP_CALL_RANGE, /* an NVTX range, which is no call */
+};
+
+/* Since 1.1. Flags of a call's or an ioctl's record. */
+enum gp_tally_flag {
+	GP_TALLY_ABANDONED = 64, /* left by an exception, a jump or a switch of context: no time, no result */
+	GP_TALLY_RESUMED = 128,	 /* in a record of abandoned calls too, but returned after all */
 };
 
 /* One call, or a fold of several that lie between the record's time and end_ns. */

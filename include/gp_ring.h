@@ -85,6 +85,15 @@ static inline void gp_ring_commit(struct gp_ring_end *writer, struct gp_message 
 	atomic_store_explicit(&writer->ring->written, writer->position, memory_order_release);
 }
 
+/* Undoes a reservation or a commit that was given up at any step. */
+static inline void gp_ring_withdraw(struct gp_ring_end *writer)
+{
+	uint64_t written = atomic_load_explicit(&writer->ring->written, memory_order_relaxed);
+	uint64_t restart = atomic_load_explicit(&writer->ring->restart, memory_order_relaxed);
+
+	writer->position = written > restart ? written : restart;
+}
+
 /* Where this round of reading ends, so that a busy writer cannot hold the reader for ever. */
 uint64_t gp_ring_limit(struct gp_ring_end *reader);
 

@@ -236,6 +236,12 @@ int gp_figure_combine(struct gp_figure *figure, const struct gp_profile *profile
 			continue;
 		if (!value || json_is_null(value))
 			return refuse_null(figure);
+		if (figure->dimension == GP_DURATION && gp_row_number(row, "abandoned") > 0)
+			return gp_check_refuse(
+				&figure->error,
+				"not measured in full: the program left %.0f of these calls without a "
+				"return, and they have no time",
+				gp_row_number(row, "abandoned"));
 		if (first &&
 		    (flags & GP_APART || (!(flags & (GP_SUM | GP_HIGHEST)) && !json_equal(first, value))))
 			return gp_check_refuse(&figure->error,

@@ -144,6 +144,7 @@ void gp_totals_add(struct gp_totals *sum, const struct gp_totals *part)
 	sum->count += part->count;
 	sum->errors += part->errors;
 	sum->expected += part->expected;
+	sum->abandoned = (int64_t)((uint64_t)sum->abandoned + (uint64_t)part->abandoned);
 	sum->wall_ns += part->wall_ns;
 	sum->max_ns = part->max_ns > sum->max_ns ? part->max_ns : sum->max_ns;
 	sum->interpolated |= part->interpolated;

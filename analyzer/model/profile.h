@@ -184,6 +184,7 @@ struct gp_totals {
 	uint64_t count;
 	uint64_t errors;
 	uint64_t expected; /* results that answer a question */
+	int64_t abandoned; /* counted, but not timed; below 0 where only their late return is selected */
 	uint64_t wall_ns;
 	uint64_t max_ns;
 	bool interpolated; /* a fold lay across a bound, and was split by time */
@@ -405,6 +406,11 @@ static inline uint64_t gp_process_weight(const struct gp_profile_process *proces
 void gp_totals_add(struct gp_totals *sum, const struct gp_totals *part);
 
 /* The flags of a row that is about to take in more ioctls: it has a time only if all of them do. */
+static inline uint64_t gp_totals_abandoned(const struct gp_totals *totals)
+{
+	return totals->abandoned > 0 ? (uint64_t)totals->abandoned : 0;
+}
+
 uint16_t gp_ioctl_flags_merge(const struct gp_ioctl_row *row, uint16_t flags);
 
 /* The weight that is 100%: the sum of whole_weight over the selected events. */

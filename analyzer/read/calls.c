@@ -31,15 +31,20 @@ static uint64_t amount_in(const struct fold_part *part, uint64_t amount)
 	return gp_share(amount, part->end, part->count) - gp_share(amount, part->first, part->count);
 }
 
-static void add_part(struct gp_totals *totals, const struct fold_part *part, const struct gp_tally *tally)
+static void add_part(struct gp_totals *totals, const struct fold_part *part, const struct gp_tally *tally,
+		     uint16_t flags)
 {
 	uint64_t wall_ns = amount_in(part, tally->wall_ns);
+	uint64_t count = part->end - part->first;
+	uint64_t resumed = flags & GP_TALLY_RESUMED ? count : 0;
+	uint64_t left = flags & GP_TALLY_ABANDONED ? count : 0;
 
-	gp_totals_add(totals, &(struct gp_totals){ .count = part->end - part->first,
+	gp_totals_add(totals, &(struct gp_totals){ .count = count - resumed,
+						   .abandoned = (int64_t)(left - resumed),
 						   .errors = amount_in(part, tally->errors),
 						   .wall_ns = wall_ns,
 						   .max_ns = gp_min(tally->max_ns, wall_ns),
-						   .interpolated = part->end - part->first != tally->count });
+						   .interpolated = count != tally->count });
 }
 
 static void add_span(struct gp_recording *recording, struct gp_span span, const struct gp_pieces *pieces,
@@ -86,16 +91,18 @@ void gp_observe_call(struct gp_recording *recording, const struct gp_rec_call *c
 		if (part.end == part.first ||
 		    !(row = gp_recording_need(recording, gp_table_get(&recording->profile->calls, &key))))
 			continue;
-		add_part(&row->totals, &part, &call->tally);
+		add_part(&row->totals, &part, &call->tally, call->record.flags);
 		row->totals.expected += amount_in(&part, call->expected);
 		row->result = call->tally.errors && call->result ? call->result : row->result;
 	}
-	add_span(recording,
-		 (struct gp_span){ .name = key.name,
-				   .thread = thread,
-				   .site = key.site,
-				   .kind = call->class == GP_CALL_RANGE ? GP_SPAN_RANGE : GP_SPAN_CALL },
-		 &pieces, &call->tally);
+	if (!(call->record.flags & GP_TALLY_ABANDONED))
+		add_span(recording,
+			 (struct gp_span){ .name = key.name,
+					   .thread = thread,
+					   .site = key.site,
+					   .kind = call->class == GP_CALL_RANGE ? GP_SPAN_RANGE
+										: GP_SPAN_CALL },
+			 &pieces, &call->tally);
 }
 
 static const char *failure_of(struct gp_recording *recording, const struct gp_rec_ioctl *ioctl)
@@ -140,12 +147,12 @@ void gp_observe_ioctl(struct gp_recording *recording, const struct gp_rec_ioctl 
 		    !(row = gp_recording_need(recording, gp_table_get(&recording->profile->ioctls, &key))))
 			continue;
 		row->flags = gp_ioctl_flags_merge(row, ioctl->record.flags);
-		add_part(&row->totals, &part, &ioctl->tally);
+		add_part(&row->totals, &part, &ioctl->tally, ioctl->record.flags);
 		row->cpu_ns += amount_in(&part, ioctl->cpu_ns);
 		if (!row->failure && ioctl->tally.errors)
 			row->failure = failure_of(recording, ioctl);
 	}
-	if (!(ioctl->record.flags & GP_IOCTL_UNTIMED))
+	if (!(ioctl->record.flags & (GP_IOCTL_UNTIMED | GP_TALLY_ABANDONED)))
 		add_span(recording,
 			 (struct gp_span){ .name = key.name,
 					   .detail = key.detail,

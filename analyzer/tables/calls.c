@@ -5,6 +5,8 @@
 #define COUNT_COLUMN(X, totals) \
 	X("count", COUNT, true, (totals).count, GP_TOTAL | GP_ESTIMATE, "Count")
 #define ERROR_COLUMN(X, totals) X("errors", COUNT, true, (totals).errors, GP_TOTAL | GP_QUIET, "Errors")
+#define ABANDONED_COLUMN(X, totals) \
+	X("abandoned", COUNT, GP_HAS(GP_HAS_ABANDONED), gp_totals_abandoned(&(totals)), GP_TOTAL | GP_QUIET)
 #define TIME_COLUMNS(X, totals, is_timed) \
 	X("wall_ns", NS, is_timed, (totals).wall_ns, GP_TOTAL, "Wall") \
 	X("max_ns", NS, is_timed, (totals).max_ns, GP_HIGHEST | GP_ZERO, "Longest") \
@@ -15,9 +17,10 @@
 	GP_PHASE_COLUMN(X, call->key.phase) \
 	COUNT_COLUMN(X, call->totals) \
 	ERROR_COLUMN(X, call->totals) \
-	TIME_COLUMNS(X, call->totals, true) \
+	TIME_COLUMNS(X, call->totals, has_time(&call->totals)) \
 	X("result", ID, call->totals.errors, call->result, 0) \
 	X("expected", COUNT, GP_HAS(GP_HAS_EXPECTED), call->totals.expected, GP_TOTAL) \
+	ABANDONED_COLUMN(X, call->totals) \
 	X("site", TEXT, true, gp_main_caller_text(rows->profile, call).text, GP_TEXT_ONLY, "Mostly from")
 
 #define SITE_COLUMNS(X) \
@@ -36,10 +39,11 @@
 	X("device", TEXT, true, device_name(ioctl->key.family), 0) \
 	COUNT_COLUMN(X, ioctl->totals) \
 	ERROR_COLUMN(X, ioctl->totals) \
-	TIME_COLUMNS(X, ioctl->totals, !(ioctl->flags & GP_IOCTL_UNTIMED)) \
+	TIME_COLUMNS(X, ioctl->totals, !(ioctl->flags & GP_IOCTL_UNTIMED) && has_time(&ioctl->totals)) \
 	X("cpu_ns", NS, ioctl->flags & GP_IOCTL_CPU_TIME, ioctl->cpu_ns, GP_TOTAL, "CPU") \
 	X("status_read", FLAG, true, ioctl->flags & GP_IOCTL_STATUS, 0) \
 	X("failure", TEXT, true, gp_unless_empty(ioctl->failure), 0) \
+	ABANDONED_COLUMN(X, ioctl->totals) \
 	X("request", TEXT, true, request_of(ioctl).text, GP_TEXT_ONLY, "Request")
 
 #define IN_PROGRESS_COLUMNS(X) \
@@ -56,10 +60,15 @@
 	  "Inside")
 /* clang-format on */
 
+static bool has_time(const struct gp_totals *totals)
+{
+	return !totals->count || gp_totals_abandoned(totals) < totals->count;
+}
+
 /* Failures are worth a row however fast they were. */
 static enum gp_interest interest_in(const struct gp_totals *totals)
 {
-	return totals->errors ? GP_NOTABLE : GP_ORDINARY;
+	return totals->errors || gp_totals_abandoned(totals) ? GP_NOTABLE : GP_ORDINARY;
 }
 
 static void fill_calls(struct gp_rows *rows)

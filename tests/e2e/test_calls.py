@@ -136,11 +136,6 @@ def test_a_hung_call_is_named_live_and_after_the_kill(tmp_path):
         assert calls.count(report, "cuLaunchKernel") == 10 and calls.count(report, "cuCtxSynchronize") == 0
 
 
-def test_a_call_that_was_jumped_out_of_is_forgotten(tmp_path):
-    _, report = calls.record(tmp_path, [calls.driver(), "abandoned"], hang="cuCtxSynchronize")
-    assert calls.count(report, "cuStreamQuery") == 1 and report["in_progress"] == []
-
-
 def test_calls_follow_fork_and_exec(tmp_path):
     _, report = calls.record(tmp_path, [calls.driver(), "forked"])
     parent, child = (harness.report(tmp_path, "--process", process["pid"]) for process in report["processes"])

@@ -81,6 +81,29 @@ static void print_blind_spot(struct gp_page *page)
 			  gp_level_blind_spot(level), *reason ? " (" : "", reason, *reason ? ")" : "");
 }
 
+static void print_abandoned(struct gp_page *page)
+{
+	uint64_t call_count = 0, ioctl_count = 0, most = 0;
+	const char *name = NULL;
+
+	gp_each(call, &page->summary->calls) {
+		uint64_t count = gp_totals_abandoned(&call->totals);
+
+		call_count += count;
+		name = count > most ? call->key.name : name;
+		most = gp_max(most, count);
+	}
+	gp_each(ioctl, &page->summary->ioctls)
+		ioctl_count += gp_totals_abandoned(&ioctl->totals);
+	if (call_count || ioctl_count)
+		gp_page_paragraph(
+			page, BULLET,
+			"Left by an exception, a jump or a cancellation, and so counted but not timed: "
+			"%s of the calls%s%s%s and %s of the ioctls.",
+			COUNT(call_count), name ? " (most often " : "", gp_text_clip(name ?: "", 60).text,
+			name ? ")" : "", COUNT(ioctl_count));
+}
+
 static void print_losses(struct gp_page *page)
 {
 	const struct gp_summary *summary = page->summary;
@@ -96,6 +119,7 @@ static void print_losses(struct gp_page *page)
 			COUNT(summary->lost_details));
 	else
 		gp_page_paragraph(page, BULLET, "No sample or call was dropped.");
+	print_abandoned(page);
 	if (gp_measured(summary->profile, GP_HAS_UNWINDING) && cut_count)
 		gp_page_paragraph(page, BULLET, "%s of %s stacks (%.1f%%) do not reach their thread's entry.",
 				  COUNT(cut_count), COUNT(summary->user_stacks),

@@ -5,6 +5,7 @@
 
 #include "calls/contexts.h"
 #include "calls/entries.h"
+#include "calls/nesting.h"
 #include "calls/objects.h"
 #include "calls/pools.h"
 
@@ -291,7 +292,8 @@ void gp_decode_owner(uint8_t decoder, const uint64_t arguments[GP_DECODED_ARGUME
 		.call_start = call->start,
 		.context = gp_context_change(calls, change, arguments),
 		/* The runtime is never linked to the driver, but looks its functions up. */
-		.may_be_automatic = change == GP_CONTEXT_RELEASE && calls->inside.stub < GP_FIRST_EXPORT_STUB,
+		.may_be_automatic = change == GP_CONTEXT_RELEASE &&
+				    gp_nesting_innermost(calls).stub < GP_FIRST_EXPORT_STUB,
 	};
 
 	if (end.context && !gp_send(GP_MESSAGE_CONTEXT_END, &end, sizeof(end)))

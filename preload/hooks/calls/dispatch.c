@@ -5,6 +5,7 @@
 #include "calls/decoders.h"
 #include "calls/entries.h"
 #include "calls/names.h"
+#include "calls/nesting.h"
 #include "calls/nvtx.h"
 #include "calls/phase_marks.h"
 #include "calls/readable.h"
@@ -18,13 +19,6 @@
 typedef uint64_t any_function(GP_REGISTER_PARAMETERS, struct gp_stack_arguments arguments);
 typedef uint64_t wide_function(GP_REGISTER_PARAMETERS, struct gp_wide_stack_arguments arguments);
 
-/* What a call hides of the one around it. */
-struct enclosing {
-	union gp_inside inside;
-	uint64_t start;
-	uintptr_t frame;
-};
-
 uint64_t gp_call_dispatch(GP_REGISTER_PARAMETERS);
 
 GP_INLINE union gp_inside inside_of(const struct gp_stub_frame *frame, union gp_inside around)
@@ -35,24 +29,6 @@ GP_INLINE union gp_inside inside_of(const struct gp_stub_frame *frame, union gp_
 		.stub = (uint16_t)frame->stub,
 		.decodes_memory = around.decodes_memory,
 	};
-}
-
-GP_INLINE struct enclosing enter(gp_thread_calls *calls, const struct gp_stub_frame *frame,
-				 union gp_inside around, union gp_inside inside, uint64_t start)
-{
-	struct enclosing enclosing = { around, calls->call_start, calls->call_frame };
-
-	calls->call_start = start;
-	calls->call_frame = (uintptr_t)frame;
-	calls->inside = inside;
-	return enclosing;
-}
-
-GP_INLINE void leave(gp_thread_calls *calls, const struct enclosing *enclosing)
-{
-	calls->inside = enclosing->inside;
-	calls->call_start = enclosing->start;
-	calls->call_frame = enclosing->frame;
 }
 
 __attribute__((noinline)) static bool is_answer(struct gp_entry *entry, int32_t result)
@@ -94,7 +70,8 @@ GP_INLINE bool wants_fast_site(const gp_thread_calls *calls, struct gp_call_natu
 }
 
 __attribute__((noinline)) static void tally_call(gp_thread_calls *calls, const struct gp_stub_frame *frame,
-						 struct gp_finished_call call, bool is_nested)
+						 struct gp_open_call *open, struct gp_finished_call call,
+						 bool is_nested)
 {
 	struct gp_call_nature nature = gp_entries[frame->stub].nature;
 	bool is_slow = call.end - call.start >= calls->slow_ticks;
@@ -110,7 +87,7 @@ __attribute__((noinline)) static void tally_call(gp_thread_calls *calls, const s
 		if (!(atomic_load(&calls->process->troubles) & GP_TROUBLE_SITES))
 			atomic_fetch_or(&calls->process->troubles, GP_TROUBLE_SITES);
 	}
-	if (!gp_tally_quickly(calls, &call))
+	if (!gp_tally_quickly(calls, &call, open))
 		gp_tally_carefully(calls, &call);
 }
 
@@ -185,7 +162,9 @@ __attribute__((noinline)) static uint64_t dispatch_fully(GP_REGISTER_PARAMETERS,
 	if (!real)
 		return gp_absent_call_result();
 	struct gp_shared_thread *thread = gp_calls_thread();
-	union gp_inside around = thread ? gp_enclosing_call(&thread->calls, frame) : (union gp_inside){ 0 };
+	struct gp_spare_call spare;
+	struct gp_open_call *open = thread ? gp_nesting_find(&thread->calls, (uintptr_t)frame, &spare) : NULL;
+	union gp_inside around = open ? gp_nesting_around(open) : (union gp_inside){ 0 };
 	union gp_inside inside = inside_of(frame, around);
 
 	if (!thread || is_passed_on(around, inside)) {
@@ -208,20 +187,28 @@ __attribute__((noinline)) static uint64_t dispatch_fully(GP_REGISTER_PARAMETERS,
 
 	struct gp_marked_call marked = gp_phase_marks_begin(thread, frame->stub, around.name);
 	uint64_t start = marked.start;
-	struct enclosing enclosing = enter(calls, frame, around, inside, start);
+
+	gp_nesting_claim(open, (uintptr_t)frame, inside);
+	gp_nesting_begin(open, start);
+
 	uint64_t returned = call_real(GP_REGISTER_ARGUMENTS, frame, real);
 	struct gp_finished_call call = finished(entry, inside, start, gp_tick(calls), returned);
 
 	if (entry->decoder && !call.result)
 		gp_decode_lookup(entry->decoder, arguments);
-	if (!gp_calls_still_mine(thread))
+
+	bool is_kept = gp_nesting_is_kept(thread, open, start);
+
+	if (is_kept)
+		tally_call(calls, frame, open, call, around.decodes_memory);
+	else if (!gp_nesting_resume(thread, open, (uintptr_t)frame, call))
 		return returned;
-	tally_call(calls, frame, call, around.decodes_memory);
 	if (decodes_memory && (!call.result || (call.expected && gp_result_is_too_late(call.result))))
 		gp_decode_memory(entry->decoder, arguments, calls, &call);
 	if (entry->decoder && !call.result)
 		gp_decode_owner(entry->decoder, arguments, calls, &call);
-	leave(calls, &enclosing);
+	if (is_kept)
+		gp_nesting_end(open);
 	gp_phase_marks_end(thread, &marked, arguments, &call);
 	return returned;
 }
@@ -251,22 +238,34 @@ uint64_t gp_call_dispatch(GP_REGISTER_PARAMETERS)
 	if (gp_unlikely(!real || !thread || !is_ordinary(&thread->calls, entry, frame)))
 		return dispatch_fully(GP_REGISTER_ARGUMENTS, frame);
 	gp_thread_calls *calls = &thread->calls;
-	union gp_inside around = gp_enclosing_call(calls, frame);
+	struct gp_open_call *open = gp_nesting_find_quickly(calls, (uintptr_t)frame);
+
+	if (gp_unlikely(!open))
+		return dispatch_fully(GP_REGISTER_ARGUMENTS, frame);
+	union gp_inside around = gp_nesting_around(open);
 	union gp_inside inside = inside_of(frame, around);
 
 	if (gp_unlikely(is_passed_on(around, inside)))
 		return dispatch_fully(GP_REGISTER_ARGUMENTS, frame);
+	gp_nesting_claim(open, (uintptr_t)frame, inside);
+
 	uint64_t start = gp_cycles();
-	struct enclosing enclosing = enter(calls, frame, around, inside, start);
+
+	gp_nesting_begin(open, start);
+
 	uint64_t returned = real(GP_REGISTER_ARGUMENTS, frame->arguments);
 	uint64_t end = gp_cycles();
 	struct gp_finished_call call = finished(entry, inside, start, end, returned);
 
-	if (gp_unlikely(!gp_calls_still_mine(thread)))
-		return returned;
-	if (gp_unlikely(!gp_tally_quickly(calls, &call)))
-		tally_call(calls, frame, finished(entry, inside, start, end, returned), false);
-	leave(calls, &enclosing);
+	if (gp_unlikely(!gp_nesting_is_kept(thread, open, start))) {
+		if (!gp_nesting_resume(thread, open, (uintptr_t)frame,
+				       finished(entry, inside, start, end, returned)))
+			return returned;
+	} else {
+		if (gp_unlikely(!gp_tally_quickly(calls, &call, open)))
+			tally_call(calls, frame, open, finished(entry, inside, start, end, returned), false);
+		gp_nesting_end(open);
+	}
 	gp_phase_marks_move(thread, entry->nature.traits, &call);
 	return returned;
 }
@@ -293,9 +292,15 @@ static void start_process(void)
 	gp_nvtx_note_claim();
 }
 
+static void end_thread(void)
+{
+	gp_nesting_end_thread();
+	gp_nvtx_end_thread();
+}
+
 const struct gp_host_part gp_host_part_calls = {
 	.configure = gp_nvtx_offer,
 	.process_started = start_process,
-	.thread_ending = gp_nvtx_end_thread,
+	.thread_ending = end_thread,
 	.process_ending = end_folds,
 };

@@ -8,6 +8,7 @@
 #include "calls/names.h"
 #include "calls/object_list.h"
 #include "calls/objects.h"
+#include "core/core.h"
 
 /* Both APIs give these numbers the same meaning. */
 #define CUDA_ERROR_NO_DEVICE 100
@@ -112,8 +113,11 @@ static void *bind_export(size_t stub, const void *caller)
 	const char *symbol = gp_export_text + export->symbol;
 	int saved_errno = errno;
 	uint32_t ended = gp_unloads_ended();
+	/* A handler that jumped out would leave the loader's lock held. */
+	uint64_t signals = gp_signals_block(~GP_SIGNAL_BIT(SIGSYS));
 	struct gp_definition found = gp_objects_bind(symbol, gp_export_text + export->version, caller);
 
+	gp_signals_restore(signals);
 	if (!atomic_load(&gp_entries[stub].name))
 		describe(stub, gp_name_of_call(symbol, gp_length_without_version(symbol)),
 			 gp_decoder_of_symbol(symbol), 0);

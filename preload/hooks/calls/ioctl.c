@@ -3,9 +3,9 @@
 #include <sys/ioctl.h>
 
 #include "calls/devices.h"
+#include "calls/nesting.h"
 #include "calls/nvidia.h"
 #include "calls/readable.h"
-#include "calls/tally.h"
 #include "core/core.h"
 
 /* To leave the CPU and come back takes longer, so a thread ran for all of any shorter span. */
@@ -14,40 +14,42 @@
 
 typedef int ioctl_function(int fd, unsigned long request, ...);
 
-/* The request in progress that a signal handler's own may hide. */
-struct interrupted {
-	struct gp_call_key key;
-	uint64_t start;
-};
-
-GP_INLINE struct gp_call_key key_of(const gp_thread_calls *calls, enum gp_device_family family,
+GP_INLINE struct gp_call_key key_of(const struct gp_open_call *open, enum gp_device_family family,
 				    uint32_t request)
 {
-	union gp_inside around = gp_enclosing_call(calls, __builtin_frame_address(0));
-
 	return (struct gp_call_key){
-		.head = gp_key_head(around, GP_KEY_IOCTL, (uint8_t)family),
+		.head = gp_key_head(gp_nesting_around(open), GP_KEY_IOCTL, (uint8_t)family),
 		.tail = family == GP_DEVICE_NVIDIA_RM ? _IOC_NR(request) : request,
 	};
 }
 
-GP_INLINE struct interrupted show_request(gp_thread_calls *calls, struct gp_call_key key, uint64_t start)
+/* Returns its start. */
+GP_INLINE uint64_t begin(const gp_thread_calls *calls, struct gp_open_call *open, uintptr_t frame,
+			 struct gp_call_key key)
 {
-	struct interrupted before = { calls->request, calls->request_start };
+	gp_nesting_claim(open, frame, gp_nesting_around(open));
+	open->request = key;
 
-	calls->request = key;
-	calls->request_start = start;
-	return before;
+	uint64_t start = gp_tick(calls);
+
+	gp_nesting_begin(open, start);
+	return start;
 }
 
-GP_INLINE void finish(gp_thread_calls *calls, struct gp_finished_call call, struct interrupted before)
+GP_INLINE void finish(struct gp_shared_thread *thread, struct gp_open_call *open, uintptr_t frame,
+		      struct gp_finished_call call)
 {
-	if (!gp_tally_quickly(calls, &call)) {
+	if (gp_unlikely(!gp_nesting_is_kept(thread, open, call.start))) {
+		gp_nesting_resume(thread, open, frame, call);
+		return;
+	}
+	if (!gp_tally_quickly(&thread->calls, &call, open)) {
 		struct gp_finished_call copy = call;
 
-		gp_tally_carefully(calls, &copy);
+		gp_tally_carefully(&thread->calls, &copy);
 	}
-	show_request(calls, before.key, before.start);
+	open->request.head = 0;
+	gp_nesting_end(open);
 }
 
 static uint64_t ns_of_ticks(const gp_thread_calls *calls, uint64_t ticks)
@@ -79,20 +81,24 @@ static struct gp_call_key preview(struct gp_call_key key, uint32_t request, cons
 	return key;
 }
 
-__attribute__((noinline)) static int gpu_ioctl(ioctl_function *next, struct gp_shared_thread *thread, int fd,
+__attribute__((noinline)) static int gpu_ioctl(ioctl_function *next, struct gp_shared_thread *thread,
+					       struct gp_open_call *open, uintptr_t frame, int fd,
 					       unsigned long request, void *argument)
 {
 	gp_thread_calls *calls = &thread->calls;
-	struct gp_finished_call call = { .key = key_of(calls, gp_family_of_request((uint32_t)request),
+	struct gp_finished_call call = { .key = key_of(open, gp_family_of_request((uint32_t)request),
 						       (uint32_t)request) };
 	struct gp_call_key shown = preview(call.key, (uint32_t)request, argument);
 	bool has_clock = !gp_link.shared->has_coarse_cpu_clock;
 	uint64_t cpu_start_ns = has_clock ? cpu_clock_ns(calls, gp_tick(calls)) : 0;
-	struct interrupted before = show_request(calls, shown, call.start = gp_tick(calls));
+
+	call.start = begin(calls, open, frame, shown);
+
 	int result = next(fd, request, argument);
 
 	call.end = gp_tick(calls);
-	if (!gp_calls_still_mine(thread))
+	/* The child of a fork. */
+	if (!calls->process)
 		return result;
 	if (call.end - call.start < gp_ticks_of_us(calls, UNBROKEN_US)) {
 		call.cpu_ns = ns_of_ticks(calls, call.end - call.start);
@@ -101,26 +107,26 @@ __attribute__((noinline)) static int gpu_ioctl(ioctl_function *next, struct gp_s
 
 		call.cpu_ns = cpu_end_ns > cpu_start_ns ? cpu_end_ns - cpu_start_ns : 0;
 	}
-	call.key.ioctl_flags = has_clock ? GP_IOCTL_CPU_TIME : 0;
+	call.key.record_flags = has_clock ? GP_IOCTL_CPU_TIME : 0;
 	call.failed = result == -1;
 	call.error_number = result == -1 ? (uint16_t)errno : 0;
 	if (result != -1)
 		gp_nvidia_decode(&call, (uint32_t)request, argument,
 				 atomic_load(&calls->process->driver_release));
-	finish(calls, call, before);
+	finish(thread, open, frame, call);
 	return result;
 }
 
 /* Asking the kernel costs as much as reading the CPU clock. The program may put another file in a
  * descriptor's place, but the driver does not send a GPU's request to one, so inside a CUDA call each pair is
  * checked once. */
-__attribute__((noinline)) static bool is_on_device(const gp_thread_calls *calls, int fd, uint32_t request)
+__attribute__((noinline)) static bool is_on_device(union gp_inside around, int fd, uint32_t request)
 {
 	static _Atomic uint64_t drivers_pairs[1U << DRIVERS_PAIR_BITS];
 	uint64_t pair = (uint64_t)(uint32_t)~fd << 32 | request;
 	_Atomic uint64_t *slot =
 		&drivers_pairs[pair * UINT64_C(0x9e3779b97f4a7c15) >> (64 - DRIVERS_PAIR_BITS)];
-	bool is_drivers = fd >= 0 && gp_enclosing_call(calls, __builtin_frame_address(0)).name;
+	bool is_drivers = fd >= 0 && around.name;
 
 	if (is_drivers && atomic_load_explicit(slot, memory_order_relaxed) == pair)
 		return true;
@@ -150,18 +156,22 @@ GP_EXPORT int ioctl(int fd, unsigned long request, ...)
 
 	if (!thread)
 		return next(fd, request, argument);
-	if (family != GP_DEVICE_NONE && is_on_device(&thread->calls, fd, (uint32_t)request))
-		return gpu_ioctl(next, thread, fd, request, argument);
 	gp_thread_calls *calls = &thread->calls;
-	struct gp_finished_call call = { .key = key_of(calls, GP_DEVICE_NONE, (uint32_t)request),
-					 .start = gp_tick(calls) };
-	struct interrupted before = show_request(calls, call.key, call.start);
+	uintptr_t frame = (uintptr_t)__builtin_frame_address(0);
+	struct gp_spare_call spare;
+	struct gp_open_call *open = gp_nesting_find(calls, frame, &spare);
+
+	if (family != GP_DEVICE_NONE && is_on_device(gp_nesting_around(open), fd, (uint32_t)request))
+		return gpu_ioctl(next, thread, open, frame, fd, request, argument);
+	struct gp_finished_call call = { .key = key_of(open, GP_DEVICE_NONE, (uint32_t)request) };
+
+	call.start = begin(calls, open, frame, call.key);
+
 	int result = next(fd, request, argument);
 
 	call.end = gp_tick(calls);
 	call.failed = result == -1;
 	call.error_number = result == -1 ? (uint16_t)errno : 0;
-	if (gp_calls_still_mine(thread))
-		finish(calls, call, before);
+	finish(thread, open, frame, call);
 	return result;
 }

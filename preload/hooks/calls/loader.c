@@ -12,12 +12,6 @@ typedef void *dlsym_function(void *handle, const char *symbol);
 /* The plain name may be bound to another preload's. */
 extern GP_HIDDEN dlsym_function gp_own_dlsym;
 
-/* Comes back in two registers. */
-struct gp_route {
-	void *answer;
-	void *jump_to; /* if set, it answers instead, as if the program had called it */
-};
-
 struct gp_route gp_dlsym_route(void *handle, const char *symbol, const void *unused, const void *caller);
 struct gp_route gp_dlvsym_route(void *handle, const char *symbol, const char *version, const void *caller);
 

@@ -144,7 +144,7 @@ void gp_nvidia_decode(struct gp_finished_call *call, uint32_t request, const voi
 	if (layout) {
 		uint32_t status = field(inner.argument, layout->status_offset);
 
-		call->key.ioctl_flags |= GP_IOCTL_STATUS;
+		call->key.record_flags |= GP_IOCTL_STATUS;
 		call->result = (int32_t)status;
 		call->failed = is_failure(&call->key, status);
 	}

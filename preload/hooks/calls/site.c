@@ -47,7 +47,9 @@ static size_t drop_known_blocks(gp_thread_calls *calls, struct gp_site *site, ui
 
 	if (!calls->has_blocks)
 		memset(calls->block_hashes, 0, sizeof(calls->block_hashes));
-	calls->has_blocks = true;
+	/* Until the message is sent, the hashes are ahead of what the collector has. */
+	calls->has_blocks = false;
+	atomic_signal_fence(memory_order_seq_cst);
 	memset(site->sent, 0, sizeof(site->sent));
 	for (size_t i = 0; i < site->block_count; i++) {
 		uint64_t address = first_address + i * BLOCK_BYTES;
@@ -113,5 +115,6 @@ bool gp_site_send(gp_thread_calls *calls, const struct gp_stub_frame *frame,
 	message->size_bytes =
 		(uint32_t)(head_bytes + drop_known_blocks(calls, site, first_address) * BLOCK_BYTES);
 	gp_host_commit(message);
+	calls->has_blocks = true;
 	return true;
 }

@@ -21,6 +21,12 @@ struct gp_export {
 	uint32_t version; /* of an empty text, for the driver */
 };
 
+/* What the C half of a routed function returns. It comes back in two registers. */
+struct gp_route {
+	void *answer;
+	void *jump_to; /* if set, it answers instead, as if the program had called it */
+};
+
 extern GP_HIDDEN const char gp_stubs[][GP_STUB_BYTES];
 extern GP_HIDDEN const struct gp_export gp_exports[];
 extern GP_HIDDEN const uint32_t gp_export_count;

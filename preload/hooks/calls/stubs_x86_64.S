@@ -1,4 +1,4 @@
-/* The stubs that stubs.h describes, and dlsym and dlvsym, which jump on with their caller's return address. */
+/* The stubs that stubs.h describes, and the routed functions, which jump on with their caller's return address. */
 #include "calls/stubs.h"
 
 /* As in exports.map. */
@@ -9,6 +9,7 @@
 /* Exactly GP_STUB_BYTES, with the return address at the same place in each. */
 .macro stub
 	.cfi_startproc
+	.cfi_personality 0x1b, gp_stub_personality	/* as four bytes, relative to here */
 	endbr64
 	.byte 0x68		/* push, always with a four-byte operand */
 	.long next_stub
@@ -116,5 +117,6 @@
 	table gp_own_dlsym
 	routed dlsym, gp_dlsym_route
 	routed dlvsym, gp_dlvsym_route
+	routed swapcontext, gp_swapcontext_route
 
 	.section .note.GNU-stack, "", @progbits

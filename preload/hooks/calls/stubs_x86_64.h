@@ -1,6 +1,7 @@
 /* A function type that passes any entry point's arguments on untouched, in the System V convention. */
 #ifndef GP_STUBS_X86_64_H
 #define GP_STUBS_X86_64_H
+#include <setjmp.h>
 #include <stdint.h>
 
 #define GP_REGISTER_PARAMETERS                                                                              \
@@ -31,6 +32,15 @@ struct gp_stub_frame {
 static inline uintptr_t gp_stub_return_slot(const struct gp_stub_frame *frame)
 {
 	return (uintptr_t)frame - sizeof(uint64_t);
+}
+
+/* glibc keeps it in the seventh word, mixed with the thread's pointer guard and rotated. */
+static inline uintptr_t gp_jump_stack_pointer(const jmp_buf target)
+{
+	uint64_t kept = (uint64_t)target->__jmpbuf[6], guard;
+
+	__asm__("mov %%fs:0x30, %0" : "=r"(guard));
+	return (kept >> 17 | kept << 47) ^ guard;
 }
 
 #endif

@@ -12,6 +12,8 @@
 #define MOVE_COST_US 50000U
 #define MOVE_CREDIT 64U
 #define SPILL_PROBES 64U
+/* Stands for a frame that every other is beyond. */
+#define NO_FRAME 1U
 
 struct gp_shared_thread *gp_calls_prepare_thread(void)
 {
@@ -24,6 +26,7 @@ struct gp_shared_thread *gp_calls_prepare_thread(void)
 
 	memset(calls->hints, 0, sizeof(calls->hints));
 	calls->folds[0].key.head = 0;
+	calls->open[GP_CALL_DEPTH + 1].frame = NO_FRAME;
 	calls->uses_cycles = (uint8_t)process->uses_cycles;
 	calls->slow_ticks = (uint64_t)process->ticks_per_ms * GP_SLOW_CALL_NS / GP_MS;
 	atomic_signal_fence(memory_order_seq_cst);
@@ -38,6 +41,27 @@ bool gp_send(uint16_t type, const void *body, size_t size_bytes)
 	if (!message)
 		return false;
 	memcpy(message + 1, body, size_bytes);
+	gp_host_commit(message);
+	return true;
+}
+
+/* For a range, or a call that is no longer open, the entry that stays empty. */
+static struct gp_open_call *open_entry_of(gp_thread_calls *calls, const struct gp_finished_call *call)
+{
+	for (size_t i = 1; i <= GP_CALL_DEPTH && calls->open[i].frame; i++)
+		if (calls->open[i].start == call->start && !calls->open[i + 1].start)
+			return &calls->open[i];
+	return calls->open;
+}
+
+static bool send_call(gp_thread_calls *calls, const struct gp_finished_call *call)
+{
+	struct gp_message *message = gp_host_reserve(GP_MESSAGE_CALL, sizeof(*message) + sizeof(*call), true);
+
+	if (!message)
+		return false;
+	memcpy(message + 1, call, sizeof(*call));
+	open_entry_of(calls, call)->start = 0;
 	gp_host_commit(message);
 	return true;
 }
@@ -79,6 +103,8 @@ static void spill_call(struct gp_shared_process_calls *process, const struct gp_
 {
 	struct gp_spill *spill = find_spill(process, call);
 
+	if (!gp_host_is_writing() && !(atomic_load(&process->troubles) & GP_TROUBLE_RING_FULL))
+		atomic_fetch_or(&process->troubles, GP_TROUBLE_RING_FULL);
 	if (!spill) {
 		atomic_fetch_add(&process->lost_calls, 1);
 		return;
@@ -125,8 +151,7 @@ static void open_fold(gp_thread_calls *calls, struct gp_fold *fold, const struct
 	gp_fold_end_change(fold, sequence);
 }
 
-/* Sends the fold, and makes its slot an empty one for call. */
-static bool replace_fold(gp_thread_calls *calls, struct gp_fold *fold, const struct gp_finished_call *call)
+static bool send_and_reopen(gp_thread_calls *calls, struct gp_fold *fold, const struct gp_finished_call *call)
 {
 	struct gp_closed_fold closed = { .slot = (uint64_t)(fold - calls->folds) };
 
@@ -135,6 +160,44 @@ static bool replace_fold(gp_thread_calls *calls, struct gp_fold *fold, const str
 		return false;
 	open_fold(calls, fold, call, fold->generation + 1);
 	return true;
+}
+
+/* Sends the fold, and makes its slot an empty one for call. */
+static bool replace_fold(gp_thread_calls *calls, struct gp_fold *fold, const struct gp_finished_call *call)
+{
+	calls->replaced_fold = (uint8_t)(fold - calls->folds + 1);
+	atomic_signal_fence(memory_order_seq_cst);
+
+	bool is_replaced = send_and_reopen(calls, fold, call);
+
+	atomic_signal_fence(memory_order_seq_cst);
+	calls->replaced_fold = 0;
+	return is_replaced;
+}
+
+void gp_tally_mend(gp_thread_calls *calls, uintptr_t place)
+{
+	if (!calls->busy || (calls->busy != NO_FRAME && !gp_stack_has_left(calls->busy, place)))
+		return;
+	gp_calls_set_busy(calls, GP_OWN_FRAME());
+	/* It may have been sent already, but the collector takes each generation once. */
+	if (calls->replaced_fold) {
+		struct gp_fold *fold = &calls->folds[(calls->replaced_fold - 1) % GP_FOLD_LIMIT];
+		struct gp_finished_call next = { .key = fold->key, .start = gp_tick(calls) };
+
+		if (!send_and_reopen(calls, fold, &next)) {
+			gp_calls_set_busy(calls, NO_FRAME);
+			return;
+		}
+		calls->replaced_fold = 0;
+	}
+	for (struct gp_fold *fold = calls->folds; fold < calls->folds + calls->fold_count; fold++)
+		if (fold->sequence % 2)
+			gp_fold_end_change(fold, fold->sequence);
+	/* A fold that was being opened is not yet one that the collector reads. */
+	if (calls->fold_count < GP_FOLD_LIMIT)
+		calls->folds[calls->fold_count].key.head = 0;
+	gp_calls_set_busy(calls, 0);
 }
 
 static struct gp_fold *find_fold(gp_thread_calls *calls, const struct gp_finished_call *call)
@@ -178,7 +241,7 @@ static bool add_to_fold(gp_thread_calls *calls, const struct gp_finished_call *c
 	/* A range may end after another of its name that began later. */
 	if (call->start < fold->start)
 		fold->start = call->start;
-	gp_fold_add(fold, call);
+	gp_fold_add(fold, call, open_entry_of(calls, call));
 	gp_fold_end_change(fold, sequence);
 	return true;
 }
@@ -187,16 +250,20 @@ static void fold_or_spill(gp_thread_calls *calls, const struct gp_finished_call 
 {
 	bool is_folded = false;
 
+	if (calls->busy)
+		gp_tally_mend(calls, GP_OWN_FRAME());
 	if (!calls->busy) {
-		gp_calls_set_busy(calls, true);
+		gp_calls_set_busy(calls, GP_OWN_FRAME());
 		is_folded = add_to_fold(calls, call);
-		gp_calls_set_busy(calls, false);
+		gp_calls_set_busy(calls, 0);
 	} else {
 		/* A signal handler has interrupted a change. */
-		is_folded = gp_send(GP_MESSAGE_CALL, call, sizeof(*call));
+		is_folded = send_call(calls, call);
 	}
-	if (!is_folded)
-		spill_call(calls->process, call);
+	if (is_folded)
+		return;
+	open_entry_of(calls, call)->start = 0;
+	spill_call(calls->process, call);
 }
 
 void gp_tally_alone(gp_thread_calls *calls, const struct gp_finished_call *call)
@@ -206,7 +273,7 @@ void gp_tally_alone(gp_thread_calls *calls, const struct gp_finished_call *call)
 	/* A virtual machine that has moved may find its counter set back. */
 	if (own.end < own.start)
 		own.end = own.start;
-	if (gp_send(GP_MESSAGE_CALL, &own, sizeof(own)))
+	if (send_call(calls, &own))
 		return;
 	atomic_fetch_add(&calls->process->lost_details, 1);
 	fold_or_spill(calls, &own);

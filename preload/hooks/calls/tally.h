@@ -3,6 +3,7 @@
 #ifndef GP_HOST_TALLY_H
 #define GP_HOST_TALLY_H
 #include "core/host.h"
+#include "core/stack_place.h"
 #include "gp_clock.h"
 
 #define gp_likely(condition) __builtin_expect(!!(condition), 1)
@@ -19,12 +20,6 @@ GP_INLINE struct gp_shared_thread *gp_calls_thread(void)
 	struct gp_shared_thread *thread = gp_host_current;
 
 	return gp_likely(thread && thread->calls.process) ? thread : gp_calls_prepare_thread();
-}
-
-/* False in the child of a fork that was made during the call. */
-GP_INLINE bool gp_calls_still_mine(const struct gp_shared_thread *thread)
-{
-	return thread == gp_host_current && thread->calls.process;
 }
 
 GP_INLINE uint64_t gp_tick(const gp_thread_calls *calls)
@@ -53,12 +48,6 @@ static inline bool gp_afford(uint64_t *paid_until, uint64_t now, uint64_t cost, 
 	return true;
 }
 
-/* The call around the code whose stack is at frame. One that was left by longjmp or an exception is none. */
-GP_INLINE union gp_inside gp_enclosing_call(const gp_thread_calls *calls, const void *frame)
-{
-	return (union gp_inside){ .word = (uintptr_t)frame < calls->call_frame ? calls->inside.word : 0 };
-}
-
 /* Built in a register: setting the fields one by one stalls the load of the whole word. */
 GP_INLINE uint64_t gp_key_head(union gp_inside inside, uint8_t kind, uint8_t family)
 {
@@ -79,15 +68,18 @@ void gp_tally_alone(gp_thread_calls *calls, const struct gp_finished_call *call)
 
 void gp_tally_carefully(gp_thread_calls *calls, const struct gp_finished_call *call);
 
+/* Finishes a change of the folds whose maker the code at place has left for good. */
+void gp_tally_mend(gp_thread_calls *calls, uintptr_t place);
+
 GP_INLINE unsigned gp_fold_hint(struct gp_call_key key)
 {
 	return (key.head ^ key.tail << 7) * UINT64_C(0x9e3779b97f4a7c15) >> 56;
 }
 
-GP_INLINE void gp_calls_set_busy(gp_thread_calls *calls, bool busy)
+GP_INLINE void gp_calls_set_busy(gp_thread_calls *calls, uintptr_t frame)
 {
 	atomic_signal_fence(memory_order_seq_cst);
-	calls->busy = busy;
+	calls->busy = frame;
 	atomic_signal_fence(memory_order_seq_cst);
 }
 
@@ -121,7 +113,9 @@ GP_INLINE void gp_fold_split(struct gp_fold *fold, uint64_t next_start)
 	fold->recent_start = next_start;
 }
 
-GP_INLINE void gp_fold_add(struct gp_fold *fold, const struct gp_finished_call *call)
+/* open's start goes as the count comes, so that a jump out of here does not count the call again. */
+GP_INLINE void gp_fold_add(struct gp_fold *fold, const struct gp_finished_call *call,
+			   struct gp_open_call *open)
 {
 	uint64_t wall = call->end - call->start;
 
@@ -130,6 +124,7 @@ GP_INLINE void gp_fold_add(struct gp_fold *fold, const struct gp_finished_call *
 	fold->all.cpu_ns += call->cpu_ns;
 	if (wall > fold->all.max)
 		fold->all.max = wall;
+	open->start = 0;
 	atomic_signal_fence(memory_order_seq_cst);
 	fold->all.count++;
 	if (gp_unlikely(call->result | call->error_number)) {
@@ -141,14 +136,15 @@ GP_INLINE void gp_fold_add(struct gp_fold *fold, const struct gp_finished_call *
 }
 
 /* Adds a fast call to the fold that is already open for it, and otherwise returns false. */
-GP_INLINE bool gp_tally_quickly(gp_thread_calls *calls, const struct gp_finished_call *call)
+GP_INLINE bool gp_tally_quickly(gp_thread_calls *calls, const struct gp_finished_call *call,
+				struct gp_open_call *open)
 {
 	const struct gp_shared_process_calls *process = calls->process;
 
 	if (gp_unlikely(call->end - call->start >= calls->slow_ticks || call->end >= calls->next_cpu_check ||
 			calls->busy))
 		return false;
-	gp_calls_set_busy(calls, true);
+	gp_calls_set_busy(calls, open->frame);
 
 	struct gp_fold *fold = &calls->folds[calls->hints[gp_fold_hint(call->key)] % GP_FOLD_LIMIT];
 	bool fits = fold->key.head == call->key.head && fold->key.tail == call->key.tail &&
@@ -160,10 +156,10 @@ GP_INLINE bool gp_tally_quickly(gp_thread_calls *calls, const struct gp_finished
 
 		if (fold->recent_start < atomic_load_explicit(&process->latest_bound, memory_order_relaxed))
 			gp_fold_split(fold, call->start);
-		gp_fold_add(fold, call);
+		gp_fold_add(fold, call, open);
 		gp_fold_end_change(fold, sequence);
 	}
-	gp_calls_set_busy(calls, false);
+	gp_calls_set_busy(calls, 0);
 	return fits;
 }
 

@@ -32,6 +32,12 @@ struct gp_message *gp_host_reserve(uint16_t type, size_t size_bytes, bool vital)
  * filling. */
 void gp_host_commit(struct gp_message *message);
 
+/* Takes back a reservation whose maker the code at place has left for good; see gp_stack_has_left. */
+void gp_host_mend_ring(uintptr_t place);
+
+/* Whether a reservation is open, so that a signal handler can make none. */
+bool gp_host_is_writing(void);
+
 /* Waits, for a bounded time, until the collector has read all that came before. */
 void gp_host_wait_for_collector(void);
 

@@ -9,23 +9,28 @@
 #include <unistd.h>
 
 #define SMALLEST_PAGE_BYTES 4096U
-/* A stack pointer further than this from both known tops is on a coroutine's or a handler's stack. */
-#define DEEPEST_STACK_BYTES (8U << 20)
 #define FOREIGN_STACK_BYTES (32U << 10)
 
 /* glibc keeps a thread's static TLS just above its stack. */
 static __thread char above_thread_stack;
 
-size_t gp_stack_extent(uint64_t stack_pointer, size_t limit_bytes)
+uintptr_t gp_stack_top(bool is_first)
 {
 	int saved_errno = errno;
 	/* The kernel puts these random bytes above the first thread's frames, and below the environment. */
-	uint64_t to_first_top = getauxval(AT_RANDOM) - stack_pointer;
-	uint64_t to_thread_top = (uintptr_t)&above_thread_stack - stack_pointer;
-	uint64_t extent = to_first_top < to_thread_top ? to_first_top : to_thread_top;
+	uintptr_t top = is_first ? getauxval(AT_RANDOM) : (uintptr_t)&above_thread_stack;
 
 	errno = saved_errno;
-	if (extent > DEEPEST_STACK_BYTES)
+	return top;
+}
+
+size_t gp_stack_extent(uint64_t stack_pointer, size_t limit_bytes)
+{
+	uint64_t to_first_top = gp_stack_top(true) - stack_pointer;
+	uint64_t to_thread_top = gp_stack_top(false) - stack_pointer;
+	uint64_t extent = to_first_top < to_thread_top ? to_first_top : to_thread_top;
+
+	if (extent > GP_DEEPEST_STACK_BYTES)
 		extent = FOREIGN_STACK_BYTES;
 	return (extent < limit_bytes ? extent : limit_bytes) & ~(size_t)7;
 }

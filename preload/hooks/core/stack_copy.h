@@ -2,10 +2,17 @@
  * preserves errno and is safe in signal handlers. */
 #ifndef GP_STACK_COPY_H
 #define GP_STACK_COPY_H
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 #include "gp_registers.h"
+
+/* A stack pointer further than this from its thread's top is on a coroutine's or a handler's stack. */
+#define GP_DEEPEST_STACK_BYTES (8U << 20)
+
+/* Just above the calling thread's frames, if is_first says rightly whether it is the program's first. */
+uintptr_t gp_stack_top(bool is_first);
 
 /* How much to copy: the bytes from stack_pointer to the thread's entry, or a guess on a stack that the
  * program made itself. A multiple of 8, and at most limit_bytes. */

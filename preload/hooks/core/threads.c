@@ -7,6 +7,7 @@
 #include <sys/resource.h>
 
 #include "core/core.h"
+#include "core/stack_place.h"
 
 /* The collector is woken each time that a thread has written this much, or this many slots were new. */
 #define WAKE_BYTES (64U << 10)
@@ -23,7 +24,8 @@ struct own_thread {
 	struct gp_message *reserved;
 	uint32_t bytes_until_wake;
 	uint16_t claim_pause;
-	volatile bool busy; /* claiming or writing; a signal handler must not do so too */
+	volatile uintptr_t
+		busy; /* the frame that is claiming or writing; a signal handler must not do so too */
 };
 
 struct starting_thread {
@@ -115,7 +117,7 @@ struct gp_shared_thread *gp_thread_claim(void)
 {
 	if (gp_host_current || own.busy || !gp_link_is_ours())
 		return gp_host_current;
-	own.busy = true;
+	own.busy = GP_OWN_FRAME();
 	own.slot = take_slot(gp_link.control);
 	/* Threads that have just ended may be holding slots. */
 	if (!own.slot && !gp_link_wait_for_collector())
@@ -129,7 +131,7 @@ struct gp_shared_thread *gp_thread_claim(void)
 	} else {
 		own.claim_pause = CLAIM_PAUSE;
 	}
-	own.busy = false;
+	own.busy = 0;
 	if (own.slot)
 		GP_TELL_PARTS(thread_started);
 	return gp_host_current;
@@ -150,15 +152,33 @@ struct gp_shared_thread *gp_host_claim_thread(void)
 	return gp_host_current;
 }
 
+void gp_host_mend_ring(uintptr_t place)
+{
+	if (!own.busy || !gp_stack_has_left(own.busy, place))
+		return;
+	if (gp_host_current)
+		gp_ring_withdraw(&own.ring);
+	own.reserved = NULL;
+	atomic_signal_fence(memory_order_seq_cst);
+	own.busy = 0;
+}
+
+bool gp_host_is_writing(void)
+{
+	return own.busy;
+}
+
 struct gp_message *gp_host_reserve(uint16_t type, size_t size_bytes, bool vital)
 {
+	if (own.busy)
+		gp_host_mend_ring(GP_OWN_FRAME());
 	if (!gp_host_current || own.busy || !slot_is_own())
 		return NULL;
 	int saved_errno = errno;
 	/* In a sandbox this is a system call, at whose end a timer's signal would find the ring busy. */
 	uint16_t cpu = (uint16_t)sched_getcpu();
 
-	own.busy = true;
+	own.busy = GP_OWN_FRAME();
 	atomic_signal_fence(memory_order_seq_cst);
 
 	struct gp_message *message = gp_ring_reserve(&own.ring, size_bytes, vital);
@@ -170,7 +190,7 @@ struct gp_message *gp_host_reserve(uint16_t type, size_t size_bytes, bool vital)
 	} else {
 		gp_link_ring_bell();
 		atomic_signal_fence(memory_order_seq_cst);
-		own.busy = false;
+		own.busy = 0;
 	}
 	errno = saved_errno;
 	return message;
@@ -193,7 +213,7 @@ void gp_host_commit(struct gp_message *message)
 	}
 	own.reserved = NULL;
 	atomic_signal_fence(memory_order_seq_cst);
-	own.busy = false;
+	own.busy = 0;
 }
 
 bool gp_threads_have_unread_messages(void)

@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <pthread.h>
 #include <sched.h>
-#include <setjmp.h>
 #include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -274,26 +273,6 @@ static void interrupted(char **arguments)
 	printf("%ld %ld\n", calls * 20, calls + alarms);
 }
 
-static sigjmp_buf escape;
-
-static void jump_out(int number)
-{
-	siglongjmp(escape, number);
-}
-
-/* The driver is left by a jump, from a call that hangs. */
-static void abandoned(char **arguments)
-{
-	(void)arguments;
-	signal(SIGALRM, jump_out);
-	cuInit(0);
-	if (!sigsetjmp(escape, 1)) {
-		setitimer(ITIMER_REAL, &(struct itimerval){ .it_value = { 0, 200000 } }, NULL);
-		cuCtxSynchronize();
-	}
-	CHECK(cuStreamQuery(NULL) == CUDA_SUCCESS);
-}
-
 static APART void wait_deep_down(int depth)
 {
 	volatile char room[1000];
@@ -343,9 +322,9 @@ static void unattended(char **arguments)
 int main(int count, char **arguments)
 {
 	static const struct scene scenes[] = {
-		SCENE(threads),	    SCENE(many),      SCENE(phases), SCENE(bystander),	SCENE(without_work),
-		SCENE(profiled),    SCENE(future),    SCENE(killed), SCENE(forked),	SCENE(moved),
-		SCENE(interrupted), SCENE(abandoned), SCENE(slow),   SCENE(unattended),
+		SCENE(threads),	    SCENE(many),   SCENE(phases),     SCENE(bystander), SCENE(without_work),
+		SCENE(profiled),    SCENE(future), SCENE(killed),     SCENE(forked),	SCENE(moved),
+		SCENE(interrupted), SCENE(slow),   SCENE(unattended),
 	};
 
 	(void)count;

@@ -19,7 +19,7 @@ struct scene {
 #define SCENE(name) { #name, name }
 /* clang-format on */
 
-static inline _Noreturn void fail(const char *condition, int line)
+__attribute__((noreturn)) static inline void fail(const char *condition, int line)
 {
 	fprintf(stderr, "line %d: %s does not hold\n", line, condition);
 	_Exit(1);
@@ -35,7 +35,9 @@ static inline void print_time(const char *label)
 
 static inline void pause_ms(long milliseconds)
 {
-	nanosleep(&(struct timespec){ milliseconds / 1000, milliseconds % 1000 * 1000000 }, NULL);
+	struct timespec length = { milliseconds / 1000, milliseconds % 1000 * 1000000 };
+
+	nanosleep(&length, NULL);
 }
 
 static inline int play_scene(const struct scene *scenes, size_t count, char **arguments)

@@ -3,6 +3,7 @@
 #include "sources/calls/calls.h"
 
 #define COPY_TRIES 200
+#define TALLY_FLAGS (GP_TALLY_ABANDONED | GP_TALLY_RESUMED)
 
 /* What one record will say. */
 struct counted {
@@ -38,7 +39,7 @@ static void put_ioctl(struct gp_calls_process *state, const struct counted *coun
 	const struct gp_call_key *key = &counted->key;
 	struct gp_rec_ioctl ioctl = {
 		GP_RECORD(ioctl, IOCTL),
-		.record.flags = key->ioctl_flags & (GP_IOCTL_CPU_TIME | GP_IOCTL_STATUS),
+		.record.flags = key->record_flags & (GP_IOCTL_CPU_TIME | GP_IOCTL_STATUS | TALLY_FLAGS),
 		.record.time_ns = counted->start_ns,
 		.tally = counted->tally,
 		/* The readings of the CPU clock lie a little outside the call. */
@@ -65,6 +66,7 @@ static void put(struct gp_calls_process *state, const struct counted *counted)
 		return;
 	struct gp_rec_call call = {
 		GP_RECORD(call, CALL),
+		.record.flags = key->record_flags & TALLY_FLAGS,
 		.record.time_ns = counted->start_ns,
 		.tally = counted->tally,
 		.thread = counted->thread,
@@ -210,8 +212,10 @@ void gp_folds_read_spills(struct gp_calls_process *state)
 	state->spilled = spilled;
 	gp_collector_note(
 		state->collector, "calls-pooled",
-		"the collector fell behind, so some calls are counted under their process's first thread, "
-		"and split between phases by time");
+		"%s, so some calls are counted under their process's first thread, and split between phases by time",
+		atomic_load(&shared->troubles) & GP_TROUBLE_RING_FULL
+			? "the collector fell behind"
+			: "a signal handler interrupted a hook");
 	for (size_t i = 0; i < GP_SPILL_LIMIT; i++) {
 		const struct gp_spill *spill = &shared->spills[i];
 

@@ -49,12 +49,22 @@ void gp_marks_read_thread(struct gp_calls_process *state, const struct gp_thread
 void gp_marks_read_inside(struct gp_calls_process *state, struct gp_thread *thread)
 {
 	const volatile struct gp_shared_thread_calls *shared = &thread->shared->calls;
-	union gp_inside inside = { .word = shared->inside.word };
-	uint64_t call_start = shared->call_start;
-	uint64_t request_start = shared->request_start;
-	struct gp_call_key request = { .head = shared->request.head, .tail = shared->request.tail };
+	union gp_inside inside = { 0 };
+	struct gp_call_key request = { 0 };
+	uint64_t call_start = 0, request_start = 0;
 	struct gp_rec_thread *rec = &thread->rec;
 
+	for (size_t i = 1; i <= GP_CALL_DEPTH && shared->open[i].frame; i++) {
+		struct gp_open_call open = shared->open[i];
+
+		if (open.start && open.request.head) {
+			request = open.request;
+			request_start = open.start;
+		} else if (open.start) {
+			inside = open.inside;
+			call_start = open.start;
+		}
+	}
 	rec->call = gp_calls_string(state, inside.name);
 	rec->outer_call = rec->call ? gp_calls_string(state, inside.outer) : 0;
 	rec->call_start_ns = rec->call ? gp_calls_time_ns(state, call_start) : 0;

@@ -14,6 +14,9 @@ static const struct {
 	{ GP_TROUBLE_MEMORY_UNKNOWN, "memory-incomplete",
 	  "a call allocated or freed memory in a version that gpuprof cannot read, so peak and leaked bytes are "
 	  "not known; use a newer gpuprof" },
+	{ GP_TROUBLE_MEMORY_ABANDONED, "memory-incomplete",
+	  "the program left a call that allocates or frees by an exception or a jump, so peak and leaked bytes "
+	  "are not known" },
 	{ GP_TROUBLE_SITES, "sites-skipped",
 	  "calls came too fast for each to have its call site; they are still in the counts and times" },
 	{ GP_TROUBLE_STUBS, "calls-unseen",
@@ -41,7 +44,7 @@ static void start(struct gp_collector *collector, struct gp_process *first)
 	(void)first;
 	if (!calls)
 		return;
-	collector->run->entity.record.flags |= GP_RUN_EXPECTED;
+	collector->run->entity.record.flags |= GP_RUN_EXPECTED | GP_RUN_ABANDONED;
 	gp_ticks_open(&calls->ticks);
 	calls->driver_release = gp_collector_find_driver(collector);
 	collector->state[GP_SOURCE_calls] = calls;
