@@ -66,8 +66,9 @@ static const char *plural(double count)
 }
 
 /* The innermost frame first. */
-static void print_stack(const json_t *stack, const char *call, FILE *out)
+static void print_stack(const json_t *row, const char *call, FILE *out)
 {
+	const json_t *stack = json_object_get(row, "stack"), *lines = json_object_get(row, "lines");
 	size_t depth = json_array_size(stack), column = 0, shown = 0;
 
 	if (depth && !strcmp(call, json_string_value(json_array_get(stack, depth - 1)) ?: ""))
@@ -75,12 +76,14 @@ static void print_stack(const json_t *stack, const char *call, FILE *out)
 	for (; depth && shown < SHOWN_FRAMES; shown++) {
 		struct gp_clipped name =
 			gp_short_name(json_string_value(json_array_get(stack, --depth)) ?: "", 80);
+		const char *place = basename(json_string_value(json_array_get(lines, depth)) ?: "");
 
 		if (column && column + gp_text_width(name.text) > LINE_COLUMNS) {
 			fputs("\n     ", out);
 			column = 0;
 		}
-		column += fprintf(out, "%s%s", shown ? " <- " : "  from ", name.text);
+		column += fprintf(out, "%s%s%s%s%s", shown ? " <- " : "  from ", name.text,
+				  *place ? " (" : "", place, *place ? ")" : "");
 	}
 	if (shown)
 		fputs(depth ? " <- ...\n" : "\n", out);
@@ -121,7 +124,9 @@ static uint64_t print_sites(const struct evidence *evidence, const char *call, c
 	}
 	gp_vec_sort(&sites, heaviest_site_first);
 	for (size_t i = 0; i < sites.count && i < SHOWN_ROWS; i++) {
-		json_t *stack = gp_rows_stack(&(struct gp_rows){ .profile = profile }, sites.items[i].key);
+		const struct gp_rows rows = { .profile = profile };
+		json_t *stack = json_pack("{so so}", "stack", gp_rows_stack(&rows, sites.items[i].key),
+					  "lines", gp_rows_lines(&rows, sites.items[i].key));
 
 		print_stack(stack, call, evidence->out);
 		json_decref(stack);
@@ -181,7 +186,7 @@ static void print_site(const struct evidence *evidence, const json_t *row)
 	fprintf(evidence->out, "%s: ", gp_row_text(row, "name"));
 	print_totals(row, evidence->out);
 	fputc('\n', evidence->out);
-	print_stack(json_object_get(row, "stack"), gp_row_text(row, "name"), evidence->out);
+	print_stack(row, gp_row_text(row, "name"), evidence->out);
 }
 
 static void print_if_set(const json_t *row, const char *key, const char *before, FILE *out)
@@ -208,7 +213,7 @@ static void print_allocation(const struct evidence *evidence, const json_t *row)
 		COUNT((uint64_t)gp_row_number(row, "count")), BYTES(gp_row_number(row, "size_bytes")),
 		json_is_null(json_object_get(row, "leaked")) ? "some perhaps"
 							     : COUNT((uint64_t)gp_row_number(row, "leaked")));
-	print_stack(json_object_get(row, "stack"), gp_row_text(row, "call"), evidence->out);
+	print_stack(row, gp_row_text(row, "call"), evidence->out);
 }
 
 static void print_message(const struct evidence *evidence, const json_t *row)

@@ -95,6 +95,12 @@ static int refuse_unjudged_finding(struct gp_figure *figure, const char *name)
 	return 0;
 }
 
+static int refuse_without_python(struct gp_figure *figure)
+{
+	return gp_check_refuse(&figure->error,
+			       "not measured: this run has no Python frames; 'gpuprof report' says why");
+}
+
 static int refuse_unseen_calls(struct gp_figure *figure, const struct gp_summary *summary, const char *name)
 {
 	const struct gp_profile *profile = summary->profile;
@@ -111,6 +117,10 @@ static int refuse_unseen_calls(struct gp_figure *figure, const struct gp_summary
 		return gp_check_refuse(
 			&figure->error,
 			"not measured: this recording counts expected results as errors; record it again");
+	for (const struct gp_finding_kind *kind = gp_finding_kinds; name && kind->id; kind++)
+		if (kind->needs_python && figure->list == &gp_findings && !strcmp(name, kind->id) &&
+		    !gp_measured(profile, GP_HAS_PYTHON))
+			return refuse_without_python(figure);
 	if (gap)
 		return gp_check_refuse(&figure->error, "not measured in full: %s", gap->key.message);
 	if (name && !strncmp(name, "cuda", 4) && !figure->is_absent && !json_array_size(figure->rows) &&
@@ -155,6 +165,8 @@ int gp_figure_refuse_unseen(struct gp_figure *figure, const struct gp_summary *s
 {
 	if (gp_figure_is_share(figure))
 		figure->unsampled_percent = gp_summary_unsampled_percent(summary);
+	if (figure->needs & GP_OF_PYTHON && !gp_measured(summary->profile, GP_HAS_PYTHON))
+		return refuse_without_python(figure);
 	if (figure->needs & GP_OF_CALLS)
 		return refuse_unseen_calls(figure, summary, name);
 	if (figure->needs & GP_OF_SAMPLES)

@@ -36,7 +36,7 @@ static struct descent descend(struct descent state, const struct gp_function *fu
 		state.marker = activity;
 		state.by_runtime = is_runtime_call(name);
 	}
-	state.has_program |= function->kind == GP_CODE_PROGRAM;
+	state.has_program |= function->kind == GP_CODE_PROGRAM || function->kind == GP_CODE_PYTHON;
 	state.has_driver |= function->kind == GP_CODE_DRIVER || function->is_call;
 	return state;
 }

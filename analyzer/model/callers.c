@@ -4,8 +4,10 @@
 
 #include "base/numbers.h"
 #include "base/short_name.h"
+#include "model/python.h"
 
 #define NAME_COLUMNS 36
+#define FRAMES_BENEATH_PYTHON 2
 #define TELLING_SAMPLES 20
 #define TORCH_OPERATOR "at::_ops::"
 
@@ -30,6 +32,8 @@ static enum origin origin_of(const struct gp_function *function)
 {
 	const char *module = function->key.module, *name = function->key.name;
 
+	if (function->kind == GP_CODE_PYTHON || !strcmp(name, GP_INTERPRETER_LABEL))
+		return INTERPRETER;
 	if (function->kind != GP_CODE_PROGRAM || !strcmp(name, "_start") ||
 	    BEGINS(name, "cuda", "__cuda", "libcudart_static", "pthread_once", "__pthread_once",
 		   "std::", "void std::") ||
@@ -60,9 +64,35 @@ const char *gp_site_runtime_call(const struct gp_profile *profile, uint32_t site
 	return outermost;
 }
 
+/* The innermost Python frame of the user's own, or else the innermost of all, or GP_NONE. */
+static uint32_t python_caller(const struct gp_profile *profile, uint32_t site)
+{
+	uint32_t innermost = GP_NONE;
+
+	for (; site != GP_NONE; site = profile->frames.items[site].key.caller) {
+		const struct gp_function *function = gp_frame_function(profile, site);
+		const struct gp_code_line *line = gp_frame_line(profile, site);
+
+		if (function->kind != GP_CODE_PYTHON)
+			continue;
+		if (line && line->is_own)
+			return site;
+		innermost = innermost == GP_NONE ? site : innermost;
+	}
+	return innermost;
+}
+
+static const char *with_line(const struct gp_profile *profile, uint32_t frame)
+{
+	const struct gp_code_line *line = gp_frame_line(profile, frame);
+
+	return line ? line->label : gp_frame_function(profile, frame)->key.name;
+}
+
 struct gp_caller gp_caller_of(const struct gp_profile *profile, uint32_t site)
 {
 	struct gp_caller caller = { .runtime_call = gp_site_runtime_call(profile, site) };
+	uint32_t python = python_caller(profile, site);
 
 	for (; site != GP_NONE && !caller.outer_own; site = profile->frames.items[site].key.caller) {
 		const struct gp_function *function = gp_frame_function(profile, site);
@@ -71,15 +101,39 @@ struct gp_caller gp_caller_of(const struct gp_profile *profile, uint32_t site)
 
 		if (origin == INTERPRETER || (caller.own && !strcmp(caller.own, "main")))
 			break;
+		/* Beneath Python, all native code is a library. */
+		origin = origin == OWN && python != GP_NONE ? LIBRARY : origin;
 		/* Above a PyTorch operator there are only bindings and the autograd engine. */
 		if (!caller.own && origin == LIBRARY &&
 		    (BEGINS(name, TORCH_OPERATOR) || !caller.library ||
 		     !BEGINS(caller.library, TORCH_OPERATOR)))
 			caller.library = name;
-		if (origin == OWN || !strcmp(name, "exit"))
-			*(caller.own ? &caller.outer_own : &caller.own) = name;
+		if (origin != OWN && strcmp(name, "exit") != 0)
+			continue;
+		if (!caller.own && gp_frame_line(profile, site))
+			caller.place = gp_frame_line(profile, site)->place;
+		*(caller.own ? &caller.outer_own : &caller.own) = name;
+	}
+	if (python != GP_NONE) {
+		caller.own = gp_frame_function(profile, python)->key.name;
+		caller.place = gp_frame_line(profile, python) ? gp_frame_line(profile, python)->place : NULL;
 	}
 	return caller;
+}
+
+size_t gp_site_labels(const struct gp_profile *profile, uint32_t site, const char **labels, size_t room)
+{
+	bool awaits_python = python_caller(profile, site) != GP_NONE;
+	size_t count = 0;
+
+	for (; site != GP_NONE && count < room; site = profile->frames.items[site].key.caller) {
+		awaits_python &= gp_frame_function(profile, site)->kind != GP_CODE_PYTHON;
+		if (!awaits_python || count < FRAMES_BENEATH_PYTHON)
+			labels[count++] = with_line(profile, site);
+		else if (count == FRAMES_BENEATH_PYTHON)
+			labels[count++] = "...";
+	}
+	return count;
 }
 
 /* PyTorch's users know an operator by the name that its profiler gives. */
@@ -98,10 +152,14 @@ struct gp_sentence gp_caller_text(struct gp_caller caller)
 	const char *names[] = { caller.outer_own, caller.own, caller.library, caller.runtime_call };
 	struct gp_sentence text = { "" };
 
-	for (size_t i = 0; i < GP_COUNT(names); i++)
+	for (size_t i = 0; i < GP_COUNT(names); i++) {
 		if (names[i])
 			text = gp_sentence("%s%s%s", text.text, *text.text ? GP_ARROW : "",
 					   short_name(names[i]).text);
+		if (i == 1 && caller.place)
+			text = gp_sentence("%s (%s)", text.text,
+					   gp_text_clip(caller.place, NAME_COLUMNS).text);
+	}
 	return text;
 }
 

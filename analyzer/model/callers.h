@@ -10,11 +10,16 @@
 struct gp_caller {
 	const char *outer_own;
 	const char *own;     /* the innermost function that is the user's */
+	const char *place;   /* its line, as train.py:15 */
 	const char *library; /* what that called in a framework */
 	const char *runtime_call;
 };
 
 struct gp_caller gp_caller_of(const struct gp_profile *profile, uint32_t site);
+
+/* The first frames of a site with their lines, innermost first. A framework's depths do not crowd out
+ * Python's. Returns their number. */
+size_t gp_site_labels(const struct gp_profile *profile, uint32_t site, const char **labels, size_t room);
 
 /* main -> step -> aten::add_Tensor */
 struct gp_sentence gp_caller_text(struct gp_caller caller);

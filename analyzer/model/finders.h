@@ -18,6 +18,9 @@ struct gp_sentence gp_find_slow_teardown(const struct gp_summary *summary);
 struct gp_sentence gp_find_slow_exit(const struct gp_summary *summary);
 struct gp_sentence gp_find_setup_in_steady(const struct gp_summary *summary);
 struct gp_sentence gp_find_managed_faults(const struct gp_summary *summary);
+struct gp_sentence gp_find_cuda_at_import(const struct gp_summary *summary);
+struct gp_sentence gp_find_slow_import(const struct gp_summary *summary);
+struct gp_sentence gp_find_garbage_collection(const struct gp_summary *summary);
 struct gp_sentence gp_find_leaks(const struct gp_summary *summary);
 struct gp_sentence gp_find_growing_pool(const struct gp_summary *summary);
 

@@ -6,8 +6,8 @@
 struct gp_sentence gp_caller_at(const struct gp_profile *profile, uint32_t site)
 {
 	struct gp_caller caller = gp_caller_of(profile, site);
-	struct gp_sentence text =
-		gp_caller_text((struct gp_caller){ .own = caller.own, .library = caller.library });
+	struct gp_sentence text = gp_caller_text(
+		(struct gp_caller){ .own = caller.own, .place = caller.place, .library = caller.library });
 
 	return *text.text ? gp_sentence(" in %s", text.text) : text;
 }
@@ -72,6 +72,9 @@ const struct gp_finding_kind gp_finding_kinds[] = {
 	{ .id = "teardown-dominates", gp_find_slow_teardown, .needs_whole_run = true },
 	{ .id = "exit-dominates", gp_find_slow_exit, .needs_whole_run = true },
 	{ .id = "setup-in-steady", gp_find_setup_in_steady },
+	{ .id = "cuda-at-import", gp_find_cuda_at_import, .needs_python = true },
+	{ .id = "slow-import", gp_find_slow_import, .needs_whole_run = true, .needs_python = true },
+	{ .id = "garbage-collection", gp_find_garbage_collection, .needs_python = true },
 	{ .id = "managed-faults",
 	  gp_find_managed_faults,
 	  .needs_whole_run = true,

@@ -11,6 +11,7 @@ struct gp_finding_kind {
 	/* Otherwise it is not judged, and no rule on it passes. */
 	bool needs_whole_run;
 	bool needs_allocations;
+	bool needs_python;
 };
 
 /* The weightiest first. The last has no id. */

@@ -37,6 +37,7 @@ void gp_profile_free(struct gp_profile *profile)
 	gp_vec_free(&profile->threads);
 	gp_vec_free(&profile->spans);
 	gp_table_free(&profile->functions);
+	gp_table_free(&profile->lines);
 	gp_table_free(&profile->frames);
 	gp_table_free(&profile->events);
 	gp_table_free(&profile->samples);
@@ -54,16 +55,6 @@ void gp_profile_free(struct gp_profile *profile)
 	*profile = (struct gp_profile){ 0 };
 }
 
-static bool is_driver_module(const char *module)
-{
-	static const char *const prefixes[] = { "libcuda.so", "libcudart", "libnvidia-", "libnvcuvid" };
-
-	for (size_t i = 0; i < GP_COUNT(prefixes); i++)
-		if (!strncmp(module, prefixes[i], strlen(prefixes[i])))
-			return true;
-	return false;
-}
-
 struct gp_run *gp_profile_run(struct gp_profile *profile, const char *path)
 {
 	const char *kept = gp_strings_add(&profile->strings, path);
@@ -73,33 +64,6 @@ struct gp_run *gp_profile_run(struct gp_profile *profile, const char *path)
 	if (run)
 		*run = (struct gp_run){ kept, none, none, none, none, none, .complete = true };
 	return run;
-}
-
-uint32_t gp_profile_function(struct gp_profile *profile, const char *name, const char *module,
-			     enum gp_code_kind kind)
-{
-	GP_KEY(&profile->functions)
-	key = { gp_strings_add(&profile->strings, name), gp_strings_add(&profile->strings, module) };
-	size_t count = profile->functions.count;
-	struct gp_function *function =
-		key.name && key.module ? gp_table_get(&profile->functions, &key) : NULL;
-
-	if (!function)
-		return GP_NONE;
-	if (profile->functions.count > count)
-		function->kind = kind == GP_CODE_PROGRAM && is_driver_module(module) ? GP_CODE_DRIVER : kind;
-	return (uint32_t)(function - profile->functions.items);
-}
-
-uint32_t gp_profile_frame(struct gp_profile *profile, uint32_t caller, uint32_t function)
-{
-	struct gp_frame *frame =
-		gp_table_get(&profile->frames, &(GP_KEY(&profile->frames)){ caller, function });
-
-	if (!frame)
-		return GP_NONE;
-	frame->depth = caller == GP_NONE ? 1 : profile->frames.items[caller].depth + 1;
-	return (uint32_t)(frame - profile->frames.items);
 }
 
 uint32_t gp_profile_event(struct gp_profile *profile, const char *name, const char *instance)
@@ -128,15 +92,6 @@ int gp_profile_note(struct gp_profile *profile, const char *code, const char *fo
 	key = { gp_strings_add(&profile->strings, code), gp_strings_add(&profile->strings, message) };
 
 	return key.code && key.message && gp_table_get(&profile->notes, &key) ? 0 : gp_fail_memory();
-}
-
-size_t gp_profile_stack(const struct gp_profile *profile, uint32_t stack, uint32_t *functions)
-{
-	size_t depth = stack == GP_NONE ? 0 : profile->frames.items[stack].depth;
-
-	for (size_t i = depth; i--; stack = profile->frames.items[stack].key.caller)
-		functions[i] = profile->frames.items[stack].key.function;
-	return depth;
 }
 
 void gp_totals_add(struct gp_totals *sum, const struct gp_totals *part)

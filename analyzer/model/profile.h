@@ -33,16 +33,33 @@ enum gp_code_kind {
 	GP_CODE_PROGRAM,
 	GP_CODE_DRIVER,
 	GP_CODE_KERNEL,
-	GP_CODE_LABEL
+	GP_CODE_LABEL,
+	GP_CODE_PYTHON,
 };
+
+const char *gp_code_kind_name(enum gp_code_kind kind);
 
 struct gp_function {
 	struct {
 		const char *name;
 		const char *module; /* a base name, "[kernel]", or "" */
+		const char *script; /* the file of a Python function; otherwise NULL */
 	} key;
+	const char *file;	/* its source, or NULL */
 	enum gp_code_kind kind; /* GP_CODE_DRIVER is NVIDIA's user-space code and intercepted calls */
 	bool is_call;		/* an intercepted call in progress */
+	bool is_inlined;
+};
+
+struct gp_code_line {
+	struct {
+		const char *file;
+		uint32_t number;
+		uint32_t function;
+	} key;
+	const char *place; /* train.py:15 */
+	const char *label; /* step (train.py:15) */
+	bool is_own;	   /* in no installed package or system header */
 };
 
 /* A stack is the index of its innermost frame. A caller's index is below its callees'. */
@@ -50,8 +67,10 @@ struct gp_frame {
 	struct {
 		uint32_t caller; /* GP_NONE at the root */
 		uint32_t function;
+		uint32_t line; /* or GP_NONE */
 	} key;
 	uint32_t depth; /* 1 at the root */
+	uint32_t drawn; /* the same stack without the lines of native code, as graphs show it */
 };
 
 struct gp_event {
@@ -308,6 +327,7 @@ struct gp_profile {
 	GP_VEC(struct gp_profile_process) processes;
 	GP_VEC(struct gp_profile_thread) threads;
 	GP_TABLE(struct gp_function) functions;
+	GP_TABLE(struct gp_code_line) lines;
 	GP_TABLE(struct gp_frame) frames;
 	GP_TABLE(struct gp_event) events;
 	gp_sample_table samples;	/* of every sampled event: see gp_event.selected */
@@ -348,6 +368,9 @@ struct gp_run *gp_profile_run(struct gp_profile *profile, const char *path);
 uint32_t gp_profile_function(struct gp_profile *profile, const char *name, const char *module,
 			     enum gp_code_kind kind);
 uint32_t gp_profile_frame(struct gp_profile *profile, uint32_t caller, uint32_t function);
+uint32_t gp_profile_python_function(struct gp_profile *profile, const char *name, const char *file);
+uint32_t gp_profile_line(struct gp_profile *profile, uint32_t function, const char *file, uint32_t number);
+uint32_t gp_profile_frame_at(struct gp_profile *profile, uint32_t caller, uint32_t function, uint32_t line);
 uint32_t gp_profile_event(struct gp_profile *profile, const char *name, const char *instance);
 
 __attribute__((format(printf, 3, 4))) int gp_profile_note(struct gp_profile *profile, const char *code,
@@ -361,8 +384,24 @@ static inline const struct gp_function *gp_frame_function(const struct gp_profil
 	return &profile->functions.items[profile->frames.items[frame].key.function];
 }
 
-/* Fills functions, which has room for GP_MAX_STACK_DEPTH, root first. Returns the depth: 0 for GP_NONE. */
-size_t gp_profile_stack(const struct gp_profile *profile, uint32_t stack, uint32_t *functions);
+/* NULL if it has none. */
+static inline const struct gp_code_line *gp_frame_line(const struct gp_profile *profile, uint32_t frame)
+{
+	uint32_t line = profile->frames.items[frame].key.line;
+
+	return line == GP_NONE ? NULL : &profile->lines.items[line];
+}
+
+/* Its function's name, and in Python its line too. */
+static inline const char *gp_frame_label(const struct gp_profile *profile, uint32_t frame)
+{
+	const struct gp_code_line *line = gp_frame_line(profile, profile->frames.items[frame].drawn);
+
+	return line ? line->label : gp_frame_function(profile, frame)->key.name;
+}
+
+/* Fills frames, which has room for GP_MAX_STACK_DEPTH, root first. Returns the depth: 0 for GP_NONE. */
+size_t gp_profile_stack(const struct gp_profile *profile, uint32_t stack, uint32_t *frames);
 
 /* Whether a stack stands for the part of a row that perf report gave no stacks for. It counts in self time.
  * A total is what the listed stacks give, or the self time if that is more. */

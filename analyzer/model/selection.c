@@ -136,6 +136,9 @@ static int take_option(struct gp_selection *selection, int option, const char *v
 	case GP_OPTION_STEADY_RANGE:
 		selection->steady_range = value;
 		return 0;
+	case GP_OPTION_INTERPRETER:
+		selection->shows_interpreter = true;
+		return 0;
 	case GP_OPTION_ACTIVITIES:
 		selection->activities = value;
 		return 0;

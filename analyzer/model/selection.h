@@ -22,6 +22,7 @@ struct gp_selection {
 	uint64_t steady_end_ns;
 	const char *steady_range; /* an NVTX range */
 	const char *activities;	  /* the user's rules file; NULL for GPUPROF_ACTIVITIES */
+	bool shows_interpreter;	  /* CPython's own frames */
 	/* Detail that only some views need. */
 	bool keep_instructions;
 	size_t span_limit;  /* keep this many of the longest calls, ioctls and ranges */
@@ -41,6 +42,7 @@ enum gp_selection_option {
 	GP_OPTION_STEADY_END,
 	GP_OPTION_STEADY_RANGE,
 	GP_OPTION_ACTIVITIES,
+	GP_OPTION_INTERPRETER,
 };
 
 /* Rows for a command's getopt_long table. */
@@ -57,6 +59,7 @@ enum gp_selection_option {
 	{ "steady-start", required_argument, NULL, GP_OPTION_STEADY_START }, \
 	{ "steady-end", required_argument, NULL, GP_OPTION_STEADY_END },     \
 	{ "steady-range", required_argument, NULL, GP_OPTION_STEADY_RANGE }, \
+	{ "interpreter", no_argument, NULL, GP_OPTION_INTERPRETER },         \
 	{ "activities", required_argument, NULL, GP_OPTION_ACTIVITIES }
 // clang-format on
 
@@ -73,6 +76,7 @@ enum gp_selection_option {
 	"  --steady-start TIME  move the start of steady\n"                                      \
 	"  --steady-end TIME    move the end of steady\n"                                        \
 	"  --steady-range NAME  let this NVTX range be steady\n"                                 \
+	"  --interpreter        keep CPython's own frames in the stacks\n"                       \
 	"  --activities FILE    further rules that name activities\n"
 
 /* Takes what getopt_long returned, for a command's default case. Returns 0, or a negative errno after a

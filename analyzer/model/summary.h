@@ -26,6 +26,28 @@ struct gp_function_summary {
 	double total_percent;
 };
 
+struct gp_line_summary {
+	uint32_t line;
+	size_t last_row;     /* plus 1, so that a recursion counts once */
+	double self_percent; /* where it is the innermost line */
+	double own_percent;  /* where it is the innermost of the user's own */
+	double total_percent;
+};
+
+typedef GP_VEC(struct gp_line_summary) gp_line_list;
+
+struct gp_import {
+	struct {
+		const char *name;
+		uint64_t process;
+	} key;
+	double wall_ns; /* with what it imports in turn */
+	uint64_t cuda_inits;
+	uint64_t last_visit;
+	uint32_t site; /* the stack that asked for it */
+	bool is_nested;
+};
+
 struct gp_activity_summary {
 	const char *name;
 	double percent;
@@ -149,6 +171,8 @@ struct gp_summary {
 	struct gp_process_summary *processes; /* one for each of the profile's */
 	gp_function_list functions;
 	GP_VEC(struct gp_activity_summary) activities; /* those with samples */
+	GP_TABLE(struct gp_import) imports;
+	uint64_t import_visits;
 	gp_call_list calls;
 	gp_call_list ranges;
 	GP_TABLE(struct gp_site_summary) sites;
@@ -223,6 +247,9 @@ double gp_counter_busy_percent(const struct gp_summary *summary, const struct gp
 int gp_summary_add_calls(struct gp_summary *summary);
 int gp_summary_add_counters(struct gp_summary *summary);
 int gp_summary_add_ranks(struct gp_summary *summary, const struct gp_selection *selection);
+
+/* Fills a zeroed list, with the user's own lines first. Returns 0 or -ENOMEM. */
+int gp_line_shares(gp_line_list *lines, const struct gp_summary *summary);
 
 /* Self and total shares of whole_weight, among the selected events' rows of any sample table. */
 int gp_function_shares(gp_function_list *list, const struct gp_profile *profile,

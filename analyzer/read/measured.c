@@ -51,8 +51,17 @@ static unsigned of_calls(const struct gp_profile *profile)
 	return measured;
 }
 
+static unsigned of_python(const struct gp_profile *profile)
+{
+	gp_each(function, &profile->functions)
+		if (function->kind == GP_CODE_PYTHON)
+			return GP_HAS_PYTHON;
+	return 0;
+}
+
 unsigned gp_recordings_measured(const struct gp_profile *profile)
 {
 	return GP_HAS_TIMES | GP_HAS_PROCESSES | GP_HAS_COLLECTOR | GP_HAS_COUNTS | GP_HAS_WEIGHTS |
-	       GP_HAS_ADDRESSES | of_runs(profile) | of_samples(profile) | of_calls(profile);
+	       GP_HAS_ADDRESSES | of_runs(profile) | of_samples(profile) | of_calls(profile) |
+	       of_python(profile);
 }

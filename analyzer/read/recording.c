@@ -198,6 +198,8 @@ static void read_passes(struct gp_recording *recording, struct gp_recording_file
 	walk_files(recording, files, GP_UMON_ENTITIES, gp_entities_keep);
 	if (!reading->error)
 		add_run(recording, files);
+	if (!reading->error && !reading->selection->shows_interpreter)
+		gp_interpreters_find(recording);
 	if (!reading->error)
 		gp_processes_add(recording);
 	if (reading->selection->steady_range)
@@ -223,6 +225,7 @@ int gp_recording_read(struct gp_reading *reading, struct gp_recording_files *fil
 	gp_entities_free(&recording);
 	gp_table_free(&recording.counters_seen);
 	gp_table_free(&recording.sampled_stacks);
+	gp_table_free(&recording.interpreters);
 	gp_vec_free(&recording.timings);
 	gp_vec_free(&recording.unresolved_frames);
 	return reading->error;

@@ -86,6 +86,7 @@ struct gp_recording {
 	GP_VEC(uint64_t) store;			  /* each entity's latest record */
 	GP_VEC(struct gp_process_timing) timings; /* from first_process on */
 	GP_VEC(gp_id) unresolved_frames;
+	GP_TABLE(struct { gp_id key; }) interpreters; /* the modules whose frames are hidden */
 	GP_TABLE(struct gp_counter_seen) counters_seen;
 	GP_TABLE(struct gp_sampled_stack) sampled_stacks;
 	struct gp_streak streak;
@@ -140,7 +141,6 @@ struct gp_known_entity *gp_entity_find(const struct gp_recording *recording, gp_
 const char *gp_entity_string(struct gp_recording *recording, gp_id id);
 const char *gp_entity_text(struct gp_recording *recording, gp_id id); /* "" in place of NULL */
 uint32_t gp_entity_index(const struct gp_recording *recording, gp_id id, uint16_t type);
-uint32_t gp_entity_stack(struct gp_recording *recording, gp_id id); /* "[unknown]" if undefined */
 
 static inline const void *gp_entity_record(const struct gp_recording *recording,
 					   const struct gp_known_entity *known)
@@ -152,6 +152,21 @@ static inline const void *gp_entity_record(const struct gp_recording *recording,
 #define GP_ENTITY_AT(recording, id, name, NAME)                    \
 	((const struct gp_rec_##name *)gp_entity_record(recording, \
 							gp_entity_find(recording, id, GP_REC_##NAME)))
+
+/* stacks.c; "[unknown]" if undefined */
+uint32_t gp_entity_stack(struct gp_recording *recording, gp_id id);
+
+/* interpreter.c: what becomes of a frame of CPython's own. */
+enum gp_python_role {
+	GP_PYTHON_SHOWN,
+	GP_PYTHON_HIDDEN,
+	GP_PYTHON_INTERPRETER, /* one frame stands for all until the first of Python's */
+	GP_PYTHON_COLLECTOR,
+};
+
+void gp_interpreters_find(struct gp_recording *recording);
+enum gp_python_role gp_python_role(struct gp_recording *recording, const struct gp_rec_function *function,
+				   uint32_t caller);
 
 /* events.c */
 void gp_events_add(struct gp_recording *recording, struct gp_known_entity *known);

@@ -33,21 +33,28 @@ static uint32_t add_node(gp_tree *nodes, uint32_t parent, const char *name, doub
 	return (uint32_t)(node - nodes->items);
 }
 
+/* The function that was asked for is not divided by its lines. */
+static const char *node_name(const struct gp_profile *profile, uint32_t parent, uint32_t frame)
+{
+	return parent == GP_NONE ? gp_frame_function(profile, frame)->key.name
+				 : gp_frame_label(profile, frame);
+}
+
 /* Callers start from the innermost match and callees from the outermost, so a recursion counts once. */
 static int add_stack(struct gp_call_tree *tree, const bool *is_match, const struct gp_sample_row *row)
 {
-	static uint32_t functions[GP_MAX_STACK_DEPTH];
+	static uint32_t frames[GP_MAX_STACK_DEPTH];
 	const struct gp_profile *profile = tree->summary->profile;
-	size_t depth = gp_profile_stack(profile, row->key.stack, functions);
+	size_t depth = gp_profile_stack(profile, row->key.stack, frames);
 	uint32_t node = GP_NONE;
 
 	for (size_t i = 0; i < depth; i++) {
-		uint32_t function = functions[tree->of_callers ? depth - 1 - i : i];
+		uint32_t frame = frames[tree->of_callers ? depth - 1 - i : i];
 
-		if (node == GP_NONE && !is_match[function])
+		if (node == GP_NONE && !is_match[profile->frames.items[frame].key.function])
 			continue;
-		node = add_node(&tree->samples, node, profile->functions.items[function].key.name,
-				row->weight, row->count);
+		node = add_node(&tree->samples, node, node_name(profile, node, frame), row->weight,
+				row->count);
 		if (node == GP_NONE)
 			return gp_fail_memory();
 	}
@@ -65,26 +72,25 @@ static int add_site(struct gp_call_tree *tree, const struct gp_call_row *row)
 				row->totals.count);
 	for (uint32_t at = row->key.site; node != GP_NONE && at != GP_NONE;
 	     at = profile->frames.items[at].key.caller)
-		node = add_node(&tree->calls, node, gp_frame_function(profile, at)->key.name, wall_ns,
-				row->totals.count);
+		node = add_node(&tree->calls, node, gp_frame_label(profile, at), wall_ns, row->totals.count);
 	return node == GP_NONE ? gp_fail_memory() : 0;
 }
 
 /* The calls made beneath a matching function, each under the path that led to it. */
 static int add_called(struct gp_call_tree *tree, const bool *is_match, const struct gp_call_row *row)
 {
-	static uint32_t functions[GP_MAX_STACK_DEPTH];
+	static uint32_t frames[GP_MAX_STACK_DEPTH];
 	const struct gp_profile *profile = tree->summary->profile;
-	size_t depth = gp_profile_stack(profile, row->key.site, functions), at = 0;
+	size_t depth = gp_profile_stack(profile, row->key.site, frames), at = 0;
 	uint32_t node = GP_NONE;
 
-	while (at < depth && !is_match[functions[at]])
+	while (at < depth && !is_match[profile->frames.items[frames[at]].key.function])
 		at++;
 	if (at == depth || row->key.outer_call)
 		return 0;
 	for (; at <= depth; at++) {
 		node = add_node(&tree->calls, node,
-				at < depth ? profile->functions.items[functions[at]].key.name : row->key.name,
+				at < depth ? node_name(profile, node, frames[at]) : row->key.name,
 				(double)row->totals.wall_ns, row->totals.count);
 		if (node == GP_NONE)
 			return gp_fail_memory();

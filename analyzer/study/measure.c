@@ -51,6 +51,7 @@ static void take_absent_as_zero(const struct gp_measurement *measurement, const 
 static bool is_met(const struct gp_measurement *measurement, unsigned needs)
 {
 	return (!(needs & GP_OF_CALLS) || gp_measured(measurement->profile, GP_HAS_CALLS)) &&
+	       (!(needs & GP_OF_PYTHON) || gp_measured(measurement->profile, GP_HAS_PYTHON)) &&
 	       (!(needs & GP_OF_SAMPLES) || has_shares(measurement));
 }
 

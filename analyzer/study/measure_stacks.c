@@ -26,6 +26,9 @@ static const char *common_name(struct gp_study *study, const struct gp_function 
 {
 	const char *name = function->key.name, *module = function->key.module;
 
+	/* Python has a forward and a <module> in every file. */
+	if (function->kind == GP_CODE_PYTHON)
+		return gp_study_text(study, "%s (%s)", name, module);
 	if (!gp_text_is_address(name, NULL))
 		return gp_study_text(study, "%.*s", (int)gp_symbol_stem(name), name);
 	if (gp_after_prefix(module, "[JIT]"))
@@ -175,16 +178,15 @@ static int short_length(const char *name)
 }
 
 /* Frames without a name tell a reader nothing, so each stretch of them becomes its module, if known. */
-static const char *describe_stack(const struct gp_measurement *measurement, uint32_t stack,
-				  uint32_t *functions)
+static const char *describe_stack(const struct gp_measurement *measurement, uint32_t stack, uint32_t *frames)
 {
-	size_t depth = gp_profile_stack(measurement->profile, stack, functions), size_bytes;
+	size_t depth = gp_profile_stack(measurement->profile, stack, frames), size_bytes;
 	const char *unnamed_module = NULL, *described = "";
 	char *text = NULL;
 	FILE *out = open_memstream(&text, &size_bytes);
 
 	for (size_t i = 0; out && i < depth; i++) {
-		const struct gp_function *function = &measurement->profile->functions.items[functions[i]];
+		const struct gp_function *function = gp_frame_function(measurement->profile, frames[i]);
 		const char *name = function->key.name, *module = function->key.module;
 		bool is_unnamed = gp_text_is_address(name, NULL) || gp_text_offset(name);
 
@@ -227,19 +229,19 @@ void gp_measure_driver_stacks(const struct gp_measurement *measurement)
 	const struct gp_profile *profile = measurement->profile;
 	const struct gp_activities *rules = &measurement->summary->rules;
 	__typeof__(measurement->run->driver_stacks) *stacks = &measurement->run->driver_stacks;
-	uint32_t *functions = malloc(GP_MAX_STACK_DEPTH * sizeof(*functions));
+	uint32_t *frames = malloc(GP_MAX_STACK_DEPTH * sizeof(*frames));
 
-	measurement->study->out_of_memory |= !functions;
+	measurement->study->out_of_memory |= !frames;
 	gp_each(row, &profile->samples) {
 		uint32_t stack = row->key.stack;
 		double percent = gp_measure_percent(profile, row->key.event, row->weight);
 
-		if (!functions || percent <= 0 || stack == GP_NONE || !is_driver_stack(measurement, stack) ||
+		if (!frames || percent <= 0 || stack == GP_NONE || !is_driver_stack(measurement, stack) ||
 		    is_left_out(profile, stack))
 			continue;
 
 		GP_KEY(stacks)
-		key = { describe_stack(measurement, stack, functions),
+		key = { describe_stack(measurement, stack, frames),
 			gp_study_text(measurement->study, "%s",
 				      rules->names.items[rules->of_stack[stack].activity]) };
 		struct gp_driver_stack *known = gp_table_get(stacks, &key);
@@ -248,7 +250,7 @@ void gp_measure_driver_stacks(const struct gp_measurement *measurement)
 			known->percent += percent;
 		measurement->study->out_of_memory |= !known;
 	}
-	free(functions);
+	free(frames);
 	gp_vec_sort(stacks, by_falling_percent);
 	if (stacks->count > DRIVER_STACK_COUNT)
 		stacks->count = DRIVER_STACK_COUNT;

@@ -28,7 +28,8 @@
 	X("stack", STACK, true, site->key.stack, 0) \
 	COUNT_COLUMN(X, site->totals) \
 	ERROR_COLUMN(X, site->totals) \
-	TIME_COLUMNS(X, site->totals, true)
+	TIME_COLUMNS(X, site->totals, true) \
+	GP_LINES_COLUMN(X, site->key.stack)
 
 #define IOCTL_COLUMNS(X) \
 	X("name", TEXT, true, ioctl->key.name, GP_NAME) \

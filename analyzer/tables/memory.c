@@ -32,7 +32,8 @@
 	X("advises", COUNT, true, row->advises, GP_TOTAL) \
 	X("faults", COUNT, GP_HAS(GP_HAS_FAULTS) && is_managed, row->faults, GP_SUM, "Faults") \
 	X("stack", STACK, true, row->key.site, 0, "From") \
-	X("cached", COUNT, has_ends, gp_allocation_cached(rows->summary, row), GP_TOTAL)
+	X("cached", COUNT, has_ends, gp_allocation_cached(rows->summary, row), GP_TOTAL) \
+	GP_LINES_COLUMN(X, row->key.site)
 /* clang-format on */
 
 static void fill_plain(struct gp_rows *rows)

@@ -32,6 +32,8 @@
 	X("sites", ROWS, true, NULL, 0, .inner = &gp_sites) \
 	X("ioctls", ROWS, true, NULL, 0, .inner = &gp_ioctls) \
 	X("ranges", ROWS, true, NULL, 0, .inner = &gp_ranges) \
+	X("imports", ROWS, true, NULL, 0, .inner = &gp_imports) \
+	X("lines", ROWS, true, NULL, 0, .inner = &gp_lines) \
 	X("functions", ROWS, true, NULL, 0, .inner = &gp_functions) \
 	X("activities", ROWS, true, NULL, 0, .inner = &gp_activities) \
 	X("firmware_polling", RECORD, summary->whole_weight > 0 && GP_HAS(GP_HAS_KERNEL), NULL, 0, \

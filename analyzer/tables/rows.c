@@ -71,14 +71,33 @@ json_t *gp_rows_inner(const struct gp_rows *rows, const void *parent)
 
 json_t *gp_rows_stack(const struct gp_rows *rows, uint32_t stack)
 {
-	static uint32_t functions[GP_MAX_STACK_DEPTH];
+	static uint32_t frames[GP_MAX_STACK_DEPTH];
 
 	if (rows->is_for_text)
 		return json_string(gp_caller_text(gp_caller_of(rows->profile, stack)).text);
-	size_t depth = gp_profile_stack(rows->profile, stack, functions);
+	size_t depth = gp_profile_stack(rows->profile, stack, frames);
 	json_t *names = json_array();
 
 	for (size_t i = 0; i < depth; i++)
-		gp_json_append(&names, json_string(rows->profile->functions.items[functions[i]].key.name));
+		gp_json_append(&names, json_string(gp_frame_function(rows->profile, frames[i])->key.name));
 	return names;
+}
+
+json_t *gp_rows_lines(const struct gp_rows *rows, uint32_t stack)
+{
+	static uint32_t frames[GP_MAX_STACK_DEPTH];
+	size_t depth = gp_profile_stack(rows->profile, stack, frames), line_count = 0;
+
+	for (size_t i = 0; i < depth; i++)
+		line_count += gp_frame_line(rows->profile, frames[i]) != NULL;
+
+	json_t *places = line_count ? json_array() : json_null();
+
+	for (size_t i = 0; line_count && i < depth; i++) {
+		const struct gp_code_line *line = gp_frame_line(rows->profile, frames[i]);
+
+		gp_json_append(&places, line ? json_sprintf("%s:%u", line->key.file, line->key.number)
+					     : json_string(""));
+	}
+	return places;
 }

@@ -64,6 +64,8 @@ json_t *gp_record_build(struct gp_rows *rows);
 	} while (0)
 #define GP_HAS(flags) gp_measured(rows->profile, flags)
 
+/* The file and line of each frame of a stack. */
+#define GP_LINES_COLUMN(X, stack) X("lines", LIST, true, gp_rows_lines(rows, stack), GP_OPTIONAL)
 #define GP_PHASE_COLUMN(X, phase) X("phase", TEXT, true, gp_phase_name(phase), 0, "Phase")
 
 #define GP_CELL_TEXT(text) json_pack("s?", (const char *)(text))
@@ -87,6 +89,7 @@ bool gp_rows_begin(struct gp_rows *rows, enum gp_interest interest);
 bool gp_rows_wants_cell(const struct gp_rows *rows);
 void gp_rows_put(struct gp_rows *rows, json_t *cell);
 json_t *gp_rows_stack(const struct gp_rows *rows, uint32_t stack);
+json_t *gp_rows_lines(const struct gp_rows *rows, uint32_t stack);
 json_t *gp_rows_inner(const struct gp_rows *rows, const void *parent);
 
 /* For a fill function whose own memory ran out. */

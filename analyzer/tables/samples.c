@@ -10,10 +10,12 @@
 #define FUNCTION_COLUMNS(X) \
 	X("name", TEXT, true, function->key.name, GP_NAME | GP_SYMBOL, "Function", .width = 56) \
 	X("module", TEXT, true, function->key.module, GP_NAME, "Module", .width = 24) \
-	X("kind", TEXT, true, kinds[function->kind], 0) \
+	X("kind", TEXT, true, gp_code_kind_name(function->kind), 0) \
 	X("self_percent", PERCENT, true, share->self_percent, GP_TOTAL, "Self") \
 	X("total_percent", PERCENT, true, share->total_percent, GP_APART | GP_ZERO, "Total") \
-	X("self_samples", COUNT, GP_HAS(GP_HAS_COUNTS), share->self_samples, GP_TOTAL)
+	X("self_samples", COUNT, GP_HAS(GP_HAS_COUNTS), share->self_samples, GP_TOTAL) \
+	X("file", TEXT, true, function->file, GP_OPTIONAL) \
+	X("inlined", FLAG, function->is_inlined, true, GP_OPTIONAL)
 
 #define BY_PHASE_COLUMNS(X) \
 	X("phase", TEXT, true, gp_phase_name(phase), GP_NAME) \
@@ -71,8 +73,6 @@ const struct gp_schema gp_cpus = {
 
 static void add_functions(struct gp_rows *rows, const gp_function_list *shares)
 {
-	static const char *const kinds[] = { "program", "driver", "kernel", "label" };
-
 	gp_each(share, shares) {
 		const struct gp_function *function = &rows->profile->functions.items[share->function];
 

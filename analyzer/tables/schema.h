@@ -37,6 +37,7 @@ enum gp_column_flag {
 	/* What a run must have seen in full for the figure to be true. A table may have them too. */
 	GP_OF_CALLS = 1 << 5,
 	GP_OF_SAMPLES = 1 << 6,
+	GP_OF_PYTHON = 1 << 16,
 
 	GP_OPTIONAL = 1 << 7,  /* JSON leaves it out where it is null */
 	GP_TEXT_ONLY = 1 << 8, /* only the text report has it */
@@ -74,7 +75,7 @@ struct gp_rows;
 struct gp_schema {
 	const struct gp_column *columns; /* the last has no name */
 	void (*fill)(struct gp_rows *rows);
-	unsigned needs;		 /* GP_OF_CALLS or GP_OF_SAMPLES */
+	unsigned needs;		 /* GP_OF_CALLS and the like */
 	const char *const *gaps; /* the notes that say that rows are missing */
 	enum gp_vocabulary vocabulary;
 	const char *(*other_name)(const json_t *row); /* that a rule may give a row; it may return NULL */

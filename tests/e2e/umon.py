@@ -9,6 +9,7 @@ ORIGIN_NS = 5_000 * MS
 ENTITIES, LAST = 1, 8
 SETUP, MODULE, ALLOCATION, FREE, LAUNCH, COPY, PREFETCH, WAIT, DESTROY, RANGE = range(1, 11)
 EVENT_TIME, EVENT_DEVICE = 2, 16
+PYTHON = 8
 MARKS = (
     "first_call",
     "last_setup",
@@ -116,10 +117,18 @@ class Recording:
         return self.once(1, (text if isinstance(text, bytes) else text.encode()) + b"\0") if text else 0
 
     def stack(self, *names, module="/bin/app", kernel=False, caller=0):
+        """A name may be a tuple with a file and a line: of C, or else of Python."""
         module_id = self.once(2, struct.pack("<II", self.string(module), 0), int(kernel))
         frame = caller
         for name in names:
-            function = self.once(3, struct.pack("<IIQ", self.string(name), module_id, 0x1000))
+            if isinstance(name, tuple):
+                name, file, line = name
+                is_python = not file.endswith(".c")
+                body = struct.pack("<IIQII", self.string(name), 0 if is_python else module_id, 0,
+                                   self.string(file), line)
+                function = self.once(3, body, PYTHON * is_python)
+            else:
+                function = self.once(3, struct.pack("<IIQ", self.string(name), module_id, 0x1000))
             if (frame, function) not in self.known:
                 self.known[frame, function] = self.entity(
                     4, struct.pack("<II", len(self.entities) + 1 - frame, function)

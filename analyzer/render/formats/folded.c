@@ -26,8 +26,7 @@ static int gather_paths(path_table *paths, const struct gp_profile *profile, con
 	for (uint32_t i = 0; !err && i < profile->frames.count; i++) {
 		uint32_t caller = profile->frames.items[i].key.caller;
 		GP_KEY(paths)
-		key = { gp_frame_function(profile, i)->key.name,
-			caller == GP_NONE ? GP_NONE : path_of_frame[caller] };
+		key = { gp_frame_label(profile, i), caller == GP_NONE ? GP_NONE : path_of_frame[caller] };
 		struct path *path = gp_table_get(paths, &key);
 
 		if (path)

@@ -20,8 +20,8 @@ enum { SAMPLE_LOCATIONS = 1, SAMPLE_VALUES, SAMPLE_LABEL };
 enum { LABEL_KEY = 1, LABEL_TEXT };
 enum { MAPPING_ID = 1, MAPPING_FILE = 5, MAPPING_HAS_FUNCTIONS = 7 };
 enum { LOCATION_ID = 1, LOCATION_MAPPING, LOCATION_LINE = 4 };
-enum { LINE_FUNCTION = 1 };
-enum { FUNCTION_ID = 1, FUNCTION_NAME };
+enum { LINE_FUNCTION = 1, LINE_NUMBER };
+enum { FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_FILE = 4 };
 // clang-format on
 
 struct string_row {
@@ -37,7 +37,7 @@ struct pprof {
 	struct gp_weights weights;
 	struct gp_strings texts;
 	GP_TABLE(struct string_row) strings;
-	bool *has_location; /* for each function, then for the two labels */
+	bool *has_location; /* for each function, the two labels, and each line */
 	struct gp_protobuf top, sample, inner, part;
 	z_stream gzip;
 	FILE *out;
@@ -88,7 +88,8 @@ static uint64_t mapping_id(struct pprof *pprof, const char *module)
 	return id;
 }
 
-static uint64_t location_id(struct pprof *pprof, size_t function, const char *name, const char *module)
+static uint64_t location_id(struct pprof *pprof, size_t function, const char *name, const char *module,
+			    const struct gp_code_line *line)
 {
 	uint64_t id = function + 1;
 
@@ -101,9 +102,13 @@ static uint64_t location_id(struct pprof *pprof, size_t function, const char *na
 	/* With no system name, pprof shows the name as it is and strips no brackets from it. */
 	gp_protobuf_number(&pprof->inner, FUNCTION_ID, id);
 	gp_protobuf_number(&pprof->inner, FUNCTION_NAME, string_index(pprof, name));
+	if (line)
+		gp_protobuf_number(&pprof->inner, FUNCTION_FILE, string_index(pprof, line->key.file));
 	gp_protobuf_nest(&pprof->top, PROFILE_FUNCTION, &pprof->inner);
 
 	gp_protobuf_number(&pprof->part, LINE_FUNCTION, id);
+	if (line)
+		gp_protobuf_number(&pprof->part, LINE_NUMBER, line->key.number);
 	gp_protobuf_number(&pprof->inner, LOCATION_ID, id);
 	gp_protobuf_number(&pprof->inner, LOCATION_MAPPING, mapping);
 	gp_protobuf_nest(&pprof->inner, LOCATION_LINE, &pprof->part);
@@ -170,13 +175,17 @@ static void put_sample(struct pprof *pprof, const struct gp_sample_row *row, str
 
 	if (row->key.stack == GP_NONE)
 		gp_protobuf_varint(locations,
-				   location_id(pprof, profile->functions.count, GP_NO_STACK_NAME, ""));
+				   location_id(pprof, profile->functions.count, GP_NO_STACK_NAME, "", NULL));
 	for (uint32_t frame = row->key.stack; frame != GP_NONE;
 	     frame = profile->frames.items[frame].key.caller) {
 		const struct gp_function *function = gp_frame_function(profile, frame);
+		const struct gp_frame *at = &profile->frames.items[frame];
+		const struct gp_code_line *line = gp_frame_line(profile, frame);
 
-		gp_protobuf_varint(locations, location_id(pprof, profile->frames.items[frame].key.function,
-							  function->key.name, function->key.module));
+		gp_protobuf_varint(locations, location_id(pprof,
+							  line ? profile->functions.count + 2 + at->key.line
+							       : at->key.function,
+							  function->key.name, function->key.module, line));
 	}
 	gp_protobuf_nest(&pprof->sample, SAMPLE_LOCATIONS, locations);
 	put_labels(pprof, &row->key);
@@ -230,7 +239,7 @@ static void put_profile(struct pprof *pprof, const gp_sample_table *samples)
 		double count = weights->sample_weight > 0 ? weights->unlisted / weights->sample_weight : 0;
 
 		gp_protobuf_varint(&locations, location_id(pprof, pprof->profile->functions.count + 1,
-							   GP_UNLISTED_NAME, ""));
+							   GP_UNLISTED_NAME, "", NULL));
 		gp_protobuf_nest(&pprof->sample, SAMPLE_LOCATIONS, &locations);
 		finish_sample(pprof, gp_weights_value(&(struct gp_weights){ .scale = 1 }, count),
 			      weights->unlisted);
@@ -245,7 +254,8 @@ int gp_export_pprof(const struct gp_summary *summary, const gp_sample_table *sam
 		.summary = summary,
 		.profile = summary->profile,
 		.weights = gp_weights_of(summary->profile, samples),
-		.has_location = calloc(summary->profile->functions.count + 2, sizeof(bool)),
+		.has_location = calloc(summary->profile->functions.count + 2 + summary->profile->lines.count,
+				       sizeof(bool)),
 		.out = out,
 	};
 	bool started = pprof.has_location && deflateInit2(&pprof.gzip, Z_DEFAULT_COMPRESSION, Z_DEFLATED,

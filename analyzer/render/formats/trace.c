@@ -6,6 +6,7 @@
 #include "base/message.h"
 #include "base/numbers.h"
 #include "base/units.h"
+#include "model/callers.h"
 #include "render/formats/formats.h"
 #include "render/selected.h"
 
@@ -161,12 +162,11 @@ static struct track *track_for(struct trace *trace, const struct gp_span *span)
 static json_t *span_arguments(const struct gp_profile *profile, const struct gp_span *span)
 {
 	json_t *callers = span->site == GP_NONE ? NULL : json_array();
-	uint32_t frame = span->site;
+	const char *labels[SITE_FRAMES];
+	size_t count = gp_site_labels(profile, span->site, labels, SITE_FRAMES);
 
-	for (int i = 0; i < SITE_FRAMES && frame != GP_NONE; i++) {
-		json_array_append_new(callers, json_string(gp_frame_function(profile, frame)->key.name));
-		frame = profile->frames.items[frame].key.caller;
-	}
+	for (size_t i = 0; i < count; i++)
+		json_array_append_new(callers, json_string(labels[i]));
 	return json_pack("{ss* so* so*}", "detail", span->detail, "failed", span->failed ? json_true() : NULL,
 			 "callers", callers);
 }

@@ -31,7 +31,7 @@ struct flames {
 	size_t frame_limit;
 	json_t *functions;
 	json_t *trees;
-	size_t *function_places; /* each plus 1, or 0 */
+	size_t *function_places; /* of each function and then each line: plus 1, or 0 */
 	struct frame_sums *sums; /* one for each frame, then the root's */
 	double *widths;
 };
@@ -57,7 +57,9 @@ static void sum_frames(struct flames *flames, const gp_sample_table *samples, un
 	gp_each(row, samples) {
 		if (!gp_sample_is_selected(profile, row) || !(phases & 1U << row->key.phase))
 			continue;
-		struct frame_sums *sums = sums_of(flames, row->key.stack);
+		struct frame_sums *sums = sums_of(
+			flames,
+			row->key.stack == GP_NONE ? GP_NONE : profile->frames.items[row->key.stack].drawn);
 
 		sums->self += row->weight;
 		sums->total += row->weight;
@@ -74,19 +76,18 @@ static void sum_frames(struct flames *flames, const gp_sample_table *samples, un
 
 static int list_frame(struct flames *flames, json_t *list, uint32_t index, double scale)
 {
-	static const char *const kinds[] = { [GP_CODE_PROGRAM] = "program",
-					     [GP_CODE_DRIVER] = "driver",
-					     [GP_CODE_KERNEL] = "kernel",
-					     [GP_CODE_LABEL] = "label" };
 	const struct gp_frame *frame = &flames->profile->frames.items[index];
 	const struct gp_function *function = gp_frame_function(flames->profile, index);
-	size_t *place = &flames->function_places[frame->key.function];
+	const struct gp_code_line *line = gp_frame_line(flames->profile, index);
+	size_t *place = &flames->function_places[line ? flames->profile->functions.count + frame->key.line
+						      : frame->key.function];
 	struct frame_sums *sums = &flames->sums[index];
 
 	if (!*place) {
 		if (json_array_append_new(flames->functions,
-					  json_pack("[sss]", function->key.name, function->key.module,
-						    kinds[function->kind])))
+					  json_pack("[sss]", function->key.name,
+						    line ? line->place : function->key.module,
+						    gp_code_kind_name(function->kind))))
 			return -1;
 		*place = json_array_size(flames->functions);
 	}
@@ -132,7 +133,8 @@ json_t *gp_html_flames(const struct gp_profile *profile, size_t frame_limit)
 		.frame_limit = frame_limit,
 		.functions = json_array(),
 		.trees = json_array(),
-		.function_places = calloc(profile->functions.count + 1, sizeof(*flames.function_places)),
+		.function_places = calloc(profile->functions.count + profile->lines.count + 1,
+					  sizeof(*flames.function_places)),
 		.sums = calloc(profile->frames.count + 1, sizeof(*flames.sums)),
 		.widths = calloc(profile->frames.count + 1, sizeof(*flames.widths)),
 	};

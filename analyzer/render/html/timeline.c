@@ -1,5 +1,6 @@
 #include <math.h>
 
+#include "model/callers.h"
 #include "render/html/data.h"
 #include "render/largest.h"
 #include "render/selected.h"
@@ -269,14 +270,11 @@ static json_t *list_sites(struct timeline *timeline)
 
 	gp_each(site, &timeline->sites) {
 		json_t *callers = json_array();
-		uint32_t frame = site->key.stack;
+		const char *labels[SITE_FRAMES];
+		size_t count = gp_site_labels(profile, site->key.stack, labels, SITE_FRAMES);
 
-		for (int i = 0; i < SITE_FRAMES && frame != GP_NONE; i++) {
-			append(timeline, callers,
-			       json_integer(
-				       name_place(timeline, gp_frame_function(profile, frame)->key.name)));
-			frame = profile->frames.items[frame].key.caller;
-		}
+		for (size_t i = 0; i < count; i++)
+			append(timeline, callers, json_integer(name_place(timeline, labels[i])));
 		append(timeline, list, callers);
 	}
 	return list;

@@ -188,7 +188,8 @@ export function flameSection(flames) {
   });
   const hasNote = tree => !["all", "driver threads"].includes(tree.name);
   tabs.offer(flames.trees.map(tree => ({ name: tree.name, note: hasNote(tree) && percent(tree.percent), tree })));
-  const kinds = legend([["program", "program"], ["driver", "driver"], ["kernel", "kernel"], ["label", "other"]]);
+  const kinds = legend([["python", "Python"], ["program", "program"], ["driver", "driver"], ["kernel", "kernel"],
+    ["label", "other"]]);
   const node = section("flames", title, toolbar(title, tabs.node, graph.controls),
     element("div", { class: "caption" }, graph.status, kinds), graph.surface.node, help);
   return {

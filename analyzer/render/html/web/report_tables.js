@@ -7,7 +7,8 @@ const AMOUNTS = ["count", "ns", "bytes", "percent"];
 const FIRST_TABS = ["functions", "calls", "sites", "ioctls", "ranges"];
 
 // Each gives the rows of one item, as maps: counters are named by the input, and may be called anything.
-function plainRow({ counters, ...cells }) {
+function plainRow({ counters, lines, ...cells }) {
+  if (lines) cells.stack = cells.stack.map((name, depth) => lines[depth] ? `${name} (${lines[depth]})` : name);
   return [new Map([...Object.entries(cells), ...Object.entries(counters ?? {})])];
 }
 

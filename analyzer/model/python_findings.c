@@ -1,0 +1,83 @@
+/* Findings on imports and on the garbage collector. */
+#include "gp_clock.h"
+#include "model/callers.h"
+#include "model/finders.h"
+#include "model/python.h"
+
+#define SLOW_IMPORT_PERCENT 10
+#define SLOW_IMPORT_NS (500 * GP_MS)
+#define COLLECTOR_PERCENT 20
+#define COLLECTOR_NS (200 * GP_MS)
+
+struct gp_sentence gp_find_cuda_at_import(const struct gp_summary *summary)
+{
+	const struct gp_profile *profile = summary->profile;
+
+	gp_each(row, &profile->calls) {
+		uint32_t frame = strcmp(row->key.name, "cuInit") != 0
+					 ? GP_NONE
+					 : gp_import_frame(profile, row->key.site);
+
+		if (frame != GP_NONE)
+			return gp_sentence(
+				"Importing %s starts CUDA: cuInit was called%s, and took %s. Every process that imports it pays that, and cannot use CUDA after a fork. Move the call into a function.",
+				NAME(gp_imported_name(gp_frame_function(profile, frame)->key.name)),
+				gp_caller_at(profile, row->key.site).text, TIME(row->totals.wall_ns));
+	}
+	return GP_NO_FINDING;
+}
+
+struct gp_sentence gp_find_slow_import(const struct gp_summary *summary)
+{
+	const struct gp_import *import = summary->imports.items;
+	double percent = summary->imports.count ? gp_percent(import->wall_ns, (double)summary->wall_ns) : 0;
+
+	if (!summary->profile->is_whole_run || !gp_summary_samples_time(summary) ||
+	    percent < SLOW_IMPORT_PERCENT || import->wall_ns < SLOW_IMPORT_NS)
+		return GP_NO_FINDING;
+	return gp_sentence(
+		"import %s took %s%s, %.0f%% of the run. Each process pays that once: import it only where it is needed, or do more work in each.",
+		NAME(import->key.name), TIME(import->wall_ns),
+		gp_caller_at(summary->profile, import->site).text, percent);
+}
+
+static void weigh_collector(const struct gp_profile *profile, double weights[GP_PHASE_COUNT])
+{
+	bool *collects = calloc(profile->functions.count + 1, sizeof(*collects));
+
+	for (size_t i = 0; collects && i < profile->functions.count; i++)
+		collects[i] = gp_is_collector(profile->functions.items[i].key.name);
+	gp_each(row, &profile->samples) {
+		uint32_t frame =
+			collects && profile->events.items[row->key.event].selected ? row->key.stack : GP_NONE;
+
+		while (frame != GP_NONE && !collects[profile->frames.items[frame].key.function])
+			frame = profile->frames.items[frame].key.caller;
+		weights[row->key.phase] += frame == GP_NONE ? 0 : row->weight;
+	}
+	free(collects);
+}
+
+struct gp_sentence gp_find_garbage_collection(const struct gp_summary *summary)
+{
+	double weights[GP_PHASE_COUNT] = { 0 };
+	enum gp_phase most = GP_PHASE_UNKNOWN;
+
+	if (!gp_measured(summary->profile, GP_HAS_PYTHON) || !gp_summary_samples_time(summary))
+		return GP_NO_FINDING;
+	weigh_collector(summary->profile, weights);
+	for (enum gp_phase phase = 0; phase < GP_PHASE_UNKNOWN; phase++)
+		if (weights[phase] > weights[most] && weights[phase] >= COLLECTOR_NS &&
+		    gp_percent(weights[phase], summary->phases[phase].weight) >= COLLECTOR_PERCENT)
+			most = phase;
+	if (most == GP_PHASE_UNKNOWN)
+		return GP_NO_FINDING;
+	return gp_sentence(
+		"Python's garbage collector took %s, %.0f%% of the CPU time of %s. %s", TIME(weights[most]),
+		gp_percent(weights[most], summary->phases[most].weight), gp_phase_name(most),
+		most == GP_PHASE_TEARDOWN
+			? "Call gc.freeze() at the end of the script, so that the last collections skip what exists."
+		: most == GP_PHASE_STARTUP
+			? "Put gc.disable() before the imports, and gc.freeze() and gc.enable() after them."
+			: "Call gc.freeze() once the model is built, or raise gc.set_threshold().");
+}
