@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fnmatch.h>
+#include <math.h>
 
 #include "base/numbers.h"
 
@@ -59,16 +60,72 @@ static int longest_first(const void *left, const void *right)
 	return a->wall_ns != b->wall_ns ? GP_ORDER(b->wall_ns, a->wall_ns) : strcmp(a->key.name, b->key.name);
 }
 
+/* A thread's phase: what its samples weigh, and the time that they stand for. */
+struct stretch {
+	struct {
+		uint32_t thread;
+		uint32_t phase;
+	} key;
+	double sampled_ns;
+	double running_ns;
+	double preempted_ns;
+};
+
+typedef GP_TABLE(struct stretch) stretch_table;
+
+static int weigh_stretches(stretch_table *stretches, const struct gp_profile *profile)
+{
+	struct stretch *stretch;
+
+	gp_each(row, &profile->samples) {
+		if (!(stretch = gp_table_get(stretches,
+					     &(GP_KEY(stretches)){ row->key.thread, row->key.phase })))
+			return -ENOMEM;
+		stretch->sampled_ns += profile->events.items[row->key.event].selected ? row->weight : 0;
+	}
+	gp_each(row, &profile->counters)
+		if ((stretch = gp_table_find(stretches,
+					     &(GP_KEY(stretches)){ row->key.thread, row->key.phase })) &&
+		    !strcmp(profile->events.items[row->key.event].key.name, GP_CPU_TIME_EVENT))
+			stretch->running_ns += (double)row->count;
+	gp_each(row, &profile->waits)
+		if ((stretch = gp_table_find(stretches,
+					     &(GP_KEY(stretches)){ row->key.thread, row->key.phase })) &&
+		    row->key.reason == GP_WAIT_PREEMPTED)
+			stretch->preempted_ns += (double)row->wall_ns;
+	return 0;
+}
+
+/* Time in the kernel at the user level, and time waiting for a CPU, have no stacks. They are shared out as
+ * the samples are. */
+static double wall_ns_of(const stretch_table *stretches, const struct gp_sample_row *row)
+{
+	const struct stretch *stretch =
+		gp_table_find(stretches, &(GP_KEY(stretches)){ row->key.thread, row->key.phase });
+
+	return row->weight / stretch->sampled_ns *
+	       (fmax(stretch->running_ns, stretch->sampled_ns) + stretch->preempted_ns);
+}
+
 int gp_summary_add_imports(struct gp_summary *summary)
 {
 	const struct gp_profile *profile = summary->profile;
-	int err = 0;
+	stretch_table stretches = { 0 };
 
 	if (!gp_measured(profile, GP_HAS_PYTHON))
 		return 0;
+	int err = weigh_stretches(&stretches, profile);
+
 	gp_each(row, &profile->samples)
-		if (!err && profile->events.items[row->key.event].selected)
-			err = add_to_imports(summary, row->key.thread, row->key.stack, row->weight, 0);
+		if (!err && row->weight > 0 && profile->events.items[row->key.event].selected)
+			err = add_to_imports(summary, row->key.thread, row->key.stack,
+					     wall_ns_of(&stretches, row), 0);
+	gp_table_free(&stretches);
+	/* A wait for the GPU spins, and is in the samples. */
+	gp_each(row, &profile->waits)
+		if (!err && row->key.reason != GP_WAIT_GPU)
+			err = add_to_imports(summary, row->key.thread, row->key.stack, (double)row->wall_ns,
+					     0);
 	gp_each(row, &profile->calls)
 		if (!err && !strcmp(row->key.name, "cuInit"))
 			err = add_to_imports(summary, row->key.thread, row->key.site, 0, row->totals.count);

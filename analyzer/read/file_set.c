@@ -89,8 +89,6 @@ static bool is_finishing(const struct gp_recording_files *files)
 
 static int list_when_settled(struct gp_recording_files *files, uint64_t *deadline_ns)
 {
-	bool has_waited = false;
-
 	for (uint64_t pause_ns = GP_MS;; pause_ns += pause_ns < 20 * GP_MS ? pause_ns / 2 : 0) {
 		int err = list_once(files);
 		uint64_t now_ns = gp_now_ns();
@@ -99,13 +97,12 @@ static int list_when_settled(struct gp_recording_files *files, uint64_t *deadlin
 			return err;
 		/* The collector may have added a file between the listing and the look at its lock. */
 		if (!files->is_live)
-			return has_waited ? list_once(files) : 0;
+			return list_once(files);
 		if (!*deadline_ns)
 			*deadline_ns = now_ns + LIVE_WAIT_NS;
 		if (now_ns > *deadline_ns &&
 		    (now_ns > *deadline_ns + FINISHING_WAIT_NS || !is_finishing(files)))
 			return 0;
-		has_waited = true;
 		nanosleep(&(struct timespec){ .tv_nsec = (long)pause_ns }, NULL);
 	}
 }
