@@ -7,6 +7,7 @@
 #include <stdatomic.h>
 #include <stdint.h>
 
+#include "gp_buckets.h"
 #include "gp_format.h"
 #include "gp_registers.h"
 
@@ -24,9 +25,12 @@
 #define GP_CALL_TEXT_BYTES (512U << 10)
 #define GP_FOLD_LIMIT 128U
 #define GP_FOLD_HINTS 256U
+#define GP_DURATION_BITS 5U
+#define GP_DURATION_BUCKETS (16U << GP_DURATION_BITS) /* up to 2^20 ticks */
 #define GP_SPILL_LIMIT 2048U
 #define GP_CALL_DEPTH 8U
 #define GP_RANGE_DEPTH 64U
+#define GP_RATIONED_DEPTHS 3U
 #define GP_CONTEXT_DEPTH 8U
 #define GP_LOOSE_RANGE_LIMIT 4096U
 #define GP_SITE_BLOCK_BYTES 256U
@@ -37,6 +41,7 @@ enum gp_key_kind {
 	GP_KEY_CALL = 0x80, /* plus its enum gp_call_class */
 	GP_KEY_IOCTL = 0x40,
 	GP_KEY_CLASS_MASK = 0x3f,
+	GP_KEY_RANGE = GP_KEY_CALL | GP_CALL_RANGE,
 };
 
 /* What the calls of one fold have in common. */
@@ -92,6 +97,17 @@ struct gp_fold {
 	uint32_t generation; /* how many folds this slot has sent to the ring */
 };
 
+struct gp_duration_bucket {
+	uint32_t all, early; /* as in the fold; they wrap */
+};
+
+/* Beside a fold of ranges: how many took each time, by gp_log_bucket. */
+struct gp_durations {
+	uint16_t low, end;		 /* the buckets in use */
+	uint16_t recent_low, recent_end; /* those in which all may differ from early */
+	struct gp_duration_bucket buckets[GP_DURATION_BUCKETS];
+};
+
 /* The counts of calls that found no room in a fold or in the ring. */
 struct gp_spill {
 	_Atomic uint32_t state;
@@ -114,6 +130,7 @@ struct gp_open_range {
 	uint16_t name;
 	uint16_t domain;
 	uint32_t serial;
+	uint32_t bounds_folds;
 };
 
 /* The call in progress. */
@@ -161,7 +178,7 @@ struct gp_shared_thread_calls {
 	uint32_t next_victim;
 	uint32_t context_depth;
 	uint64_t contexts[GP_CONTEXT_DEPTH]; /* the top of the driver's stack of them, by depth modulo */
-	uint64_t sites_paid[2], moves_paid, bounds_paid[2];
+	uint64_t sites_paid[2], moves_paid, bounds_paid[GP_RATIONED_DEPTHS];
 	uint64_t cpu_clock_ns, cpu_clock_tick;
 
 	/* From here on, nothing is used before the host has written it. */
@@ -169,6 +186,7 @@ struct gp_shared_thread_calls {
 	struct gp_fold folds[GP_FOLD_LIMIT];
 	struct gp_open_range ranges[GP_RANGE_DEPTH];
 	uint64_t block_hashes[GP_SITE_KEPT_BLOCKS];
+	struct gp_durations durations[GP_FOLD_LIMIT];
 };
 
 struct gp_name_table {
@@ -216,6 +234,7 @@ enum gp_call_trouble {
 	GP_TROUBLE_NVTX_CLAIMED = 64,
 	GP_TROUBLE_MEMORY_ABANDONED = 128,
 	GP_TROUBLE_RING_FULL = 256, /* some call was spilled for that reason */
+	GP_TROUBLE_NUMBERED = 512,
 };
 
 enum gp_calls_message_type {
@@ -241,8 +260,10 @@ struct gp_finished_call {
 };
 
 struct gp_closed_fold {
-	uint64_t slot;
+	uint32_t slot;
+	uint32_t first_bucket;
 	struct gp_fold fold;
+	struct gp_duration_bucket buckets[]; /* of ranges; to the end of the message */
 };
 
 /* The caller's stack, for the call and the allocation that follow with the same start. It is cut into

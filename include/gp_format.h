@@ -69,7 +69,8 @@ enum gp_record_type {
 	GP_REC_COUNTER = 19,
 	GP_REC_MEMORY = 20,
 	GP_REC_HISTOGRAM = 21,
-	GP_REC_WAIT = 23, /* since 1.1 */
+	GP_REC_DURATIONS = 22, /* since 1.1 */
+	GP_REC_WAIT = 23,      /* since 1.1 */
 	GP_REC_TYPE_LIMIT
 };
 
@@ -319,6 +320,12 @@ struct gp_tally {
 	uint64_t max_ns;
 };
 
+/* Since 1.1. */
+enum gp_call_flag {
+	GP_CALL_BOUNDS_FOLDS = 1, /* one range, at whose start and end the process's folds ended */
+	GP_CALL_DURATIONS = 2,	  /* a fold of ranges that has a gp_rec_durations */
+};
+
 struct gp_rec_call {
 	struct gp_record record;
 	struct gp_tally tally;
@@ -330,6 +337,21 @@ struct gp_rec_call {
 	uint16_t cpu;
 	uint16_t class;
 	uint64_t expected; /* since 1.1: results that answer a question, which are not among the errors */
+};
+
+/* Since 1.1. How long each range of a fold took; the times, thread, name and CPU are the fold's. */
+struct gp_rec_durations {
+	struct gp_record record;
+	uint64_t end_ns;
+	gp_id thread;
+	gp_id name; /* string */
+	uint16_t cpu;
+	uint16_t reserved;
+	uint32_t bin_count;
+	struct gp_duration_bin {
+		uint32_t each_ns; /* to within 1/64 */
+		uint32_t count;
+	} bins[];
 };
 
 enum gp_ioctl_flag {
@@ -452,6 +474,7 @@ _Static_assert(sizeof(struct gp_rec_thread) == 80 && sizeof(struct gp_rec_note) 
 _Static_assert(sizeof(struct gp_rec_sample) == 48 && sizeof(struct gp_rec_call) == 88, "sample layout");
 _Static_assert(sizeof(struct gp_rec_ioctl) == 96 && sizeof(struct gp_rec_counter) == 40, "ioctl layout");
 _Static_assert(sizeof(struct gp_rec_memory) == 64 && sizeof(struct gp_rec_histogram) == 40, "memory layout");
+_Static_assert(sizeof(struct gp_rec_durations) == 40, "durations layout");
 _Static_assert(sizeof(struct gp_rec_wait) == 48, "wait layout");
 
 const char *gp_level_name(enum gp_level level);

@@ -81,6 +81,16 @@ const char *gp_strings_add(struct gp_strings *strings, const char *text)
 	}
 }
 
+const char *gp_strings_find(const struct gp_strings *strings, const char *text)
+{
+	for (GP_KEY(&strings->stored) key = { gp_hash(text, strlen(text)), 0 };; key.collisions++) {
+		const struct gp_stored_string *stored = gp_table_find(&strings->stored, &key);
+
+		if (!stored || !strcmp(stored->text, text))
+			return stored ? stored->text : NULL;
+	}
+}
+
 void gp_strings_free(struct gp_strings *strings)
 {
 	gp_each(stored, &strings->stored)

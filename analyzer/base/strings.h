@@ -18,6 +18,8 @@ struct gp_strings {
 
 /* Returns a string that lives until gp_strings_free, or NULL when memory has run out. */
 const char *gp_strings_add(struct gp_strings *strings, const char *text);
+/* The stored copy of a text that is already clean, or NULL. */
+const char *gp_strings_find(const struct gp_strings *strings, const char *text);
 void gp_strings_free(struct gp_strings *strings);
 
 /* The same cleaning, for the caller to free. */

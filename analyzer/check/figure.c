@@ -355,7 +355,7 @@ static int arrive(struct walk *walk, struct gp_column field)
 			figure->phase);
 	if (!err)
 		err = gp_figure_refuse_unseen(figure, summary, *walk->name ? walk->name : NULL);
-	return err ? err : gp_figure_combine(figure, summary->profile);
+	return err ? err : gp_figure_combine(figure, summary);
 }
 
 /* Returns 1 to go on. */

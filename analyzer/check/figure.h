@@ -29,7 +29,7 @@ int gp_figure_find(struct gp_figure *figure, const struct gp_check_rule *rule, s
 void gp_figure_free(struct gp_figure *figure);
 
 /* The second half of gp_figure_find: makes one value of the field of the rows. */
-int gp_figure_combine(struct gp_figure *figure, const struct gp_profile *profile);
+int gp_figure_combine(struct gp_figure *figure, const struct gp_summary *summary);
 
 /* Refuses a figure that would read low because this run could not see all of it. name is that of the
  * rows, or NULL. */

@@ -60,6 +60,19 @@ static bool takes_finding(const struct gp_figure *figure, const char *name, cons
 	return figure->list == &gp_findings && (!name || !fnmatch(name, id, 0));
 }
 
+/* What --range could not tell about a figure of calls, or NULL. */
+static const struct gp_note *doubt_of_range(const struct gp_figure *figure, const struct gp_profile *profile)
+{
+	bool has_marks = figure->list && gp_schema_column(figure->list, "interpolated");
+	bool is_estimate = !*figure->section || figure->list == &gp_findings;
+
+	gp_each_row(row, figure->rows)
+		is_estimate |= json_is_true(json_object_get(row, "interpolated"));
+	return (is_estimate ? gp_profile_find_note(profile, "range-estimated") : NULL)
+		       ?: has_marks ? NULL
+				    : gp_profile_find_note(profile, "range-brief");
+}
+
 /* The recorder's word that it left out some of what a figure counts, or NULL. */
 static const struct gp_note *note_of_gap(const struct gp_figure *figure, const struct gp_profile *profile,
 					 const char *name)
@@ -69,7 +82,12 @@ static const struct gp_note *note_of_gap(const struct gp_figure *figure, const s
 	for (const struct gp_finding_kind *kind = gp_finding_kinds; kind->id; kind++)
 		if (kind->needs_allocations && takes_finding(figure, name, kind->id))
 			list = &gp_allocations;
-	return gp_profile_find_note(profile, "calls-unseen") ?: list ? gp_schema_gap(list, profile) : NULL;
+
+	const struct gp_note *gap = list ? gp_schema_gap(list, profile) : NULL;
+
+	if (gap && name && !strcmp(gap->key.code, "ranges-unnamed") && gp_range_was_named(profile, name))
+		gap = NULL;
+	return gp_profile_find_note(profile, "calls-unseen") ?: gap ?: doubt_of_range(figure, profile);
 }
 
 static int refuse_missed_process(struct gp_figure *figure, const struct gp_profile *profile)
@@ -90,7 +108,7 @@ static int refuse_unjudged_finding(struct gp_figure *figure, const char *name)
 		if (kind->needs_whole_run && takes_finding(figure, name, kind->id))
 			return gp_check_refuse(
 				&figure->error,
-				"not measured: %s judges a whole run; leave out --phase, --cpu, --from and --to",
+				"not measured: %s judges a whole run; leave out --phase, --cpu, --range, --from and --to",
 				kind->id);
 	return 0;
 }
@@ -142,8 +160,11 @@ static bool is_kernels_work(const char *activity)
 
 static int refuse_unseen_samples(struct gp_figure *figure, const struct gp_summary *summary, const char *name)
 {
+	const struct gp_note *brief = gp_profile_find_note(summary->profile, "range-brief");
 	enum gp_level level = summary->level;
 
+	if (brief)
+		return gp_check_refuse(&figure->error, "not measured in full: %s", brief->key.message);
 	if (!summary->activities.count && !summary->functions.count)
 		return gp_check_refuse(&figure->error,
 				       "not measured: this run has no samples; raise GPUPROF_FREQ");
@@ -229,15 +250,24 @@ static int refuse_null(struct gp_figure *figure)
 		figure->field.name);
 }
 
-int gp_figure_combine(struct gp_figure *figure, const struct gp_profile *profile)
+static int pool_rows(struct gp_figure *figure, const struct gp_summary *summary)
+{
+	if (figure->list->pool(&figure->value, summary, figure->rows, figure->field.name))
+		return gp_fail_memory();
+	return isnan(figure->value) ? refuse_null(figure) : 0;
+}
+
+int gp_figure_combine(struct gp_figure *figure, const struct gp_summary *summary)
 {
 	const char *field = figure->field.name;
 	unsigned flags = figure->field.flags;
 	const json_t *first = NULL;
 
-	figure->dimension = dimension_of(figure, profile);
+	figure->dimension = dimension_of(figure, summary->profile);
 	if (!json_array_size(figure->rows))
 		return flags & GP_ZERO ? 0 : figure->is_absent ? -EINVAL : refuse_null(figure);
+	if (flags & GP_POOLED)
+		return pool_rows(figure, summary);
 	if (!strcmp(field, "count") && !json_object_get(json_array_get(figure->rows, 0), "count"))
 		return count_rows(figure);
 	gp_each_row(row, figure->rows) {

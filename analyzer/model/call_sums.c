@@ -26,8 +26,7 @@ DEFINE_ORDER(longest_ioctl_first, struct gp_ioctl_row)
 static int add_call(struct gp_summary *summary, const struct gp_call_row *row)
 {
 	const struct gp_profile *profile = summary->profile;
-	bool is_range = row->key.class == GP_CALL_RANGE;
-	gp_call_list *list = is_range ? &summary->ranges : &summary->calls;
+	gp_call_list *list = &summary->calls;
 	struct gp_call_summary *call =
 		gp_table_get(list, &(GP_KEY(list)){ row->key.name, row->key.phase, row->key.class });
 	uint32_t process = profile->threads.items[row->key.thread].process;
@@ -36,8 +35,6 @@ static int add_call(struct gp_summary *summary, const struct gp_call_row *row)
 		return gp_fail_memory();
 	gp_totals_add(&call->totals, &row->totals);
 	call->result = row->result ? row->result : call->result;
-	if (is_range)
-		return 0;
 	summary->call_count += row->totals.count;
 	summary->call_errors += row->key.outer_call ? 0 : row->totals.errors;
 	summary->call_answers += row->key.outer_call ? 0 : row->totals.expected;
@@ -118,9 +115,9 @@ int gp_summary_add_calls(struct gp_summary *summary)
 		err = add_ioctls(summary, &callers);
 	gp_table_free(&callers);
 	for (size_t i = 0; !err && i < summary->profile->calls.count; i++)
-		err = add_call(summary, &summary->profile->calls.items[i]);
+		if (summary->profile->calls.items[i].key.class != GP_CALL_RANGE)
+			err = add_call(summary, &summary->profile->calls.items[i]);
 	gp_vec_sort(&summary->calls, longest_call_first);
-	gp_vec_sort(&summary->ranges, longest_call_first);
 	gp_vec_sort(&summary->sites, longest_site_first);
 	gp_vec_sort(&summary->ioctls, longest_ioctl_first);
 	return err;

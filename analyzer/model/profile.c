@@ -47,6 +47,7 @@ void gp_profile_free(struct gp_profile *profile)
 	gp_table_free(&profile->instructions);
 	gp_table_free(&profile->stated_totals);
 	gp_table_free(&profile->calls);
+	gp_table_free(&profile->durations);
 	gp_table_free(&profile->ioctls);
 	gp_table_free(&profile->counters);
 	gp_table_free(&profile->allocations);

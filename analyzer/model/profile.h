@@ -222,6 +222,30 @@ struct gp_call_row {
 	int32_t result; /* one that was not 0 */
 };
 
+#define GP_DURATION_ROW_BITS 8
+#define GP_UNKNOWN_DURATION 0
+
+/* The ranges of one name that took about one time. */
+struct gp_duration_row {
+	struct {
+		const char *name;
+		uint32_t rank; /* or GP_NONE */
+		uint16_t phase;
+		uint16_t bucket; /* 1 + gp_log_bucket, or GP_UNKNOWN_DURATION for folds that do not tell */
+	} key;
+	uint64_t count;
+	uint64_t wall_ns;
+	uint64_t max_ns;
+};
+
+static inline void gp_duration_row_add(struct gp_duration_row *row, uint64_t count, uint64_t wall_ns,
+				       uint64_t max_ns)
+{
+	row->count += count;
+	row->wall_ns += wall_ns;
+	row->max_ns = max_ns > row->max_ns ? max_ns : row->max_ns;
+}
+
 struct gp_ioctl_row {
 	struct {
 		const char *name;
@@ -318,7 +342,7 @@ struct gp_profile {
 	const char *form;  /* "recording", or the form of the text */
 	unsigned measured; /* enum gp_measured_flag */
 	bool is_job;	   /* it stands for all ranks: the folders of a job, or a recorded launcher */
-	bool is_whole_run; /* no phase, time or CPU was left out */
+	bool is_whole_run; /* no phase, time or CPU was left out, and no range chosen */
 	uint64_t duration_ns;
 	uint64_t bin_ns;
 	uint64_t omitted_spans;	  /* shorter than those kept, or folded */
@@ -337,6 +361,7 @@ struct gp_profile {
 	GP_TABLE(struct gp_instruction_row) instructions;
 	GP_TABLE(struct gp_stated_total) stated_totals;
 	GP_TABLE(struct gp_call_row) calls;
+	GP_TABLE(struct gp_duration_row) durations;
 	GP_TABLE(struct gp_ioctl_row) ioctls;
 	GP_TABLE(struct gp_counter_row) counters;
 	GP_TABLE(struct gp_allocation_row) allocations;

@@ -62,6 +62,14 @@ bool gp_selection_takes(const char *list, uint32_t id, const char *name)
 	return false;
 }
 
+bool gp_selection_names_range(const char *list, const char *name)
+{
+	/* Names hold commas too, as in "aten::mm, sizes = [[8, 64]]", but then with a space. */
+	if (list && strstr(list, ", "))
+		return !strcmp(list, name) || !fnmatch(list, name, 0);
+	return list && gp_selection_takes(list, 0, name);
+}
+
 static int take_numbers(const char **field, const char *option, const char *value)
 {
 	unsigned long first, last;
@@ -120,6 +128,9 @@ static int take_option(struct gp_selection *selection, int option, const char *v
 		return take_numbers(&selection->cpus, "cpu", value);
 	case GP_OPTION_EVENT:
 		selection->event = value;
+		return 0;
+	case GP_OPTION_RANGE:
+		selection->range = value;
 		return 0;
 	case GP_OPTION_FROM:
 		return take_time(&selection->from_ns, "from", value);

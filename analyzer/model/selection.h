@@ -13,6 +13,7 @@ struct gp_selection {
 	const char *ranks;     /* a list such as 0,8-15 */
 	const char *cpus;      /* likewise */
 	const char *event;     /* the sampled event: a name, or INSTANCE/NAME */
+	const char *range;     /* NVTX ranges: see gp_selection_names_range */
 	uint64_t from_ns;
 	uint64_t to_ns; /* 0 for the end */
 	/* The bounds of steady, where the user moves them. */
@@ -20,7 +21,7 @@ struct gp_selection {
 	bool moves_steady_end;
 	uint64_t steady_start_ns;
 	uint64_t steady_end_ns;
-	const char *steady_range; /* an NVTX range */
+	const char *steady_range; /* NVTX ranges, as for range */
 	const char *activities;	  /* the user's rules file; NULL for GPUPROF_ACTIVITIES */
 	bool shows_interpreter;	  /* CPython's own frames */
 	/* Detail that only some views need. */
@@ -36,6 +37,7 @@ enum gp_selection_option {
 	GP_OPTION_RANK,
 	GP_OPTION_CPU,
 	GP_OPTION_EVENT,
+	GP_OPTION_RANGE,
 	GP_OPTION_FROM,
 	GP_OPTION_TO,
 	GP_OPTION_STEADY_START,
@@ -54,6 +56,7 @@ enum gp_selection_option {
 	{ "rank", required_argument, NULL, GP_OPTION_RANK },                 \
 	{ "cpu", required_argument, NULL, GP_OPTION_CPU },                   \
 	{ "event", required_argument, NULL, GP_OPTION_EVENT },               \
+	{ "range", required_argument, NULL, GP_OPTION_RANGE },               \
 	{ "from", required_argument, NULL, GP_OPTION_FROM },                 \
 	{ "to", required_argument, NULL, GP_OPTION_TO },                     \
 	{ "steady-start", required_argument, NULL, GP_OPTION_STEADY_START }, \
@@ -71,11 +74,12 @@ enum gp_selection_option {
 	"  --rank LIST          ranks, such as 0,8-15\n"                                         \
 	"  --cpu LIST           CPUs, such as 0,2-3\n"                                           \
 	"  --event NAME         the sampled event that percentages refer to\n"                   \
+	"  --range LIST         the time inside NVTX ranges, by names or globs\n"                \
 	"  --from TIME          leave out what came before, counted from the start: 250ms, 2s\n" \
 	"  --to TIME            leave out what came after\n"                                     \
 	"  --steady-start TIME  move the start of steady\n"                                      \
 	"  --steady-end TIME    move the end of steady\n"                                        \
-	"  --steady-range NAME  let this NVTX range be steady\n"                                 \
+	"  --steady-range LIST  let steady span these NVTX ranges\n"                             \
 	"  --interpreter        keep CPython's own frames in the stacks\n"                       \
 	"  --activities FILE    further rules that name activities\n"
 
@@ -85,6 +89,9 @@ int gp_selection_option(struct gp_selection *selection, int option, const char *
 
 /* Whether a list of ids and globs, which may be NULL for all, takes this process or thread. */
 bool gp_selection_takes(const char *list, uint32_t id, const char *name);
+
+/* Whether a list of names and globs, which may be NULL for none, takes this range. */
+bool gp_selection_names_range(const char *list, const char *name);
 
 /* Whether a list such as 0,8-15, which may be NULL for all, holds this number. */
 bool gp_selection_lists(const char *list, uint32_t number);

@@ -252,8 +252,8 @@ int gp_summary_build(struct gp_summary *summary, const struct gp_profile *profil
 	if ((err = add_samples(summary)) || (err = gp_summary_add_calls(summary)) ||
 	    (err = add_memory(summary)) || (err = add_driver_threads(summary)))
 		return err;
-	if (gp_summary_add_counters(summary) || gp_summary_add_imports(summary) ||
-	    gp_summary_add_ranks(summary, selection))
+	if (gp_range_sums_build(&summary->ranges, profile) || gp_summary_add_counters(summary) ||
+	    gp_summary_add_imports(summary) || gp_summary_add_ranks(summary, selection))
 		return gp_fail_memory();
 	return gp_function_shares(&summary->functions, profile, &profile->samples, summary->whole_weight);
 }
@@ -343,7 +343,7 @@ void gp_summary_free(struct gp_summary *summary)
 	gp_vec_free(&summary->ranks.missing);
 	gp_table_free(&summary->imports);
 	gp_table_free(&summary->calls);
-	gp_table_free(&summary->ranges);
+	gp_range_sums_free(&summary->ranges);
 	gp_table_free(&summary->sites);
 	gp_table_free(&summary->ioctls);
 	*summary = (struct gp_summary){ 0 };

@@ -2,6 +2,7 @@
 #ifndef GP_SUMMARY_H
 #define GP_SUMMARY_H
 #include "model/activities.h"
+#include "model/range_sums.h"
 #include "model/selection.h"
 
 struct gp_phase_summary {
@@ -174,7 +175,7 @@ struct gp_summary {
 	GP_TABLE(struct gp_import) imports;
 	uint64_t import_visits;
 	gp_call_list calls;
-	gp_call_list ranges;
+	struct gp_range_sums ranges;
 	GP_TABLE(struct gp_site_summary) sites;
 	GP_TABLE(struct gp_ioctl_row) ioctls; /* with GP_NONE for the thread */
 	struct gp_memory_summary memory[GP_MEMORY_KINDS];

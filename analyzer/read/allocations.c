@@ -51,7 +51,7 @@ void gp_observe_memory(struct gp_recording *recording, const struct gp_rec_memor
 	uint64_t time_ns = memory->action <= GP_MEMORY_LEAK ? memory->allocated_ns : memory->record.time_ns;
 
 	if (thread == GP_NONE || memory->kind >= GP_MEMORY_KINDS ||
-	    !gp_observed_pieces(recording, thread, time_ns, 0).count)
+	    !gp_observed_from(recording, thread, time_ns).end_ns)
 		return;
 
 	GP_KEY(&recording->profile->allocations)

@@ -1,61 +1,37 @@
 /* Sums calls, ranges and ioctls by thread and phase, and keeps the longest as spans. */
 #include <stdio.h>
 
+#include "gp_buckets.h"
 #include "model/request_names.h"
 #include "model/timeline.h"
 #include "read/observations.h"
+#include "read/parts.h"
 
-/* A single call belongs to the phase in which it starts. A fold is split by time. */
-static struct gp_pieces pieces_of_tally(const struct gp_recording *recording, uint32_t thread,
-					const struct gp_record *record, const struct gp_tally *tally)
+static struct gp_totals totals_in(const struct gp_part *part, const struct gp_tally *tally, uint16_t flags)
 {
-	return gp_observed_pieces(recording, thread, record->time_ns, tally->count > 1 ? tally->end_ns : 0);
-}
-
-/* The calls of a fold that fall into one piece, by their numbers in it. */
-struct fold_part {
-	uint64_t first;
-	uint64_t end;
-	uint64_t count; /* of the whole fold */
-};
-
-static struct fold_part part_of(const struct gp_pieces *pieces, size_t index, const struct gp_tally *tally)
-{
-	return (struct fold_part){ gp_pieces_before(pieces, tally->count, pieces->items[index].start_ns),
-				   gp_pieces_before(pieces, tally->count, pieces->items[index].end_ns),
-				   tally->count };
-}
-
-static uint64_t amount_in(const struct fold_part *part, uint64_t amount)
-{
-	return gp_share(amount, part->end, part->count) - gp_share(amount, part->first, part->count);
-}
-
-static void add_part(struct gp_totals *totals, const struct fold_part *part, const struct gp_tally *tally,
-		     uint16_t flags)
-{
-	uint64_t wall_ns = amount_in(part, tally->wall_ns);
-	uint64_t count = part->end - part->first;
+	uint64_t wall_ns = gp_fraction_of(part->of_times, tally->wall_ns);
+	uint64_t count = gp_fraction_of(part->of_counts, tally->count);
 	uint64_t resumed = flags & GP_TALLY_RESUMED ? count : 0;
 	uint64_t left = flags & GP_TALLY_ABANDONED ? count : 0;
 
-	gp_totals_add(totals, &(struct gp_totals){ .count = count - resumed,
-						   .abandoned = (int64_t)(left - resumed),
-						   .errors = amount_in(part, tally->errors),
-						   .wall_ns = wall_ns,
-						   .max_ns = gp_min(tally->max_ns, wall_ns),
-						   .interpolated = count != tally->count });
+	return (struct gp_totals){ .count = count - resumed,
+				   .abandoned = (int64_t)(left - resumed),
+				   .errors = gp_fraction_of(part->of_counts, tally->errors),
+				   .wall_ns = wall_ns,
+				   .max_ns = gp_min(tally->max_ns, wall_ns),
+				   .interpolated = part->is_estimate };
 }
 
-static void add_span(struct gp_recording *recording, struct gp_span span, const struct gp_pieces *pieces,
+static void add_span(struct gp_recording *recording, struct gp_span span, const struct gp_parts *parts,
 		     const struct gp_tally *tally)
 {
 	size_t limit = recording->reading->selection->span_limit;
 
 	if (!limit)
 		return;
-	span.start_ns = pieces->start_ns;
-	span.end_ns = gp_max(span.start_ns, gp_recording_time(recording, tally->end_ns));
+	span.thread = parts->thread;
+	span.start_ns = parts->start_ns;
+	span.end_ns = tally->wall_ns ? parts->end_ns : parts->start_ns;
 	span.failed = tally->errors;
 	if (tally->count > 1)
 		recording->profile->omitted_spans += tally->count;
@@ -63,46 +39,97 @@ static void add_span(struct gp_recording *recording, struct gp_span span, const 
 		gp_recording_need(recording, NULL);
 }
 
+/* Ranges that each took max_ns, or else at most that. */
+static void add_durations(struct gp_recording *recording, const char *name, uint32_t thread,
+			  enum gp_phase phase, const struct gp_totals *totals, bool are_alike)
+{
+	struct gp_profile *profile = recording->profile;
+	GP_KEY(&profile->durations)
+	key = { name, profile->processes.items[profile->threads.items[thread].process].rank, (uint16_t)phase,
+		are_alike ? (uint16_t)(1 + gp_log_bucket(totals->max_ns, GP_DURATION_ROW_BITS))
+			  : GP_UNKNOWN_DURATION };
+	struct gp_duration_row *row =
+		totals->count ? gp_recording_need(recording, gp_table_get(&profile->durations, &key)) : NULL;
+
+	if (row)
+		gp_duration_row_add(row, totals->count, totals->wall_ns, totals->max_ns);
+}
+
 void gp_observe_call(struct gp_recording *recording, const struct gp_rec_call *call)
 {
-	uint32_t thread = gp_observed_thread(recording, call->thread, call->cpu);
+	struct gp_tallied tallied = gp_tallied_call(call);
+	struct gp_parts parts = gp_parts_of(recording, &tallied);
 
-	if (thread == GP_NONE)
-		return;
-
-	struct gp_pieces pieces = pieces_of_tally(recording, thread, &call->record, &call->tally);
-
-	if (!pieces.count)
+	if (!parts.count)
 		return;
 
 	GP_KEY(&recording->profile->calls)
 	key = { gp_entity_text(recording, call->name),
 		gp_entity_string(recording, call->outer_call),
-		thread,
+		parts.thread,
 		gp_observed_site(recording, call->site),
 		0,
 		call->class };
 
-	for (size_t i = 0; i < pieces.count; i++) {
-		struct fold_part part = part_of(&pieces, i, &call->tally);
+	gp_each(part, &parts) {
+		struct gp_totals totals = totals_in(part, &call->tally, call->record.flags);
 		struct gp_call_row *row;
 
-		key.phase = pieces.items[i].phase;
-		if (part.end == part.first ||
-		    !(row = gp_recording_need(recording, gp_table_get(&recording->profile->calls, &key))))
-			continue;
-		add_part(&row->totals, &part, &call->tally, call->record.flags);
-		row->totals.expected += amount_in(&part, call->expected);
+		key.phase = part->phase;
+		if (!(row = gp_recording_need(recording, gp_table_get(&recording->profile->calls, &key))))
+			return;
+		totals.expected = gp_fraction_of(part->of_counts, call->expected);
+		gp_totals_add(&row->totals, &totals);
 		row->result = call->tally.errors && call->result ? call->result : row->result;
+		if (tallied.is_range && !(call->record.flags & GP_CALL_DURATIONS))
+			add_durations(recording, key.name, parts.thread, part->phase, &totals,
+				      call->tally.count == 1);
 	}
 	if (!(call->record.flags & GP_TALLY_ABANDONED))
 		add_span(recording,
 			 (struct gp_span){ .name = key.name,
-					   .thread = thread,
 					   .site = key.site,
-					   .kind = call->class == GP_CALL_RANGE ? GP_SPAN_RANGE
-										: GP_SPAN_CALL },
-			 &pieces, &call->tally);
+					   .kind = tallied.is_range ? GP_SPAN_RANGE : GP_SPAN_CALL },
+			 &parts, &call->tally);
+}
+
+void gp_observe_durations(struct gp_recording *recording, const struct gp_rec_durations *durations)
+{
+	struct gp_rec_call fold = { .record = durations->record,
+				    .tally.end_ns = durations->end_ns,
+				    .thread = durations->thread,
+				    .name = durations->name,
+				    .cpu = durations->cpu,
+				    .class = GP_CALL_RANGE };
+
+	for (uint32_t i = 0; i < durations->bin_count; i++)
+		fold.tally.count += durations->bins[i].count;
+
+	struct gp_tallied tallied = gp_tallied_call(&fold);
+
+	tallied.is_repeat = true;
+
+	struct gp_parts parts = gp_parts_of(recording, &tallied);
+
+	gp_each(part, &parts) {
+		/* A part of a fold is taken to have some of each bin. */
+		struct gp_fraction bin = { .whole = fold.tally.count };
+
+		for (uint32_t i = 0; i < durations->bin_count; i++) {
+			bin.first = bin.end;
+			bin.end += durations->bins[i].count;
+
+			uint64_t count =
+				gp_fraction_of(bin, gp_fraction_of(part->of_counts, fold.tally.count));
+			uint64_t each_ns = durations->bins[i].each_ns;
+
+			add_durations(recording, gp_entity_text(recording, fold.name), parts.thread,
+				      part->phase,
+				      &(struct gp_totals){
+					      .count = count, .wall_ns = count * each_ns, .max_ns = each_ns },
+				      true);
+		}
+	}
 }
 
 static const char *failure_of(struct gp_recording *recording, const struct gp_rec_ioctl *ioctl)
@@ -120,35 +147,36 @@ static const char *failure_of(struct gp_recording *recording, const struct gp_re
 
 void gp_observe_ioctl(struct gp_recording *recording, const struct gp_rec_ioctl *ioctl)
 {
-	uint32_t thread = gp_observed_thread(recording, ioctl->thread, ioctl->cpu);
+	struct gp_tallied tallied = gp_tallied_ioctl(ioctl);
+	struct gp_parts parts = gp_parts_of(recording, &tallied);
 
-	if (thread == GP_NONE)
+	if (!parts.count)
 		return;
 
-	struct gp_pieces pieces = pieces_of_tally(recording, thread, &ioctl->record, &ioctl->tally);
 	struct gp_request_name name = gp_request_name(&ioctl->request);
 	GP_KEY(&recording->profile->ioctls)
 	key = { gp_recording_keep(recording, name.name),
 		gp_recording_keep(recording, name.detail),
 		gp_entity_string(recording, ioctl->call),
 		gp_entity_string(recording, ioctl->outer_call),
-		thread,
+		parts.thread,
 		0,
 		ioctl->request.family };
 
-	if (!pieces.count || !key.name)
+	if (!key.name)
 		return;
-	for (size_t i = 0; i < pieces.count; i++) {
-		struct fold_part part = part_of(&pieces, i, &ioctl->tally);
+	gp_each(part, &parts) {
+		struct gp_totals totals = totals_in(part, &ioctl->tally, ioctl->record.flags);
 		struct gp_ioctl_row *row;
 
-		key.phase = (uint16_t)pieces.items[i].phase;
-		if (part.end == part.first ||
-		    !(row = gp_recording_need(recording, gp_table_get(&recording->profile->ioctls, &key))))
-			continue;
+		key.phase = (uint16_t)part->phase;
+		if (!(row = gp_recording_need(recording, gp_table_get(&recording->profile->ioctls, &key))))
+			return;
 		row->flags = gp_ioctl_flags_merge(row, ioctl->record.flags);
-		add_part(&row->totals, &part, &ioctl->tally, ioctl->record.flags);
-		row->cpu_ns += amount_in(&part, ioctl->cpu_ns);
+		/* When a clipped one used the CPU is not known. */
+		totals.interpolated |= ioctl->cpu_ns && totals.wall_ns < ioctl->tally.wall_ns;
+		gp_totals_add(&row->totals, &totals);
+		row->cpu_ns += gp_fraction_of(part->of_times, ioctl->cpu_ns);
 		if (!row->failure && ioctl->tally.errors)
 			row->failure = failure_of(recording, ioctl);
 	}
@@ -156,8 +184,7 @@ void gp_observe_ioctl(struct gp_recording *recording, const struct gp_rec_ioctl 
 		add_span(recording,
 			 (struct gp_span){ .name = key.name,
 					   .detail = key.detail,
-					   .thread = thread,
 					   .site = GP_NONE,
 					   .kind = GP_SPAN_IOCTL },
-			 &pieces, &ioctl->tally);
+			 &parts, &ioctl->tally);
 }

@@ -108,8 +108,9 @@ static void add_piece(struct gp_recording *recording, const struct gp_rec_counte
 	row->value = (double)row->count * scale;
 	row->scaled |= counter->record.flags & GP_COUNTER_SCALED;
 	row->interpolated |= counter->record.flags & GP_COUNTER_SPREAD;
-	row->interpolated |= !is_gauge && counter->value &&
-			     (is_inside(pieces, piece->start_ns) || is_inside(pieces, piece->end_ns));
+	row->interpolated |=
+		!is_gauge && counter->value &&
+		(pieces->windows || is_inside(pieces, piece->start_ns) || is_inside(pieces, piece->end_ns));
 	if (recording->profile->bin_ns &&
 	    gp_series_add(recording->profile, &point, piece->start_ns, piece->end_ns))
 		gp_recording_need(recording, NULL);
@@ -136,7 +137,7 @@ void gp_observe_counter(struct gp_recording *recording, const struct gp_rec_coun
 	struct owner owner;
 
 	recording->orphan_count += !known;
-	if (!known || !known->is_counted ||
+	if (!known || !known->is_counted || recording->reading->ranges.lacks_counters ||
 	    !gp_selection_lists(selection->cpus, recording->file->header.cpu) ||
 	    !find_owner(recording, counter->owner, known->index - 1, &owner))
 		return;
@@ -146,11 +147,16 @@ void gp_observe_counter(struct gp_recording *recording, const struct gp_rec_coun
 		gp_pieces_cut(owner.cuts, selection, gp_recording_time(recording, counter->record.time_ns),
 			      gp_recording_time(recording, counter->end_ns));
 
+	pieces.windows = gp_process_windows(recording, owner.process);
 	if (!counter->owner)
 		trim_to_exit(recording, &pieces);
 	if (!(event->entity.record.flags & GP_EVENT_GAUGE))
 		add_zero_rows(recording, counter, &owner, known->index - 1);
 	gp_each(piece, &pieces) {
+		if (pieces.windows &&
+		    gp_windows_cover_all(pieces.windows, piece->start_ns, piece->end_ns).wall_ns <= 0)
+			continue;
+
 		struct gp_counter_row *row = row_of(recording, &owner, known->index - 1, piece->phase);
 
 		if (row)

@@ -76,13 +76,16 @@ static int read_recordings(struct gp_profile *profile, const char *path, const s
 		gp_each(file, &files->files)
 			reading.total_bytes += file->size_bytes;
 	}
-	profile->is_whole_run = !selection->phases && !selection->from_ns && !selection->to_ns;
+	profile->is_whole_run =
+		!selection->phases && !selection->from_ns && !selection->to_ns && !selection->range;
 	for (size_t i = 0; !err && i < recordings.count; i++)
 		err = gp_recording_read(&reading, &recordings.items[i]);
 	if (!err)
 		profile->is_job = strcmp(recordings.items[0].path, path) != 0 ||
 				  (recordings.items[0].is_directory && profile->processes.count &&
 				   profile->processes.items[0].rank == GP_NONE);
+	if (!err && selection->range)
+		err = gp_ranges_finish(&reading, path);
 	profile->measured = gp_recordings_measured(profile);
 	gp_spans_finish(profile, selection->span_limit);
 	gp_progress_clear();

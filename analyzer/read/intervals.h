@@ -3,6 +3,7 @@
 #define GP_INTERVALS_H
 #include "base/numbers.h"
 #include "model/phases.h"
+#include "read/windows.h"
 
 struct gp_piece {
 	enum gp_phase phase;
@@ -13,6 +14,7 @@ struct gp_piece {
 struct gp_pieces {
 	uint64_t start_ns;
 	uint64_t end_ns;
+	const struct gp_windows *windows; /* only the time inside these counts; NULL for all */
 	size_t count;
 	struct gp_piece items[GP_PHASE_EXIT + 1];
 };
@@ -39,7 +41,13 @@ static inline struct gp_pieces gp_pieces_cut(const struct gp_cuts *cuts, const s
  * add up to the amount exactly. */
 static inline uint64_t gp_pieces_before(const struct gp_pieces *pieces, uint64_t amount, uint64_t time_ns)
 {
-	return gp_share(amount, time_ns - pieces->start_ns, pieces->end_ns - pieces->start_ns);
+	uint64_t before_ns =
+		pieces->windows ? (uint64_t)(gp_windows_cover_all(pieces->windows, pieces->start_ns, time_ns)
+						     .wall_ns +
+					     0.5)
+				: time_ns - pieces->start_ns;
+
+	return gp_share(amount, before_ns, pieces->end_ns - pieces->start_ns);
 }
 
 #endif

@@ -7,6 +7,7 @@
 void gp_observe_sample(struct gp_recording *recording, const struct gp_rec_sample *sample);
 void gp_observe_histogram(struct gp_recording *recording, const struct gp_rec_histogram *histogram);
 void gp_observe_call(struct gp_recording *recording, const struct gp_rec_call *call);
+void gp_observe_durations(struct gp_recording *recording, const struct gp_rec_durations *durations);
 void gp_observe_ioctl(struct gp_recording *recording, const struct gp_rec_ioctl *ioctl);
 void gp_observe_memory(struct gp_recording *recording, const struct gp_rec_memory *memory);
 void gp_observe_counter(struct gp_recording *recording, const struct gp_rec_counter *counter);
@@ -23,13 +24,51 @@ static inline uint32_t gp_observed_thread(struct gp_recording *recording, gp_id 
 	return gp_selection_lists(recording->reading->selection->cpus, cpu) ? thread : GP_NONE;
 }
 
+/* NULL without --range. The machine, for GP_NONE, and other programs follow the process that leads. */
+static inline const struct gp_windows *gp_process_windows(const struct gp_recording *recording,
+							  uint32_t process)
+{
+	if (!recording->reading->selection->range)
+		return NULL;
+	if (recording->lead_process != GP_NONE &&
+	    (process == GP_NONE || !gp_process_is_ours(&recording->profile->processes.items[process])))
+		process = recording->lead_process;
+	return &gp_recording_timing(recording, process)->windows;
+}
+
+static inline const struct gp_windows *gp_thread_windows(const struct gp_recording *recording,
+							 uint32_t thread)
+{
+	return gp_process_windows(recording, recording->profile->threads.items[thread].process);
+}
+
 static inline struct gp_pieces gp_observed_pieces(const struct gp_recording *recording, uint32_t thread,
 						  uint64_t start_ns, uint64_t end_ns)
 {
 	uint32_t process = recording->profile->threads.items[thread].process;
+	struct gp_pieces pieces =
+		gp_pieces_cut(&gp_recording_timing(recording, process)->cuts, recording->reading->selection,
+			      gp_recording_time(recording, start_ns), gp_recording_time(recording, end_ns));
 
-	return gp_pieces_cut(&gp_recording_timing(recording, process)->cuts, recording->reading->selection,
-			     gp_recording_time(recording, start_ns), gp_recording_time(recording, end_ns));
+	pieces.windows = gp_process_windows(recording, process);
+	return pieces;
+}
+
+/* The selected time from a moment on, as far as it goes in one phase without a break. It is empty if the
+ * moment is not selected. */
+static inline struct gp_piece gp_observed_from(const struct gp_recording *recording, uint32_t thread,
+					       uint64_t host_ns)
+{
+	struct gp_pieces rest = gp_observed_pieces(recording, thread, host_ns, UINT64_MAX);
+	const struct gp_window *window =
+		rest.windows ? gp_window_after(&rest.windows->timed, rest.start_ns) : NULL;
+	struct gp_piece first = rest.items[0];
+
+	if (first.start_ns != rest.start_ns ||
+	    (rest.windows && (!window || window->start_ns > rest.start_ns)))
+		return (struct gp_piece){ 0 };
+	first.end_ns = window ? gp_min(first.end_ns, window->end_ns) : first.end_ns;
+	return first;
 }
 
 static inline uint32_t gp_observed_site(struct gp_recording *recording, gp_id id)

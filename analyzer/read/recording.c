@@ -9,6 +9,7 @@
 #include "gp_clock.h"
 #include "model/timeline.h"
 #include "read/observations.h"
+#include "read/parts.h"
 
 #define QUIET_NS (500 * GP_MS)
 
@@ -43,8 +44,9 @@ static void walk_files(struct gp_recording *recording, struct gp_recording_files
 
 		recording->file = file;
 		if (!reading->error && file->size_bytes >= sizeof(file->header))
-			reading->error = gp_umon_walk(visit == gp_ranges_find ? &rehearsal : file,
-						      &reading->decoder, kind, visit_with_progress, &pass);
+			reading->error = gp_umon_walk(
+				visit == gp_ranges_find || visit == gp_parts_learn ? &rehearsal : file,
+				&reading->decoder, kind, visit_with_progress, &pass);
 	}
 }
 
@@ -174,6 +176,9 @@ static int observe(void *context, const struct gp_record *record)
 	case GP_REC_CALL:
 		gp_observe_call(recording, (const void *)record);
 		break;
+	case GP_REC_DURATIONS:
+		gp_observe_durations(recording, (const void *)record);
+		break;
 	case GP_REC_IOCTL:
 		gp_observe_ioctl(recording, (const void *)record);
 		break;
@@ -202,11 +207,15 @@ static void read_passes(struct gp_recording *recording, struct gp_recording_file
 		gp_interpreters_find(recording);
 	if (!reading->error)
 		gp_processes_add(recording);
-	if (reading->selection->steady_range)
+	if (reading->selection->steady_range || reading->selection->range)
 		walk_files(recording, files, GP_UMON_OBSERVATIONS, gp_ranges_find);
 	if (reading->error)
 		return;
 	gp_processes_cut(recording);
+	if (reading->selection->range)
+		gp_ranges_narrow(recording);
+	if (recording->needs_estimates)
+		walk_files(recording, files, GP_UMON_OBSERVATIONS, gp_parts_learn);
 	note_missing_cpus(recording, files);
 	profile->duration_ns = gp_max(profile->duration_ns, recording->end_ns);
 	if (reading->selection->bin_count &&
@@ -226,6 +235,10 @@ int gp_recording_read(struct gp_reading *reading, struct gp_recording_files *fil
 	gp_table_free(&recording.counters_seen);
 	gp_table_free(&recording.sampled_stacks);
 	gp_table_free(&recording.interpreters);
+	gp_table_free(&recording.range_matches);
+	gp_table_free(&recording.estimates);
+	gp_each(timing, &recording.timings)
+		gp_windows_free(&timing->windows);
 	gp_vec_free(&recording.timings);
 	gp_vec_free(&recording.unresolved_frames);
 	return reading->error;

@@ -5,6 +5,7 @@
 #include "base/message.h"
 #include "model/phases.h"
 #include "read/file_set.h"
+#include "read/windows.h"
 
 /* The run whose counts of a whole machine stand for all the ranks on it. */
 struct gp_machine_counter {
@@ -13,6 +14,15 @@ struct gp_machine_counter {
 		uint64_t event;
 	} key;
 	uint32_t run;
+};
+
+/* What --range has met. The counts are of the selected time. */
+struct gp_range_reading {
+	double count;
+	double brief_count;
+	bool has_any;
+	bool has_estimates;
+	bool lacks_counters;
 };
 
 /* What lasts from one recording of an input to the next. */
@@ -26,7 +36,8 @@ struct gp_reading {
 	uint64_t started_ns;
 	const char *sampled_event; /* the name of the selected one, once it is known */
 	bool found_event;
-	bool found_range;
+	bool found_range; /* for steady */
+	struct gp_range_reading ranges;
 	int error; /* the first; its message has been given */
 };
 
@@ -47,6 +58,32 @@ struct gp_far_number {
 struct gp_process_timing {
 	struct gp_marks marks;
 	struct gp_cuts cuts;
+	struct gp_windows windows;
+};
+
+struct gp_range_match {
+	gp_id key; /* a name */
+	bool is_steady;
+	bool is_filter;
+};
+
+/* One thread's calls, ioctls or ranges of one name. */
+struct gp_tally_kind {
+	gp_id thread;
+	gp_id name;
+	gp_id outer_call;
+	uint32_t family; /* 1 + an ioctl's */
+	uint32_t number; /* of an ioctl; otherwise whether it is a range */
+	uint32_t detail;
+};
+
+/* How many of them lay in the ranges that --range names. */
+struct gp_kind_estimate {
+	struct gp_tally_kind key;
+	double inside;
+	double in_exact; /* among those */
+	double unsure;
+	double owed; /* left over from rounding */
 };
 
 struct gp_counter_seen {
@@ -89,6 +126,9 @@ struct gp_recording {
 	GP_TABLE(struct { gp_id key; }) interpreters; /* the modules whose frames are hidden */
 	GP_TABLE(struct gp_counter_seen) counters_seen;
 	GP_TABLE(struct gp_sampled_stack) sampled_stacks;
+	GP_TABLE(struct gp_range_match) range_matches;
+	GP_TABLE(struct gp_kind_estimate) estimates;
+	bool needs_estimates;
 	struct gp_streak streak;
 	uint32_t run;
 	uint32_t first_process;
@@ -176,8 +216,12 @@ void gp_events_select(struct gp_recording *recording);
 void gp_processes_add(struct gp_recording *recording);
 void gp_processes_cut(struct gp_recording *recording);
 
-/* ranges.c */
+/* ranges.c: finds them before phases are drawn, and for --range narrows the processes afterwards. */
+const struct gp_range_match *gp_range_match(struct gp_recording *recording, gp_id name);
 int gp_ranges_find(void *context, const struct gp_record *record);
+void gp_ranges_narrow(struct gp_recording *recording);
+/* After the last recording. Returns 0, or a negative errno after a message. */
+int gp_ranges_finish(struct gp_reading *reading, const char *path);
 
 /* measured.c: the value of gp_profile.measured, once every recording has been read. */
 unsigned gp_recordings_measured(const struct gp_profile *profile);

@@ -123,18 +123,18 @@ static bool join_streak(struct gp_recording *recording, const struct gp_rec_samp
 	if (thread == GP_NONE)
 		return false;
 
-	struct gp_pieces rest = gp_observed_pieces(recording, thread, sample->record.time_ns, UINT64_MAX);
+	struct gp_piece rest = gp_observed_from(recording, thread, sample->record.time_ns);
 
-	if (!rest.count || rest.items[0].start_ns != time_ns)
+	if (!rest.end_ns)
 		return false;
 	*streak = (struct gp_streak){
 		.thread_id = sample->thread,
 		.event_id = sample->event,
 		.cpu = sample->cpu,
 		.start_ns = time_ns,
-		.end_ns = rest.items[0].end_ns,
+		.end_ns = rest.end_ns,
 		.key = { thread, GP_NONE, gp_entity_index(recording, sample->event, GP_REC_EVENT),
-			 rest.items[0].phase },
+			 rest.phase },
 	};
 	return true;
 }
@@ -197,9 +197,10 @@ void gp_observe_histogram(struct gp_recording *recording, const struct gp_rec_hi
 	uint32_t thread = gp_observed_thread(recording, histogram->thread, histogram->cpu);
 	size_t bucket_bytes = histogram->bucket_bits / 8;
 
-	if (selection->from_ns || selection->to_ns || !gp_selection_has_phase(selection, GP_PHASE_UNKNOWN))
+	if (selection->from_ns || selection->to_ns || selection->range ||
+	    !gp_selection_has_phase(selection, GP_PHASE_UNKNOWN))
 		recording->reading->error = gp_fail(
-			"%s: its samples are a histogram, which has no times; leave out --phase, --from and --to",
+			"%s: its samples are a histogram, which has no times; leave out --phase, --range, --from and --to",
 			recording->file->path);
 	for (uint32_t i = 0; thread != GP_NONE && i < GP_HISTOGRAM_BUCKETS && !recording->reading->error;
 	     i++) {

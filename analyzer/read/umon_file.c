@@ -122,6 +122,10 @@ static const char *fault_of(const struct gp_record *record, size_t room_bytes, b
 		    record->size_bytes < sizeof(struct gp_rec_histogram) + GP_HISTOGRAM_BUCKETS * bits / 8)
 			return "holds a histogram without room for its buckets";
 	}
+	if (record->type == GP_REC_DURATIONS &&
+	    ((const struct gp_rec_durations *)record)->bin_count >
+		    (record->size_bytes - sizeof(struct gp_rec_durations)) / sizeof(struct gp_duration_bin))
+		return "holds durations without room for their bins";
 	return NULL;
 }
 

@@ -70,6 +70,30 @@ static const char *name_of(struct gp_study *study, const struct gp_schema *schem
 	return name ?: "";
 }
 
+/* The rows of one name, as in its several phases, give one median between them. */
+static void measure_pooled(const struct gp_measurement *measurement, const struct gp_column *table,
+			   const struct gp_column *metric)
+{
+	struct gp_study *study = measurement->study;
+	json_t *by_name = json_object(), *rows;
+	const char *name;
+	double value;
+
+	gp_each_row(row, gp_report_get(measurement->report, table->name)) {
+		name = name_of(study, table->inner, row);
+		if (!json_object_get(by_name, name))
+			json_object_set_new(by_name, name, json_array());
+		study->out_of_memory |= json_array_append(json_object_get(by_name, name), row) != 0;
+	}
+	json_object_foreach(by_name, name, rows) {
+		if (table->inner->pool(&value, measurement->summary, rows, metric->name))
+			study->out_of_memory = true;
+		else
+			gp_measure_add(measurement, table->inner, name, metric, value);
+	}
+	json_decref(by_name);
+}
+
 static void measure_table(const struct gp_measurement *measurement, const struct gp_column *table)
 {
 	const struct gp_schema *schema = table->inner;
@@ -89,9 +113,13 @@ static void measure_table(const struct gp_measurement *measurement, const struct
 	}
 	gp_each_row(row, gp_report_get(measurement->report, table->name))
 		for (const char *const *name = schema->compared.columns; *name; name++)
-			gp_measure_add(measurement, schema, name_of(measurement->study, schema, row),
-				       gp_schema_column(schema, *name),
-				       value_of(json_object_get(row, *name)));
+			if (!(gp_schema_column(schema, *name)->flags & GP_POOLED))
+				gp_measure_add(measurement, schema, name_of(measurement->study, schema, row),
+					       gp_schema_column(schema, *name),
+					       value_of(json_object_get(row, *name)));
+	for (const char *const *name = schema->compared.columns; *name; name++)
+		if (gp_schema_column(schema, *name)->flags & GP_POOLED)
+			measure_pooled(measurement, table, gp_schema_column(schema, *name));
 }
 
 static void add_to_run(const struct gp_measurement *measurement, const char *name, const char *metric,

@@ -49,7 +49,8 @@
 #define RANK_COLUMNS(X) \
 	X("count", COUNT, true, rows->summary->ranks.count, 0) \
 	X("missing", LIST, true, missing_ranks(rows->summary), 0) \
-	X("phases", ROWS, true, NULL, 0, .inner = &gp_rank_phases)
+	X("phases", ROWS, true, NULL, 0, .inner = &gp_rank_phases) \
+	X("ranges", ROWS, true, NULL, 0, .inner = &gp_rank_ranges)
 /* clang-format on */
 
 static void fill_phases(struct gp_rows *rows)

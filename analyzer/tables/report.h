@@ -16,7 +16,7 @@ extern const struct gp_schema gp_managed_memory, gp_plain_memory, gp_allocations
 /* processes.c */
 extern const struct gp_schema gp_phases, gp_processes, gp_ranks, gp_rank_phases;
 /* ranges.c */
-extern const struct gp_schema gp_ranges;
+extern const struct gp_schema gp_ranges, gp_rank_ranges;
 /* samples.c */
 extern const struct gp_schema gp_cpus, gp_functions, gp_activities, gp_firmware_polling, gp_driver_threads,
 	gp_driver_functions;

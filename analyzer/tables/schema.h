@@ -32,8 +32,9 @@ enum gp_column_flag {
 	/* The figure of several rows. Without one of these, the rows must agree. */
 	GP_SUM = 1 << 1,
 	GP_HIGHEST = 1 << 2,
-	GP_APART = 1 << 3, /* there is none */
-	GP_ZERO = 1 << 4,  /* a row that is absent stands for 0 */
+	GP_APART = 1 << 3,   /* there is none */
+	GP_POOLED = 1 << 15, /* the table's pool function works it out */
+	GP_ZERO = 1 << 4,    /* a row that is absent stands for 0 */
 	/* What a run must have seen in full for the figure to be true. A table may have them too. */
 	GP_OF_CALLS = 1 << 5,
 	GP_OF_SAMPLES = 1 << 6,
@@ -71,10 +72,13 @@ enum gp_vocabulary {
 #define GP_NAMES(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
 struct gp_rows;
+struct gp_summary;
 
 struct gp_schema {
 	const struct gp_column *columns; /* the last has no name */
 	void (*fill)(struct gp_rows *rows);
+	/* A GP_POOLED figure of these rows together; NAN if it was not measured. Returns 0, or -ENOMEM. */
+	int (*pool)(double *value, const struct gp_summary *summary, const json_t *rows, const char *column);
 	unsigned needs;		 /* GP_OF_CALLS and the like */
 	const char *const *gaps; /* the notes that say that rows are missing */
 	enum gp_vocabulary vocabulary;

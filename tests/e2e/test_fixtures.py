@@ -40,8 +40,8 @@ def test_the_version_being_written_has_a_fixture(tmp_path):
 @pytest.mark.unsanitized("it links a program of its own to the analyzer's code")
 def test_a_field_appended_to_every_record_reads_as_zero(tmp_path):
     header = shutil.copytree(harness.ROOT / "include", tmp_path / "include") / "gp_format.h"
-    text, count = re.subn(r"(^struct gp_rec_(?!string|histogram)\w+ \{.*?)^\};", r"\1uint64_t appended; };",
-                          header.read_text(), flags=re.S | re.M)
+    text, count = re.subn(r"(^struct gp_rec_(?!string|histogram|durations)\w+ \{.*?)^\};",
+                          r"\1uint64_t appended; };", header.read_text(), flags=re.S | re.M)
     header.write_text(text)
     harness.run(["cc", "-D_GNU_SOURCE", "-D_Static_assert(...)=", f"-I{header.parent}", "-Ianalyzer",
                  harness.PROGRAMS / "format/later_reader.c", "analyzer/read/umon_file.c",

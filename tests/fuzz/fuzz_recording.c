@@ -90,6 +90,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		.moves_steady_start = data[0] & MOVED_STEADY,
 		.steady_start_ns = 100000000,
 		.steady_range = data[0] & RANGE ? "epoch" : NULL,
+		.range = data[0] & RANGE && !(data[0] & MOVED_STEADY) ? "*" : NULL,
 		.keep_instructions = data[0] & DETAIL,
 		.span_limit = data[0] & DETAIL ? 2 : 0,
 		.bin_count = 16,

@@ -11,6 +11,7 @@ static int check_filters(const struct gp_text_builder *builder)
 		const char *options;
 	} filters[] = {
 		{ selection->ranks, "ranks", "--rank" },
+		{ selection->range, "NVTX ranges", "--range" },
 		{ selection->cpus && !builder->has_cpus, "CPU numbers", "--cpu" },
 		{ (selection->threads || selection->processes) && !builder->has_threads, "thread names",
 		  "--thread and --process" },

@@ -102,10 +102,10 @@ static json_t *filters_json(const struct gp_selection *selection)
 	for (enum gp_phase phase = 0; phase < GP_PHASE_COUNT; phase++)
 		if (selection->phases & 1U << phase)
 			json_array_append_new(phases, json_string(gp_phase_name(phase)));
-	return json_pack("{so* so* so* so* so* so* so* so* so* so* so*}", "phase", phases, "process",
+	return json_pack("{so* so* so* so* so* so* so* so* so* so* so* so*}", "phase", phases, "process",
 			 clean_text(selection->processes), "thread", clean_text(selection->threads), "rank",
 			 clean_text(selection->ranks), "cpu", clean_text(selection->cpus), "event",
-			 clean_text(selection->event), "from",
+			 clean_text(selection->event), "range", clean_text(selection->range), "from",
 			 time_if(selection->from_ns, selection->from_ns), "to",
 			 time_if(selection->to_ns, selection->to_ns), "steady-start",
 			 time_if(selection->moves_steady_start, selection->steady_start_ns), "steady-end",

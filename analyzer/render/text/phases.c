@@ -157,6 +157,8 @@ void gp_text_ranks(struct gp_page *page)
 		return;
 	gp_page_table(page, &gp_rank_phases, gp_sentence("Ranks (%s)", COUNT(ranks->count)).text);
 	print_missing_ranks(page);
+	gp_page_table(page, &gp_rank_ranges,
+		      page->top ? "NVTX ranges by rank" : "NVTX ranges on the fastest and slowest rank");
 }
 
 static void ending_cell(struct gp_page *page, const struct gp_profile_process *process)

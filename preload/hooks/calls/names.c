@@ -3,8 +3,7 @@
 #include <string.h>
 
 #define SLOT_COUNT (2 * GP_CALL_NAME_LIMIT)
-#define NAMES_KEPT_FOR_CALLS 2048U
-#define BYTES_KEPT_FOR_CALLS (64U << 10)
+#define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
 
 /* Private, so that the child of a fork has it too. */
 static struct gp_name_table table;
@@ -46,12 +45,13 @@ static uint32_t take(_Atomic uint32_t *used, uint32_t amount, uint32_t limit)
 	return 0;
 }
 
-static uint16_t add(const char *text, size_t length, bool is_call)
+static uint16_t add(const char *text, size_t length, unsigned percent)
 {
-	uint32_t name = take(&name_count, 1, GP_CALL_NAME_LIMIT - (is_call ? 0 : NAMES_KEPT_FOR_CALLS));
-	uint32_t end = name ? take(&text_bytes, (uint32_t)length + 1,
-				   GP_CALL_TEXT_BYTES - (is_call ? 0 : BYTES_KEPT_FOR_CALLS))
-			    : 0;
+	uint32_t byte_limit = GP_CALL_TEXT_BYTES / 100 * percent;
+	/* Otherwise each text that is refused for its size would use up an index. */
+	bool fits = atomic_load(&text_bytes) + length + 1 < byte_limit;
+	uint32_t name = fits ? take(&name_count, 1, GP_CALL_NAME_LIMIT * percent / 100) : 0;
+	uint32_t end = name ? take(&text_bytes, (uint32_t)length + 1, byte_limit) : 0;
 
 	if (!end)
 		return 0;
@@ -64,21 +64,32 @@ static uint16_t add(const char *text, size_t length, bool is_call)
 	return (uint16_t)name;
 }
 
-static uint16_t find_or_add(const char *text, size_t length, bool is_call)
+uint32_t gp_name_hash(const char *text, size_t length)
 {
-	uint32_t hash = 0;
+	uint64_t hash = 0, word;
 
+	for (; length >= sizeof(word); text += sizeof(word), length -= sizeof(word)) {
+		memcpy(&word, text, sizeof(word));
+		hash = (hash ^ word) * GOLDEN_RATIO;
+		hash ^= hash >> 32;
+	}
+	while (length--)
+		hash = hash * 131 + (unsigned char)*text++;
+	return hash * GOLDEN_RATIO >> 40;
+}
+
+uint16_t gp_name_add(const char *text, size_t length, unsigned percent)
+{
 	length = length < GP_CALL_NAME_BYTES ? length : GP_CALL_NAME_BYTES - 1;
-	for (size_t i = 0; i < length; i++)
-		hash = hash * 31 + (unsigned char)text[i];
-	for (uint32_t at = hash * 0x9e3779b1U >> 16;; at++) {
+	for (uint32_t at = gp_name_hash(text, length);; at++) {
 		_Atomic uint16_t *slot = &slots[at % SLOT_COUNT];
 		uint16_t name = atomic_load(slot);
 
 		if (!name) {
-			uint16_t added = add(text, length, is_call);
+			uint16_t added = percent ? add(text, length, percent) : 0;
 
-			atomic_compare_exchange_strong(slot, &name, added);
+			if (added)
+				atomic_compare_exchange_strong(slot, &name, added);
 			return added;
 		}
 		if (table.lengths[name] == length && !memcmp(gp_name_text(name), text, length))
@@ -88,10 +99,10 @@ static uint16_t find_or_add(const char *text, size_t length, bool is_call)
 
 uint16_t gp_name_of_call(const char *text, size_t length)
 {
-	return find_or_add(text, length, true);
+	return gp_name_add(text, length, 100);
 }
 
-uint16_t gp_name_of_range(const char *text, size_t length)
+uint16_t gp_name_find(const char *text, size_t length)
 {
-	return find_or_add(text, length, false);
+	return gp_name_add(text, length, 0);
 }

@@ -15,14 +15,18 @@ static inline void gp_calls_note(enum gp_call_trouble trouble)
 {
 	struct gp_shared_process_calls *shared = gp_calls_shared();
 
-	if (shared)
+	if (shared && !(atomic_load_explicit(&shared->troubles, memory_order_relaxed) & trouble))
 		atomic_fetch_or(&shared->troubles, trouble);
 }
 
 /* These keep the first GP_CALL_NAME_BYTES - 1 bytes, and give one index for one text, unless two threads add
- * it at once. A full table gives 0. Ranges cannot fill it, so there is always room for calls. */
+ * it at once. They give 0 for a new text: gp_name_find always, gp_name_add once the table is that full, and
+ * gp_name_of_call once it is full. */
+uint16_t gp_name_find(const char *text, size_t length);
+uint16_t gp_name_add(const char *text, size_t length, unsigned percent);
 uint16_t gp_name_of_call(const char *text, size_t length);
-uint16_t gp_name_of_range(const char *text, size_t length);
+
+uint32_t gp_name_hash(const char *text, size_t length);
 
 /* "" for an index that names nothing. */
 const char *gp_name_text(uintptr_t name);

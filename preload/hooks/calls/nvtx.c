@@ -5,15 +5,18 @@
 #include <wchar.h>
 
 #include "calls/names.h"
+#include "calls/range_names.h"
 #include "calls/tally.h"
 
 /* What push and pop return without a tool. */
 #define NVTX_NO_PUSH_POP_TRACKING (-2)
-#define OVERFLOW_NAME "[further ranges]"
 #define UNNAMED "[unnamed range]"
-/* A range may be chosen as `steady`, so folds end with it, as often as is cheap. */
-#define BOUND_COST_US 100000U
-#define BOUND_CREDIT 64U
+/* A range may be chosen as a filter or as `steady`, so folds end with it, as often as is cheap: the pace and
+ * the free start for one name, and for one depth of a thread. */
+#define NAME_PACE_MS 100U
+#define NAME_CREDIT 1024U
+#define DEPTH_PACE_MS 50U
+#define DEPTH_CREDIT 4096U
 #define LOOSE_PROBES 64U
 
 enum {
@@ -57,6 +60,41 @@ static void append(struct text *text, const char *more)
 	text->length += length;
 }
 
+/* What follows the label and its number, or else the text itself. */
+static const char *after_number(const char *text, const char *label)
+{
+	size_t length = strlen(label);
+	size_t digits = strncmp(text, label, length) ? 0 : strspn(text + length, "0123456789");
+
+	return digits ? text + length + digits : text;
+}
+
+/* Appends what comes before end, which is in more or is NULL for all. */
+static void append_until(struct text *text, const char *more, const char *end)
+{
+	size_t start = text->length;
+
+	append(text, more);
+	if (end && (size_t)(end - more) < text->length - start)
+		text->length = start + (size_t)(end - more);
+}
+
+/* PyTorch's emit_nvtx() numbers each operation: "aten::mm, seq = 5, op_id = 9". With record_shapes, the sizes
+ * of its inputs follow, which are kept, and then their numbers. */
+static void append_narrow(struct text *text, const char *more)
+{
+	const char *numbers =
+		strchr(more, '=') ? strstr(more, ", seq = ") ?: strstr(more, ", op_id = ") : NULL;
+
+	append_until(text, more, numbers);
+	if (!numbers)
+		return;
+
+	const char *rest = after_number(after_number(numbers, ", seq = "), ", op_id = ");
+
+	append_until(text, rest, strstr(rest, ", input_op_ids = "));
+}
+
 /* As UTF-8, whatever the locale. */
 static void append_wide(struct text *text, const wchar_t *more)
 {
@@ -77,27 +115,22 @@ static uint16_t name_of(uintptr_t domain, int type, const void *message)
 	struct text text;
 
 	text.length = 0;
-	append(&text, gp_name_text(domain));
+	if (domain)
+		append(&text, gp_name_text(domain));
 	if (text.length)
 		append(&text, ":");
 
 	size_t prefix_length = text.length;
 
 	if (message && type == NVTX_MESSAGE_TYPE_ASCII)
-		append(&text, message);
+		append_narrow(&text, message);
 	else if (message && type == NVTX_MESSAGE_TYPE_UNICODE)
 		append_wide(&text, message);
 	else if (type == NVTX_MESSAGE_TYPE_REGISTERED)
 		append(&text, gp_name_text((uintptr_t)message));
 	if (text.length == prefix_length)
 		append(&text, UNNAMED);
-
-	uint16_t name = gp_name_of_range(text.bytes, text.length);
-
-	if (name)
-		return name;
-	gp_calls_note(GP_TROUBLE_NAMES);
-	return gp_name_of_call(OVERFLOW_NAME, strlen(OVERFLOW_NAME));
+	return gp_name_of_range(text.bytes, text.length);
 }
 
 static uint16_t name_in(uintptr_t domain, const struct nvtx_attributes *attributes)
@@ -108,24 +141,51 @@ static uint16_t name_in(uintptr_t domain, const struct nvtx_attributes *attribut
 		       is_whole ? attributes->message : NULL);
 }
 
-/* The present, as the start or end of a range. Inner ranges cannot use up the outermost ones' share. */
-static uint64_t take_bound(gp_thread_calls *calls, bool is_inner)
+/* Neither a frequent name nor inner ranges can use up the others' share. */
+static bool afford_bounds(gp_thread_calls *calls, uint16_t name, uint32_t depth, uint64_t now)
 {
-	uint64_t now = gp_tick(calls);
-	uint64_t cost = gp_ticks_of_us(calls, BOUND_COST_US);
+	static _Atomic uint64_t names_paid[GP_CALL_NAME_LIMIT];
+	uint64_t name_paid = atomic_load_explicit(&names_paid[name], memory_order_relaxed);
+	uint64_t name_cost = (uint64_t)calls->process->ticks_per_ms * NAME_PACE_MS;
+	uint64_t depth_cost = (uint64_t)calls->process->ticks_per_ms * DEPTH_PACE_MS;
+	uint64_t depth_credit = (name_paid < now ? 2 * DEPTH_CREDIT : DEPTH_CREDIT) * depth_cost;
+	uint64_t *depth_paid =
+		&calls->bounds_paid[depth < GP_RATIONED_DEPTHS ? depth : GP_RATIONED_DEPTHS - 1];
 
-	if (gp_afford(&calls->bounds_paid[is_inner], now, cost, BOUND_CREDIT * cost))
-		gp_set_firm_bound(calls->process, now);
-	return now;
+	if (!gp_afford(&name_paid, now, name_cost, NAME_CREDIT * name_cost) ||
+	    *depth_paid > now + depth_credit || !gp_host_ring_is_quiet())
+		return false;
+	atomic_store_explicit(&names_paid[name], name_paid, memory_order_relaxed);
+	return gp_afford(depth_paid, now, depth_cost, depth_credit);
 }
 
-static void tally_range(gp_thread_calls *calls, uint16_t name, uint64_t start, bool is_inner)
+static void open_range(gp_thread_calls *calls, struct gp_open_range *range, uint16_t name, uint32_t depth)
 {
-	struct gp_finished_call range = { .key = { .name = name, .kind = GP_KEY_CALL | GP_CALL_RANGE },
-					  .start = start,
-					  .end = take_bound(calls, is_inner) };
+	uint64_t now = gp_tick(calls);
 
-	gp_tally_carefully(calls, &range);
+	range->name = name;
+	range->bounds_folds = afford_bounds(calls, name, depth, now);
+	if (range->bounds_folds) {
+		/* That may have taken a page fault, which is no part of the range. */
+		now = gp_tick(calls);
+		gp_set_firm_bound(calls->process, now);
+	}
+	atomic_store_explicit(&range->start, now, memory_order_release);
+}
+
+static void tally_range(gp_thread_calls *calls, uint16_t name, uint64_t start, bool bounds_folds)
+{
+	struct gp_finished_call range = { .key = { .name = name, .kind = GP_KEY_RANGE },
+					  .start = start,
+					  .end = gp_tick(calls) };
+
+	if (bounds_folds) {
+		gp_set_firm_bound(calls->process, range.end);
+		range.key.record_flags = GP_CALL_BOUNDS_FOLDS;
+		gp_tally_alone(calls, &range);
+	} else {
+		gp_tally_carefully(calls, &range);
+	}
 }
 
 static void lose_range(gp_thread_calls *calls)
@@ -145,10 +205,8 @@ static int push(uintptr_t domain, uint16_t name)
 	if (calls->range_depth < GP_RANGE_DEPTH) {
 		struct gp_open_range *range = &calls->ranges[calls->range_depth];
 
-		range->name = name;
 		range->domain = (uint16_t)domain;
-		atomic_store_explicit(&range->start, take_bound(calls, calls->range_depth),
-				      memory_order_release);
+		open_range(calls, range, name, calls->range_depth);
 	} else {
 		lose_range(calls);
 	}
@@ -177,9 +235,11 @@ static int domain_pop(uintptr_t domain)
 		struct gp_open_range *range = &calls->ranges[above - 1];
 		uint16_t name = range->name;
 		uint64_t start = atomic_load_explicit(&range->start, memory_order_relaxed);
+		bool bounds_folds = range->bounds_folds;
 
-		memmove(range, range + 1, (calls->range_depth-- - above) * sizeof(*range));
-		tally_range(calls, name, start, above > 1);
+		if (calls->range_depth-- > above)
+			memmove(range, range + 1, (calls->range_depth + 1 - above) * sizeof(*range));
+		tally_range(calls, name, start, bounds_folds);
 	}
 	return NVTX_NO_PUSH_POP_TRACKING;
 }
@@ -198,10 +258,9 @@ static uint64_t start_loose(uint16_t name)
 
 		if (!serial || !atomic_compare_exchange_strong(&range->start, &closed, GP_RANGE_CLAIMED))
 			continue;
-		range->name = name;
 		range->serial = serial;
 		atomic_fetch_add(&process->loose_range_count, 1);
-		atomic_store(&range->start, take_bound(&thread->calls, false));
+		open_range(&thread->calls, range, name, 0);
 		return serial;
 	}
 	if (thread)
@@ -219,12 +278,13 @@ static void end_loose(uint64_t id)
 	struct gp_open_range *range = &process->loose_ranges[id % GP_LOOSE_RANGE_LIMIT];
 	uint64_t start = atomic_load(&range->start);
 	uint16_t name = range->name;
+	bool bounds_folds = range->bounds_folds;
 
 	if (!start || start == GP_RANGE_CLAIMED || range->serial != id ||
 	    !atomic_compare_exchange_strong(&range->start, &start, 0))
 		return;
 	atomic_fetch_sub(&process->loose_range_count, 1);
-	tally_range(&thread->calls, name, start, false);
+	tally_range(&thread->calls, name, start, bounds_folds);
 }
 
 static uint64_t domain_start(uintptr_t domain, const struct nvtx_attributes *attributes)

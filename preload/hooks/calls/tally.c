@@ -4,6 +4,8 @@
 #include <sched.h>
 #include <string.h>
 
+#include "calls/durations.h"
+
 /* A thread cannot reach another CPU in much less than this. */
 #define CPU_CHECK_US 10U
 /* Under gVisor a check is a system call, which may outlast that. Checks then take a hundredth of the time. */
@@ -134,11 +136,19 @@ static void follow_cpu(gp_thread_calls *calls, uint64_t now)
 	calls->next_cpu_check = now + (pause < least ? least : pause < cost ? pause : cost);
 }
 
+/* NULL unless the fold is of ranges. */
+static struct gp_durations *durations_of(gp_thread_calls *calls, const struct gp_fold *fold)
+{
+	return fold->key.kind == GP_KEY_RANGE ? &calls->durations[fold - calls->folds] : NULL;
+}
+
 static void open_fold(gp_thread_calls *calls, struct gp_fold *fold, const struct gp_finished_call *call,
 		      uint32_t generation)
 {
 	uint32_t sequence = gp_fold_begin_change(fold);
 
+	if (call->key.kind == GP_KEY_RANGE)
+		gp_durations_clear(&calls->durations[fold - calls->folds]);
 	fold->key = call->key;
 	fold->cpu = calls->cpu;
 	fold->start = fold->recent_start = call->start;
@@ -153,11 +163,24 @@ static void open_fold(gp_thread_calls *calls, struct gp_fold *fold, const struct
 
 static bool send_and_reopen(gp_thread_calls *calls, struct gp_fold *fold, const struct gp_finished_call *call)
 {
-	struct gp_closed_fold closed = { .slot = (uint64_t)(fold - calls->folds) };
+	const struct gp_durations *durations = durations_of(calls, fold);
+	size_t bucket_bytes = durations && durations->end > durations->low
+				      ? (durations->end - durations->low) * sizeof(*durations->buckets)
+				      : 0;
+	struct gp_message *message = gp_host_reserve(
+		GP_MESSAGE_FOLD, sizeof(*message) + sizeof(struct gp_closed_fold) + bucket_bytes, true);
 
-	memcpy(&closed.fold, fold, sizeof(*fold));
-	if (!gp_send(GP_MESSAGE_FOLD, &closed, sizeof(closed)))
+	if (!message)
 		return false;
+
+	struct gp_closed_fold *closed = (void *)(message + 1);
+
+	closed->slot = (uint32_t)(fold - calls->folds);
+	closed->first_bucket = durations ? durations->low : 0;
+	memcpy(&closed->fold, fold, sizeof(*fold));
+	if (durations)
+		memcpy(closed->buckets, durations->buckets + durations->low, bucket_bytes);
+	gp_host_commit(message);
 	open_fold(calls, fold, call, fold->generation + 1);
 	return true;
 }
@@ -203,8 +226,10 @@ void gp_tally_mend(gp_thread_calls *calls, uintptr_t place)
 static struct gp_fold *find_fold(gp_thread_calls *calls, const struct gp_finished_call *call)
 {
 	uint32_t count = calls->fold_count;
-	struct gp_fold *fold;
+	struct gp_fold *fold = &calls->folds[calls->hints[gp_fold_hint(call->key)] % GP_FOLD_LIMIT];
 
+	if (same_key(fold->key, call->key))
+		return fold;
 	for (fold = calls->folds; fold < calls->folds + count; fold++)
 		if (same_key(fold->key, call->key))
 			return fold;
@@ -234,10 +259,16 @@ static bool add_to_fold(gp_thread_calls *calls, const struct gp_finished_call *c
 	if (fold->all.count && (fold->cpu != calls->cpu || fold->start < process->firm_bound))
 		replace_fold(calls, fold, call);
 
+	struct gp_durations *durations = durations_of(calls, fold);
 	uint32_t sequence = gp_fold_begin_change(fold);
 
-	if (fold->all.count && fold->recent_start < process->latest_bound)
+	if (fold->all.count && fold->recent_start < process->latest_bound) {
+		if (durations)
+			gp_durations_split(durations);
 		gp_fold_split(fold, call->start);
+	}
+	if (durations)
+		gp_durations_add(durations, call->end - call->start);
 	/* A range may end after another of its name that began later. */
 	if (call->start < fold->start)
 		fold->start = call->start;

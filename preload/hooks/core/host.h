@@ -38,6 +38,9 @@ void gp_host_mend_ring(uintptr_t place);
 /* Whether a reservation is open, so that a signal handler can make none. */
 bool gp_host_is_writing(void);
 
+/* Whether the thread's ring is less than a quarter full. */
+bool gp_host_ring_is_quiet(void);
+
 /* Waits, for a bounded time, until the collector has read all that came before. */
 void gp_host_wait_for_collector(void);
 

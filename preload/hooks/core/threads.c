@@ -196,6 +196,11 @@ struct gp_message *gp_host_reserve(uint16_t type, size_t size_bytes, bool vital)
 	return message;
 }
 
+bool gp_host_ring_is_quiet(void)
+{
+	return gp_host_current && slot_is_own() && gp_ring_used_bytes(&own.ring) < own.ring.size_bytes / 4;
+}
+
 void gp_host_commit(struct gp_message *message)
 {
 	/* A signal handler may have forked since the reservation. */

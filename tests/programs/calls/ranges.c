@@ -1,6 +1,7 @@
 /* NVTX ranges of every form, through NVIDIA's own headers. */
 #include <cuda.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <signal.h>
 
 #include "scenes.h"
@@ -74,26 +75,122 @@ static void training(char **arguments)
 	launch(7);
 }
 
+static void mark(const char *name)
+{
+	nvtxRangePushA(name);
+	nvtxRangePop();
+}
+
 static void excess(char **arguments)
 {
-	char name[32];
-
 	(void)arguments;
 	for (int depth = 0; depth < 100; depth++)
 		nvtxRangePushA("nested");
 	for (int depth = 0; depth < 100; depth++)
 		nvtxRangePop();
-	for (int i = 0; i < 20000; i++) {
-		snprintf(name, sizeof(name), "operation %d", i);
-		nvtxRangePushA(name);
-		nvtxRangePop();
+}
+
+/* Each name is the argument, with a number in place of N, one in hexadecimal for H, and letters for W. */
+static void flood(char **arguments)
+{
+	mark("before");
+	for (unsigned i = 0; i < 20000; i++) {
+		char name[256], *end = name;
+
+		for (const char *at = *arguments; *at; at++) {
+			if (*at == 'N' || *at == 'H')
+				end += sprintf(end, *at == 'N' ? "%u" : "%#x",
+					       *at == 'N' ? i : 0xabc00000 + i);
+			for (unsigned rest = i, left = 6; *at == 'W' && left--; rest /= 20)
+				*end++ = (char)('g' + rest % 20);
+			if (!strchr("NHW", *at))
+				*end++ = *at;
+		}
+		*end = '\0';
+		mark(name);
 	}
+	for (int i = 0; i < 30; i++)
+		mark("step");
+	mark("before");
 	cuInit(0);
+}
+
+static long long now_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1000000000LL + now.tv_nsec;
+}
+
+/* Prints what the range took at least and at most. */
+static void take(const char *phase, long long length_ns)
+{
+	long long before_ns = now_ns();
+
+	nvtxRangePushA("work");
+
+	long long start_ns = now_ns(), end_ns;
+
+	while ((end_ns = now_ns()) < start_ns + length_ns)
+		continue;
+	nvtxRangePop();
+	printf("%s %lld %lld\n", phase, end_ns - start_ns, now_ns() - before_ns);
+}
+
+static void timed(char **arguments)
+{
+	(void)arguments;
+	cuInit(0);
+	for (int i = 0; i < 1500; i++)
+		take("init", 2000);
+	for (int i = 0; i < 4000; i++) {
+		launch(1);
+		take("steady", i % 50 ? 5000 + i % 97 * 300 : 150000 + i * 20);
+		cuCtxSynchronize();
+	}
+	for (int i = 0; i < 300; i++)
+		take("teardown", 60000);
+}
+
+static sem_t asked, answered;
+
+static void *differentiate(void *unused)
+{
+	while (!sem_wait(&asked)) {
+		launch(5);
+		sem_post(&answered);
+	}
+	return unused;
+}
+
+/* As in PyTorch, another thread does the work of backward. */
+static void passes(char **arguments)
+{
+	pthread_t other;
+
+	cuInit(0);
+	CHECK(!sem_init(&asked, 0, 0) && !sem_init(&answered, 0, 0) &&
+	      !pthread_create(&other, NULL, differentiate, NULL));
+	launch(1);
+	for (long step = strtol(*arguments, NULL, 10); step > 0; step--) {
+		nvtxRangePushA("step");
+		nvtxRangePushA("forward");
+		launch(3);
+		nvtxRangePop();
+		nvtxRangePushA("backward");
+		CHECK(!sem_post(&asked) && !sem_wait(&answered));
+		nvtxRangePop();
+		cuCtxSynchronize();
+		nvtxRangePop();
+		launch(2);
+	}
 }
 
 int main(int count, char **arguments)
 {
-	static const struct scene scenes[] = { SCENE(forms), SCENE(training), SCENE(excess) };
+	static const struct scene scenes[] = { SCENE(forms), SCENE(training), SCENE(excess),
+					       SCENE(flood), SCENE(timed),    SCENE(passes) };
 
 	(void)count;
 	return play_scene(scenes, COUNT(scenes), arguments);

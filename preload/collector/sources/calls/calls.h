@@ -37,6 +37,7 @@ struct gp_calls_process {
 /* How much of the fold in one slot is in the recording. */
 struct gp_written_fold {
 	struct gp_tick_tally tally;
+	uint32_t *buckets; /* GP_DURATION_BUCKETS counts, once it has held ranges */
 	uint32_t generation;
 };
 
@@ -82,12 +83,24 @@ unsigned gp_marks_passed(const struct gp_process *process, uint64_t time_ns);
 void gp_folds_put_call(struct gp_calls_process *state, struct gp_thread *thread,
 		       const struct gp_finished_call *call, uint16_t cpu);
 void gp_folds_close(struct gp_calls_process *state, struct gp_thread *thread,
-		    const struct gp_closed_fold *closed);
+		    const struct gp_closed_fold *closed, size_t size_bytes);
 void gp_folds_read(struct gp_calls_process *state, struct gp_thread *thread, bool is_final);
 void gp_folds_read_spills(struct gp_calls_process *state);
 /* A range that was never ended lasts as long as its thread or process. */
 void gp_folds_end_ranges(struct gp_calls_process *state, gp_id thread, const struct gp_open_range *ranges,
 			 size_t count, uint64_t end_ns);
+
+/* durations.c */
+struct gp_duration_gain {
+	const struct gp_duration_bucket *buckets; /* from first on */
+	size_t first, count;
+	bool is_early;
+	struct gp_written_fold *written;
+};
+
+/* Writes how long the ranges of a fold's record took. False, and writes nothing, unless all are known. */
+bool gp_durations_put(struct gp_calls_process *state, const struct gp_rec_call *call,
+		      const struct gp_duration_gain *gain);
 
 /* sites.c */
 void gp_sites_add(struct gp_calls_process *state, struct gp_thread *thread, const struct gp_site *site,

@@ -12,6 +12,7 @@ struct counted {
 	struct gp_tally tally;
 	uint64_t expected;
 	uint64_t cpu_ns;
+	const struct gp_duration_gain *durations; /* of a fold of ranges, or NULL */
 	gp_id thread;
 	gp_id site;
 	int32_t result;
@@ -62,7 +63,7 @@ static void put(struct gp_calls_process *state, const struct counted *counted)
 
 	if (key->kind == GP_KEY_IOCTL && key->family <= GP_DEVICE_MALI)
 		put_ioctl(state, counted);
-	if (key->kind < GP_KEY_CALL || key->kind > (GP_KEY_CALL | GP_CALL_RANGE))
+	if (key->kind < GP_KEY_CALL || key->kind > GP_KEY_RANGE)
 		return;
 	struct gp_rec_call call = {
 		GP_RECORD(call, CALL),
@@ -80,8 +81,13 @@ static void put(struct gp_calls_process *state, const struct counted *counted)
 	};
 
 	/* The calls that measure the hook have no name. */
-	if (call.name)
-		gp_writer_put(state->collector->writer, counted->cpu, &call.record);
+	if (!call.name)
+		return;
+	if (key->kind == GP_KEY_RANGE && call.tally.count == 1)
+		call.record.flags |= key->record_flags & GP_CALL_BOUNDS_FOLDS;
+	if (counted->durations && gp_durations_put(state, &call, counted->durations))
+		call.record.flags |= GP_CALL_DURATIONS;
+	gp_writer_put(state->collector->writer, counted->cpu, &call.record);
 }
 
 static void span(struct counted *counted, uint64_t start_ns, uint64_t end_ns)
@@ -135,15 +141,19 @@ static void put_gain(struct gp_calls_process *state, struct counted counted, str
 }
 
 static void put_fold(struct gp_calls_process *state, const struct gp_thread *thread,
-		     const struct gp_fold *fold, struct gp_tick_tally *written)
+		     const struct gp_fold *fold, struct gp_duration_gain gain)
 {
+	struct gp_tick_tally *written = &gain.written->tally;
 	struct counted counted = { .key = fold->key,
+				   .durations = fold->key.kind == GP_KEY_RANGE ? &gain : NULL,
 				   .thread = thread->rec.entity.id,
 				   .result = fold->result,
 				   .error_number = fold->error_number,
 				   .cpu = gp_calls_checked_cpu(state->collector, fold->cpu) };
 
+	gain.is_early = true;
 	put_gain(state, counted, written, &fold->early, fold->start);
+	gain.is_early = false;
 	put_gain(state, counted, written, &fold->all, fold->early.count ? fold->recent_start : fold->start);
 }
 
@@ -157,23 +167,33 @@ static struct gp_written_fold *written_fold(struct gp_thread *thread, uint64_t s
 }
 
 void gp_folds_close(struct gp_calls_process *state, struct gp_thread *thread,
-		    const struct gp_closed_fold *closed)
+		    const struct gp_closed_fold *closed, size_t size_bytes)
 {
 	struct gp_written_fold *written = written_fold(thread, closed->slot);
 
 	if (!written || closed->fold.generation != written->generation)
 		return;
-	put_fold(state, thread, &closed->fold, &written->tally);
+	put_fold(state, thread, &closed->fold,
+		 (struct gp_duration_gain){ closed->buckets, closed->first_bucket,
+					    (size_bytes - sizeof(*closed)) / sizeof(*closed->buckets),
+					    .written = written });
+	free(written->buckets);
 	*written = (struct gp_written_fold){ .generation = written->generation + 1 };
 }
 
 /* Pairs with gp_fold_begin_change in the host. */
-static bool copy_fold(struct gp_fold *copy, const struct gp_fold *shared)
+static bool copy_fold(struct gp_fold *copy, struct gp_durations *durations,
+		      const struct gp_shared_thread_calls *calls, uint64_t slot)
 {
+	const struct gp_fold *shared = &calls->folds[slot];
+
 	for (int i = 0; i < COPY_TRIES; i++) {
 		uint32_t sequence = atomic_load_explicit(&shared->sequence, memory_order_acquire);
 
 		memcpy(copy, shared, sizeof(*copy));
+		durations->low = durations->end = 0;
+		if (copy->key.kind == GP_KEY_RANGE)
+			memcpy(durations, &calls->durations[slot], sizeof(*durations));
 		atomic_thread_fence(memory_order_acquire);
 		if (sequence % 2 == 0 &&
 		    sequence == atomic_load_explicit(&shared->sequence, memory_order_relaxed))
@@ -190,12 +210,19 @@ void gp_folds_read(struct gp_calls_process *state, struct gp_thread *thread, boo
 	atomic_thread_fence(memory_order_acquire);
 	for (uint64_t slot = 0; slot < count; slot++) {
 		struct gp_written_fold *written = written_fold(thread, slot);
+		struct gp_durations durations;
 		struct gp_fold fold;
 
 		/* A slot of another generation has a fold in the ring, which comes first. */
-		if (written && (copy_fold(&fold, &shared->folds[slot]) || is_final) &&
-		    fold.generation == written->generation)
-			put_fold(state, thread, &fold, &written->tally);
+		if (!written || !(copy_fold(&fold, &durations, shared, slot) || is_final) ||
+		    fold.generation != written->generation)
+			continue;
+
+		size_t first = least(durations.low, GP_DURATION_BUCKETS);
+
+		put_fold(state, thread, &fold,
+			 (struct gp_duration_gain){ durations.buckets + first, first,
+						    gain(durations.end, first), .written = written });
 	}
 }
 
@@ -242,8 +269,7 @@ void gp_folds_end_ranges(struct gp_calls_process *state, gp_id thread, const str
 {
 	for (const struct gp_open_range *range = ranges; range < ranges + count; range++) {
 		uint64_t start = atomic_load(&range->start);
-		struct counted counted = { .key = { .name = range->name,
-						    .kind = GP_KEY_CALL | GP_CALL_RANGE },
+		struct counted counted = { .key = { .name = range->name, .kind = GP_KEY_RANGE },
 					   .tally.count = 1,
 					   .thread = thread,
 					   .cpu = GP_CPU_UNKNOWN };

@@ -23,7 +23,9 @@ static const struct {
 	  "the program looked up too many different CUDA functions, as when it loads the driver again and "
 	  "again; calls through the later ones are not counted" },
 	{ GP_TROUBLE_NAMES, "ranges-unnamed",
-	  "there were too many different NVTX names; later ones are counted as [further ranges]" },
+	  "there were too many different NVTX names; later ones are counted under their first word and *, or as [further ranges]" },
+	{ GP_TROUBLE_NUMBERED, "ranges-numbered",
+	  "many NVTX names differed only in their numbers; they are summed under one name, with * for each number" },
 	{ GP_TROUBLE_RANGES, "ranges-dropped",
 	  "NVTX ranges were nested over 64 deep, or about 4,000 were open at once; those beyond are missing" },
 	{ GP_TROUBLE_NVTX_CLAIMED, "ranges-unseen",
@@ -89,7 +91,7 @@ static void take_message(struct gp_collector *collector, struct gp_thread *threa
 	if (message->type == GP_MESSAGE_CALL && size_bytes >= sizeof(struct gp_finished_call))
 		gp_folds_put_call(state, thread, body, message->cpu);
 	if (message->type == GP_MESSAGE_FOLD && size_bytes >= sizeof(struct gp_closed_fold))
-		gp_folds_close(state, thread, body);
+		gp_folds_close(state, thread, body, size_bytes);
 	if (message->type == GP_MESSAGE_SITE && size_bytes >= sizeof(struct gp_site))
 		gp_sites_add(state, thread, body, size_bytes);
 	if (message->type == GP_MESSAGE_MEMORY && size_bytes >= sizeof(struct gp_memory_event))
@@ -223,6 +225,8 @@ static void free_thread(struct gp_collector *collector, struct gp_thread *thread
 	(void)collector;
 	if (!own)
 		return;
+	gp_each(written, &own->folds)
+		free(written->buckets);
 	gp_vec_free(&own->folds);
 	free(own->kept_blocks);
 	free(own);
