@@ -227,7 +227,8 @@ def test_ranges_are_compared(tmp_path, is_whole, after):
 
 def test_engine_time_is_compared(tmp_path):
     def fill(recording, thread, is_after):
-        engine = recording.event("drm-engine-render", umon.EVENT_TIME | umon.EVENT_DEVICE, "card0", capacity=1)
+        engine = recording.event("drm-engine-render", umon.EVENT_TIME | umon.EVENT_DEVICE, "card0",
+                                 capacity=1)
         recording.counter(thread, engine, 100, 900, (20 if is_after else 130) * MS)
 
     assert medians(two_runs(tmp_path, fill), "run", "drm-engine-render", "busy_ns") == [130 * MS, 20 * MS]

@@ -8,7 +8,8 @@ import umon
 from texts import compare
 from umon import MS
 
-COMMANDS = ["record", "report", "compare", "sweep", "check", "export", "prof", "stat", "list", "doctor", "selftest"]
+COMMANDS = ["record", "report", "compare", "sweep", "check", "export", "prof", "stat", "list", "doctor",
+            "selftest"]
 
 
 def check(recording, folder, rule, status):
@@ -31,7 +32,8 @@ def test_a_rule_may_name_a_call_as_the_source_does(tmp_path, recorded, written):
 def test_nvccs_launches_are_found_under_their_usual_name(tmp_path):
     program = cuda.nvcc_program("calls/launches.cu", "shared")
     cuda.preloaded([program], tmp_path, cuda.real_driver(), cuda.private_dev_prefix())
-    assert "is 50;" in harness.gpuprof("check", tmp_path, "calls.cudaLaunchKernel.count == 0", status=1).stdout
+    assert "is 50;" in harness.gpuprof("check", tmp_path, "calls.cudaLaunchKernel.count == 0",
+                                       status=1).stdout
 
 
 def test_a_static_runtime_beside_a_shared_one_is_not_taken_for_none(tmp_path):
@@ -104,17 +106,20 @@ def test_a_few_slow_calls_do_not_speak_for_the_fast_ones(tmp_path, sample_count,
 def test_a_site_shows_the_users_frame_and_what_that_called(tmp_path):
     recording, thread = umon.cuda_run()
     site = recording.stack("at::_ops::empty::call(long)", "c10::cuda::Allocator::malloc(void**)",
-                           module="/lib/libtorch_cpu.so", caller=recording.stack("main", "app::Net::load(int)"))
+                           module="/lib/libtorch_cpu.so",
+                           caller=recording.stack("main", "app::Net::load(int)"))
     recording.call(thread, "cudaMalloc", 100, 200, umon.ALLOCATION, site=site)
     assert call_line(recording, tmp_path, "cudaMalloc").endswith("main → Net::load → aten::empty")
 
 
 def test_compare_leads_with_exact_counts_and_the_largest_change(tmp_path):
     """Steady is noisy, and exit differs by a little in every run."""
-    for name, syncs, exit_ms, steadies in (("old", 200, 20, (500, 900, 2600)), ("new", 1200, 48, (3000, 3100, 3200))):
+    for name, syncs, exit_ms, steadies in (("old", 200, 20, (500, 900, 2600)),
+                                           ("new", 1200, 48, (3000, 3100, 3200))):
         for index, steady in enumerate(steadies):
             end = 50 + steady + exit_ms
-            recording, thread = umon.cuda_run(umon.Recording(end=end), last_work=50 + steady, last_code=50 + steady,
+            recording, thread = umon.cuda_run(umon.Recording(end=end), last_work=50 + steady,
+                                              last_code=50 + steady,
                                               end=end)
             recording.call(thread, "cudaStreamSynchronize", 60, 70, umon.WAIT, count=syncs)
             recording.call(thread, "cuStreamSynchronize", 60, 70, umon.WAIT, count=syncs,
@@ -128,7 +133,8 @@ def test_compare_leads_with_exact_counts_and_the_largest_change(tmp_path):
 
 def test_compare_takes_the_folders_of_check(tmp_path):
     for name in ("old", "new"):
-        harness.gpuprof("check", "--repeat", 2, "-o", tmp_path / name, "errors == 0", "--", calls.driver(), "phases",
+        harness.gpuprof("check", "--repeat", 2, "-o", tmp_path / name, "errors == 0", "--", calls.driver(),
+                        "phases",
                         env=cuda.standin())
     assert [len(case["inputs"]) for case in compare(tmp_path / "old", tmp_path / "new")["cases"]] == [2, 2]
 

@@ -140,5 +140,6 @@ def test_exit_is_explained_by_its_samples(tmp_path, stack, mostly, advice):
 def test_a_phase_without_an_activity_names_its_function(tmp_path):
     recording, thread = cuda_run()
     for _ in range(5):
-        recording.sample(thread, 990, recording.stack("do_exit", "futex_cleanup", module="[kernel]", kernel=True))
+        recording.sample(thread, 990, recording.stack("do_exit", "futex_cleanup", module="[kernel]",
+                                                      kernel=True))
     assert "futex_cleanup 100%" in harness.gpuprof("report", recording.write(tmp_path)).stdout

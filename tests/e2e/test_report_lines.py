@@ -50,7 +50,8 @@ def run(tmp_path):
 def test_the_interpreter_is_hidden_unless_asked_for(run):
     report = harness.report(run)
     step, = harness.rows(report["functions"], name="step")
-    assert (step["kind"], step["file"], step["self_percent"], step["total_percent"]) == ("python", "/work/train.py", 30, 40)
+    assert (step["kind"], step["file"], step["self_percent"], step["total_percent"]) \
+        == ("python", "/work/train.py", 30, 40)
     assert len(harness.rows(report["functions"], name="<module>")) == 2
     assert report["sites"][0]["stack"] == ["[interpreter]", "<module>", "step", "Linear.forward",
                                            "at::_ops::linear::call(int)"]
@@ -75,8 +76,10 @@ def test_lines_reach_every_form(run):
     assert "step (train.py:14) 300\n" in harness.gpuprof("export", "-f", "folded", run).stdout
     assert "step (train.py:15)" in harness.gpuprof("export", "-f", "trace", run).stdout
     assert '["step","train.py:14","python"]' in harness.gpuprof("export", "-f", "html", run).stdout
-    assert "train.py:14,/work/train.py,14,step" in harness.gpuprof("export", "-f", "csv", "--table", "lines", run).stdout
-    assert "<- step (train.py:15)" in harness.gpuprof("check", run, "calls.cudaMalloc.count == 0", status=1).stdout
+    assert "train.py:14,/work/train.py,14,step" \
+        in harness.gpuprof("export", "-f", "csv", "--table", "lines", run).stdout
+    assert "<- step (train.py:15)" in harness.gpuprof("check", run, "calls.cudaMalloc.count == 0",
+                                                      status=1).stdout
     harness.gpuprof("check", run, "lines.train.py:14.own == 30%", "functions.Linear.forward.total == 10%")
 
 
@@ -95,7 +98,8 @@ def test_lines_and_imports_are_compared(run, tmp_path):
 
 def test_an_import_includes_those_beneath_it(run):
     report = harness.report(run)
-    assert [(row["name"], row["wall_ns"]) for row in report["imports"]] == [("torch", 600 * MS), ("torch.nn", 200 * MS)]
+    assert [(row["name"], row["wall_ns"]) for row in report["imports"]] \
+        == [("torch", 600 * MS), ("torch.nn", 200 * MS)]
     finding, = harness.rows(report["findings"], id="slow-import")
     assert finding["message"].startswith("import torch took 600 ms in <module> (train.py:1), 60% of the run")
     harness.gpuprof("check", run, "imports.torch.nn.wall < 300ms", "findings.cuda-at-import.count == 0")
@@ -106,7 +110,8 @@ def test_the_import_that_starts_cuda_is_named_and_can_be_forbidden(tmp_path):
     recording.call(thread, "cuInit", 620, 630, umon.SETUP, site=python(
         recording, ("<module>", "/work/train.py", 2), ("import kernels", IMPORTLIB, 1360),
         ("<module>", "/work/kernels.py", 7)))
-    failed = harness.gpuprof("check", recording.write(tmp_path), "findings.cuda-at-import.count == 0", status=1)
+    failed = harness.gpuprof("check", recording.write(tmp_path), "findings.cuda-at-import.count == 0",
+                             status=1)
     assert "Importing kernels starts CUDA: cuInit was called in <module> (kernels.py:7)" in failed.stdout
     harness.gpuprof("check", tmp_path, "imports.kernels.cuda_inits == 0", status=1)
 
@@ -123,8 +128,10 @@ def test_no_rule_on_imports_passes_without_pythons_frames(tmp_path, rule):
 def test_garbage_collection_is_found_where_it_is_large(tmp_path, options, count, is_found):
     recording, thread, _ = training(tmp_path)
     for _ in range(count):
-        recording.sample(thread, 960, python(recording, "Py_FinalizeEx", "gc_collect_main", "visit_reachable"))
-    found = harness.rows(harness.report(recording.write(tmp_path), *options)["findings"], id="garbage-collection")
+        recording.sample(thread, 960, python(recording, "Py_FinalizeEx", "gc_collect_main",
+                                             "visit_reachable"))
+    found = harness.rows(harness.report(recording.write(tmp_path), *options)["findings"],
+                         id="garbage-collection")
     assert ["700 ms, 100% of the CPU time of teardown. Call gc.freeze()" in row["message"] for row in found] \
         == [True] * is_found
 

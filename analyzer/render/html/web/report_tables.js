@@ -46,7 +46,7 @@ function columnFor(key, type, rows) {
   }
   if (example === true) return { title, value, text: isSo => isSo ? "yes" : "no" };
   if (typeof example === "string") return { title, value };
-  const text = (number, row) => type === "id" ? String(number) : formatOf(row.get("unit") === "ns" ? "ns" : type)(number);
+  const text = type === "id" ? String : (number, row) => formatOf(row.get("unit") === "ns" ? "ns" : type)(number);
   return { title, value, text, isNumber: true, isShare: type === "percent" };
 }
 
