@@ -80,6 +80,7 @@ static void begin(struct fake_host *host)
 	/* Stands for a pidfd that never fires. */
 	host->process->pidfd = dup(collector->epoll_fd);
 	host->process->has_pidfd = true;
+	gp_thread_get(collector, &host->process->process, HOST_PID, 1);
 	GP_TELL_SOURCES(start, collector, &host->process->process);
 	greet(host, NULL, 0);
 }

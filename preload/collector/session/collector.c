@@ -15,13 +15,21 @@ int gp_collector_open(struct gp_collector *collector, const struct gp_source *co
 	collector->cpu_count = (uint32_t)get_nprocs_conf();
 	collector->timer_fd = -1;
 	collector->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
-	return collector->epoll_fd < 0 ? -errno : 0;
+	if (collector->epoll_fd < 0)
+		return -errno;
+	for (; *sources; sources++)
+		if ((*sources)->state_bytes &&
+		    !(collector->state[(*sources)->id] = calloc(1, (*sources)->state_bytes)))
+			return -ENOMEM;
+	return 0;
 }
 
 void gp_collector_close(struct gp_collector *collector)
 {
 	if (collector->rings)
 		gp_perf_rings_close(collector->rings);
+	for (int id = 0; id < GP_SOURCE_COUNT; id++)
+		free(collector->state[id]);
 	gp_vec_free(&collector->processes);
 	gp_table_free(&collector->known_processes);
 	gp_table_free(&collector->known_threads);

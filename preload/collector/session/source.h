@@ -23,7 +23,11 @@ enum gp_source_id {
 
 /* Every member may be NULL. Sources are called in the order in which the run's mode lists them. */
 struct gp_source {
-	/* The first process is waiting. perf and timer set run->level here. */
+	/* If state_bytes is set, collector->state[id] has that many zeroed bytes for the whole recording. */
+	enum gp_source_id id;
+	size_t state_bytes;
+
+	/* The first process is waiting, and has its first thread. perf and timer set run->level here. */
 	void (*start)(struct gp_collector *collector, struct gp_process *first);
 	/* process->shared is new, after a start, fork or exec, and the process is waiting. */
 	void (*joined)(struct gp_collector *collector, struct gp_process *process);
@@ -42,7 +46,7 @@ struct gp_source {
 	void (*exiting)(struct gp_collector *collector, struct gp_process *process);
 	/* thread->shared is about to go or be reused. Its ring has been read. */
 	void (*thread_leaving)(struct gp_collector *collector, struct gp_thread *thread);
-	/* The last use of each: write what is left, and free the state. */
+	/* The last use of each: write what is left, and free what the source allocated. */
 	void (*thread_ended)(struct gp_collector *collector, struct gp_thread *thread);
 	void (*process_ended)(struct gp_collector *collector, struct gp_process *process);
 	void (*stop)(struct gp_collector *collector);

@@ -41,15 +41,12 @@ struct gp_calls_thread *gp_calls_thread(struct gp_thread *thread)
 
 static void start(struct gp_collector *collector, struct gp_process *first)
 {
-	struct gp_calls *calls = calloc(1, sizeof(*calls));
+	struct gp_calls *calls = gp_calls_of(collector);
 
 	(void)first;
-	if (!calls)
-		return;
 	collector->run->entity.record.flags |= GP_RUN_EXPECTED | GP_RUN_ABANDONED;
 	gp_ticks_open(&calls->ticks);
 	calls->driver_release = gp_collector_find_driver(collector);
-	collector->state[GP_SOURCE_calls] = calls;
 }
 
 static void joined(struct gp_collector *collector, struct gp_process *process)
@@ -57,7 +54,7 @@ static void joined(struct gp_collector *collector, struct gp_process *process)
 	struct gp_calls *calls = gp_calls_of(collector);
 	struct gp_shared_process_calls *shared = &process->shared->calls;
 	const struct gp_thread *first = gp_thread_find(collector, (pid_t)process->rec.pid);
-	struct gp_calls_process *state = calls && first ? calloc(1, sizeof(*state)) : NULL;
+	struct gp_calls_process *state = first ? calloc(1, sizeof(*state)) : NULL;
 
 	shared->ticks_per_ms = state ? gp_ticks_per_ms(&calls->ticks) : GP_MS;
 	if (!state) {
@@ -152,8 +149,6 @@ static void take_turn(struct gp_collector *collector, uint64_t now_ns)
 {
 	struct gp_calls *calls = gp_calls_of(collector);
 
-	if (!calls)
-		return;
 	gp_each(process, &collector->processes) {
 		struct gp_calls_process *state = gp_calls_process(*process);
 
@@ -279,17 +274,17 @@ static void stop(struct gp_collector *collector)
 {
 	const struct gp_calls *calls = gp_calls_of(collector);
 
-	if (calls && calls->has_seen_libcuda && !calls->has_seen_call)
+	if (calls->has_seen_libcuda && !calls->has_seen_call)
 		gp_collector_note(
 			collector, "calls-bypassed",
 			"libcuda was loaded, but no call to it was seen; if the program did use CUDA, "
 			"it loads that code with RTLD_DEEPBIND or dlmopen, whose calls are sampled but "
 			"not counted");
-	free(collector->state[GP_SOURCE_calls]);
-	collector->state[GP_SOURCE_calls] = NULL;
 }
 
 const struct gp_source gp_source_calls = {
+	.id = GP_SOURCE_calls,
+	.state_bytes = sizeof(struct gp_calls),
 	.start = start,
 	.joined = joined,
 	.leaving = leaving,

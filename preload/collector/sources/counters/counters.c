@@ -32,7 +32,7 @@ static struct gp_account *account_of(struct gp_collector *collector, struct gp_t
 	const struct counters *counters = counters_of(collector);
 	struct gp_account *account = thread->state[GP_SOURCE_counters];
 
-	if (account || !counters || !(account = calloc(1, sizeof(*account))))
+	if (account || !(account = calloc(1, sizeof(*account))))
 		return account;
 	if (!gp_vec_extend(&account->series, GP_BASIC_COUNTERS) ||
 	    !gp_extras_prepare(&counters->extras, account)) {
@@ -163,8 +163,6 @@ static void flush(struct gp_collector *collector, uint64_t now_ns)
 {
 	struct counters *counters = counters_of(collector);
 
-	if (!counters)
-		return;
 	gp_each(process, &collector->processes) {
 		gp_each(thread, &(*process)->threads) {
 			refresh_thread(collector, *thread);
@@ -242,7 +240,7 @@ static bool take_total(struct gp_collector *collector, const struct gp_perf_reco
 	struct counters *counters = counters_of(collector);
 	pid_t tid = record->word_count ? (pid_t)(record->words[0] >> 32) : 0;
 
-	if (!counters || !gp_table_find(&counters->extras.ids, &record->id))
+	if (!gp_table_find(&counters->extras.ids, &record->id))
 		return false;
 	if (record->type == PERF_RECORD_LOST && record->word_count > 1) {
 		counters->extras.has_lost_totals = true;
@@ -289,16 +287,12 @@ static void declare_basic(struct gp_collector *collector, struct counters *count
 
 static void start(struct gp_collector *collector, struct gp_process *first)
 {
-	struct gp_thread *thread =
-		gp_thread_get(collector, first, (pid_t)first->rec.pid, first->rec.entity.record.time_ns);
-	struct counters *counters = thread ? calloc(1, sizeof(*counters)) : NULL;
+	struct gp_thread *thread = gp_thread_find(collector, (pid_t)first->rec.pid);
+	struct counters *counters = counters_of(collector);
 
-	if (!counters)
-		return;
 	counters->first_tid = (pid_t)first->rec.pid;
 	counters->extras.first_clock_fd = -1;
 	declare_basic(collector, counters);
-	collector->state[GP_SOURCE_counters] = counters;
 
 	struct gp_account *account = account_of(collector, thread);
 
@@ -316,8 +310,7 @@ static void start(struct gp_collector *collector, struct gp_process *first)
 static void start_extras(struct gp_collector *collector, struct gp_process *first)
 {
 	struct counters *counters = counters_of(collector);
-	struct gp_account *account =
-		counters ? account_of(collector, gp_thread_find(collector, (pid_t)first->rec.pid)) : NULL;
+	struct gp_account *account = account_of(collector, gp_thread_find(collector, (pid_t)first->rec.pid));
 
 	if (!account)
 		return;
@@ -332,8 +325,6 @@ static void stop(struct gp_collector *collector)
 {
 	struct counters *counters = counters_of(collector);
 
-	if (!counters)
-		return;
 	while (counters->ended.count)
 		close_ended(collector, 0);
 	if (counters->first && !(collector->run->entity.record.flags & GP_RUN_CUT_SHORT))
@@ -342,11 +333,11 @@ static void stop(struct gp_collector *collector)
 		close_account(collector, counters->first);
 	gp_extras_close(&counters->extras);
 	gp_vec_free(&counters->ended);
-	free(counters);
-	collector->state[GP_SOURCE_counters] = NULL;
 }
 
 const struct gp_source gp_source_counters = {
+	.id = GP_SOURCE_counters,
+	.state_bytes = sizeof(struct counters),
 	.start = start,
 	.joined = joined,
 	.flush = flush,

@@ -63,8 +63,6 @@ static void read_if_due(struct gp_collector *collector, uint64_t now_ns)
 {
 	struct schedule *schedule = collector->state[GP_SOURCE_readings];
 
-	if (!schedule)
-		return;
 	if (now_ns >= schedule->next_round_ns)
 		read_round(collector, schedule, now_ns);
 	if (schedule->next_exit_round_ns && now_ns >= schedule->next_exit_round_ns)
@@ -77,11 +75,9 @@ static void read_if_due(struct gp_collector *collector, uint64_t now_ns)
 
 static void start(struct gp_collector *collector, struct gp_process *first)
 {
-	struct schedule *schedule = collector->state[GP_SOURCE_readings] = calloc(1, sizeof(*schedule));
+	struct schedule *schedule = collector->state[GP_SOURCE_readings];
 
 	(void)first;
-	if (!schedule)
-		return;
 	schedule->start_ns = gp_now_ns();
 	schedule->next_round_ns = schedule->start_ns + SHORTEST_ROUND_NS;
 	gp_collector_wake_by(collector, schedule->next_round_ns);
@@ -92,18 +88,14 @@ static void exiting(struct gp_collector *collector, struct gp_process *process)
 	struct schedule *schedule = collector->state[GP_SOURCE_readings];
 
 	(void)process;
-	if (!schedule)
-		return;
 	schedule->next_exit_round_ns = gp_now_ns() + SHORTEST_EXIT_ROUND_NS;
 	gp_collector_wake_by(collector, schedule->next_exit_round_ns);
 }
 
-static void stop(struct gp_collector *collector)
-{
-	free(collector->state[GP_SOURCE_readings]);
-	collector->state[GP_SOURCE_readings] = NULL;
-}
-
 const struct gp_source gp_source_readings = {
-	.start = start, .poll = read_if_due, .exiting = exiting, .stop = stop
+	.id = GP_SOURCE_readings,
+	.state_bytes = sizeof(struct schedule),
+	.start = start,
+	.poll = read_if_due,
+	.exiting = exiting,
 };

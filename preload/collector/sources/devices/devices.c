@@ -14,7 +14,7 @@ struct devices {
 	struct gp_drm_clients drm;
 	bool has_drm;
 	uint64_t start_ns;
-	uint64_t due_ns;
+	uint64_t due_ns; /* 0 if there is nothing to read */
 };
 
 static void schedule(struct devices *devices, uint64_t now_ns, uint64_t cost_ns)
@@ -32,17 +32,12 @@ static void schedule(struct devices *devices, uint64_t now_ns, uint64_t cost_ns)
 
 static void start(struct gp_collector *collector, struct gp_process *first)
 {
-	struct devices *devices = calloc(1, sizeof(*devices));
+	struct devices *devices = collector->state[GP_SOURCE_devices];
 
-	if (!devices)
-		return;
 	gp_machine_counters_open(&devices->machine, collector);
 	devices->has_drm = gp_drm_is_present();
-	if (!devices->machine.groups.count && !devices->has_drm) {
-		free(devices);
+	if (!devices->machine.groups.count && !devices->has_drm)
 		return;
-	}
-	collector->state[GP_SOURCE_devices] = devices;
 	if (devices->has_drm)
 		gp_drm_read_process(&devices->drm, collector, first, true);
 	devices->start_ns = gp_now_ns();
@@ -54,7 +49,7 @@ static void read_if_due(struct gp_collector *collector, uint64_t now_ns)
 {
 	struct devices *devices = collector->state[GP_SOURCE_devices];
 
-	if (!devices)
+	if (!devices->due_ns)
 		return;
 	if (now_ns >= devices->due_ns) {
 		uint64_t cpu_ns = gp_clock_ns(CLOCK_THREAD_CPUTIME_ID);
@@ -72,8 +67,6 @@ static void exiting(struct gp_collector *collector, struct gp_process *process)
 {
 	struct devices *devices = collector->state[GP_SOURCE_devices];
 
-	if (!devices)
-		return;
 	gp_machine_counters_read(&devices->machine, collector);
 	if (devices->has_drm)
 		gp_drm_read_process(&devices->drm, collector, process, false);
@@ -83,24 +76,21 @@ static void process_ended(struct gp_collector *collector, struct gp_process *pro
 {
 	struct devices *devices = collector->state[GP_SOURCE_devices];
 
-	if (devices)
-		gp_drm_process_ended(&devices->drm, collector, process);
+	gp_drm_process_ended(&devices->drm, collector, process);
 }
 
 static void stop(struct gp_collector *collector)
 {
 	struct devices *devices = collector->state[GP_SOURCE_devices];
 
-	if (!devices)
-		return;
 	gp_machine_counters_read(&devices->machine, collector);
 	gp_machine_counters_close(&devices->machine, collector);
 	gp_drm_clients_free(&devices->drm);
-	free(devices);
-	collector->state[GP_SOURCE_devices] = NULL;
 }
 
 const struct gp_source gp_source_devices = {
+	.id = GP_SOURCE_devices,
+	.state_bytes = sizeof(struct devices),
 	.start = start,
 	.poll = read_if_due,
 	.exiting = exiting,

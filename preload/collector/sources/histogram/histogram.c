@@ -29,9 +29,7 @@ static struct block *get_block(struct gp_collector *collector, const struct gp_r
 		.cpu = collector->options.mode == GP_MODE_ALL ? GP_CPU_UNKNOWN : sample->cpu,
 	};
 
-	if (!histograms)
-		collector->state[GP_SOURCE_histogram] = histograms = calloc(1, sizeof(*histograms));
-	return histograms ? gp_table_get(&histograms->blocks, &key) : NULL;
+	return gp_table_get(&histograms->blocks, &key);
 }
 
 static void count_sample(struct gp_collector *collector, struct gp_space *space,
@@ -76,13 +74,14 @@ static void write_histograms(struct gp_collector *collector)
 {
 	struct histograms *histograms = collector->state[GP_SOURCE_histogram];
 
-	if (!histograms)
-		return;
 	gp_each(block, &histograms->blocks)
 		write_block(collector, block);
 	gp_table_free(&histograms->blocks);
-	free(histograms);
-	collector->state[GP_SOURCE_histogram] = NULL;
 }
 
-const struct gp_source gp_source_histogram = { .sampled = count_sample, .stop = write_histograms };
+const struct gp_source gp_source_histogram = {
+	.id = GP_SOURCE_histogram,
+	.state_bytes = sizeof(struct histograms),
+	.sampled = count_sample,
+	.stop = write_histograms,
+};

@@ -29,7 +29,7 @@ struct gp_perf_process *gp_perf_process(struct gp_process *process)
 static bool take_record(struct gp_collector *collector, const struct gp_perf_record *record)
 {
 	struct gp_sampler *sampler = sampler_of(collector);
-	struct gp_tap *tap = sampler ? gp_table_find(&sampler->taps, &record->id) : NULL;
+	struct gp_tap *tap = gp_table_find(&sampler->taps, &record->id);
 
 	if (!tap)
 		return false;
@@ -64,11 +64,8 @@ static void watch_managed(struct gp_collector *collector, struct gp_process *pro
 
 static void start(struct gp_collector *collector, struct gp_process *first)
 {
-	struct gp_sampler *sampler = calloc(1, sizeof(*sampler));
+	struct gp_sampler *sampler = sampler_of(collector);
 
-	collector->state[GP_SOURCE_perf] = sampler;
-	if (!sampler)
-		return;
 	sampler->collector = collector;
 	gp_sampler_set_up(sampler, first);
 }
@@ -148,19 +145,17 @@ static void stop(struct gp_collector *collector)
 {
 	struct gp_sampler *sampler = sampler_of(collector);
 
-	if (!sampler)
-		return;
 	gp_taps_tend(sampler, 0, true);
 	gp_taps_close_all(sampler);
 	gp_machine_close(sampler);
 	gp_vec_free(&sampler->events);
 	gp_vec_free(&sampler->cpus);
 	gp_vec_free(&sampler->ending);
-	free(sampler);
-	collector->state[GP_SOURCE_perf] = NULL;
 }
 
 const struct gp_source gp_source_perf = {
+	.id = GP_SOURCE_perf,
+	.state_bytes = sizeof(struct gp_sampler),
 	.start = start,
 	.joined = joined,
 	.record = take_record,

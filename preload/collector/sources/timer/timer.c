@@ -4,7 +4,7 @@
 #define SAMPLE_BYTES (sizeof(struct gp_message) + sizeof(struct gp_timer_sample))
 
 struct timer_state {
-	gp_id event;
+	gp_id event; /* 0 unless the threads sample themselves */
 };
 
 /* What has been taken over from a thread's shared counts. */
@@ -35,15 +35,13 @@ static void start(struct gp_collector *collector, struct gp_process *first)
 	if (collector->run->level != GP_LEVEL_TIMER || !collector->options.frequency_hz)
 		return;
 
-	struct timer_state *state = calloc(1, sizeof(*state));
+	struct timer_state *state = collector->state[GP_SOURCE_timer];
 	struct gp_rec_event event = { GP_ENTITY(event, EVENT),
 				      .name = gp_writer_string(collector->writer, "cpu-clock"),
 				      .period = GP_SECOND / collector->options.frequency_hz };
 
 	event.entity.record.flags = GP_EVENT_SAMPLED | GP_EVENT_TIME;
-	if (state)
-		state->event = gp_writer_event(collector->writer, &event);
-	collector->state[GP_SOURCE_timer] = state;
+	state->event = gp_writer_event(collector->writer, &event);
 }
 
 static void take_sample(struct gp_collector *collector, struct gp_thread *thread,
@@ -52,7 +50,7 @@ static void take_sample(struct gp_collector *collector, struct gp_thread *thread
 	const struct timer_state *state = collector->state[GP_SOURCE_timer];
 	const struct gp_timer_sample *taken = (const struct gp_timer_sample *)(message + 1);
 
-	if (!state || message->type != GP_MESSAGE_TIMER_SAMPLE)
+	if (!state->event || message->type != GP_MESSAGE_TIMER_SAMPLE)
 		return;
 	/* A program that has overwritten its ring must not stretch the recording. */
 	if (message->size_bytes < SAMPLE_BYTES || !taken->time_ns || taken->cpu_ns > taken->time_ns ||
@@ -84,7 +82,9 @@ static void take_sample(struct gp_collector *collector, struct gp_thread *thread
 
 static void read_counts(struct gp_collector *collector, struct gp_thread *thread)
 {
-	if (!collector->state[GP_SOURCE_timer] || !thread->shared)
+	const struct timer_state *state = collector->state[GP_SOURCE_timer];
+
+	if (!state->event || !thread->shared)
 		return;
 
 	uint32_t lost_samples =
@@ -123,17 +123,12 @@ static void forget_thread(struct gp_collector *collector, struct gp_thread *thre
 	thread->state[GP_SOURCE_timer] = NULL;
 }
 
-static void stop(struct gp_collector *collector)
-{
-	free(collector->state[GP_SOURCE_timer]);
-	collector->state[GP_SOURCE_timer] = NULL;
-}
-
 const struct gp_source gp_source_timer = {
+	.id = GP_SOURCE_timer,
+	.state_bytes = sizeof(struct timer_state),
 	.start = start,
 	.message = take_sample,
 	.flush = flush,
 	.thread_leaving = forget_thread,
 	.thread_ended = forget_thread,
-	.stop = stop,
 };
