@@ -32,6 +32,7 @@
 #define GP_RANGE_DEPTH 64U
 #define GP_RATIONED_DEPTHS 3U
 #define GP_CONTEXT_DEPTH 8U
+#define GP_DONE_HANDLE_LIMIT 32U
 #define GP_LOOSE_RANGE_LIMIT 4096U
 #define GP_SITE_BLOCK_BYTES 256U
 #define GP_SITE_BLOCK_LIMIT 1024U
@@ -160,7 +161,8 @@ struct gp_shared_thread_calls {
 	struct gp_open_call open[GP_CALL_DEPTH + 2];
 	uint64_t last_setup;
 	uint64_t last_work;
-	uint64_t thread_end; /* set only if it ended with a range open */
+	uint64_t last_pending; /* it polled for the work that it had submitted, which was not done */
+	uint64_t thread_end;   /* set only if it ended with a range open */
 	uint32_t fold_count;
 	uint32_t range_depth; /* may exceed GP_RANGE_DEPTH */
 
@@ -173,15 +175,25 @@ struct gp_shared_thread_calls {
 	uint8_t uses_cycles;
 	uint8_t replaced_fold;	  /* from 1: the fold that is being sent and emptied */
 	uint8_t holds_first_work; /* inside the call that set that mark */
+	uint8_t is_in_steady;	  /* there is work, and this thread is in no capture and no exit handler */
+	uint8_t is_exiting;
+	uint8_t has_called;
+	uint8_t open_captures;
+	uint8_t done_handle_count;
 	uint8_t has_blocks;
 	uint16_t fast_setup_sites;
+	int32_t main_pid; /* only on the main thread */
 	uint32_t next_victim;
 	uint32_t context_depth;
 	uint64_t contexts[GP_CONTEXT_DEPTH]; /* the top of the driver's stack of them, by depth modulo */
 	uint64_t sites_paid[2], moves_paid, bounds_paid[GP_RATIONED_DEPTHS];
 	uint64_t cpu_clock_ns, cpu_clock_tick;
+	uint64_t polled_handle;
+	uint64_t last_not_ready;
+	uint64_t done_handles_as_of; /* the submission since which they were found done */
 
 	/* From here on, nothing is used before the host has written it. */
+	uint64_t done_handles[GP_DONE_HANDLE_LIMIT];
 	uint8_t hints[GP_FOLD_HINTS];
 	struct gp_fold folds[GP_FOLD_LIMIT];
 	struct gp_open_range ranges[GP_RANGE_DEPTH];
@@ -206,8 +218,13 @@ struct gp_shared_process_calls {
 	_Atomic uint64_t first_work;
 	_Atomic uint64_t profiler_start;
 	_Atomic uint64_t profiler_stop;
-	_Atomic uint64_t firm_bound;   /* the latest moment that no fold may lie across */
-	_Atomic uint64_t latest_bound; /* that, or a later one which may turn out to end a phase */
+	_Atomic uint64_t firm_bound;	    /* the latest moment that no fold may lie across */
+	_Atomic uint64_t latest_bound;	    /* that, or a later one which may turn out to end a phase */
+	_Atomic uint64_t latest_submission; /* work is pending while this is later than latest_wait */
+	_Atomic uint64_t latest_wait;
+	_Atomic uint64_t context_end;
+	_Atomic uint64_t exit_call;
+	_Atomic uint32_t open_captures;
 
 	_Atomic uint64_t spilled; /* calls in spills */
 	_Atomic uint64_t lost_calls;

@@ -219,8 +219,8 @@ struct gp_rec_process {
 	uint32_t wait_status;
 	uint64_t first_call_ns;	    /* start of the first CUDA call */
 	uint64_t last_setup_ns;	    /* return of the last set-up call */
-	uint64_t first_work_ns;	    /* start of the first launch, copy, set or prefetch */
-	uint64_t last_work_ns;	    /* return of the last of those, or of a wait */
+	uint64_t first_work_ns;	    /* start of the first call that submits work */
+	uint64_t last_work_ns;	    /* return of the last of those, or of a wait for them */
 	uint64_t profiler_start_ns; /* the first cuProfilerStart */
 	uint64_t profiler_stop_ns;  /* the last cuProfilerStop */
 	uint64_t last_code_ns;	    /* the program's last code has run */
@@ -228,6 +228,8 @@ struct gp_rec_process {
 	uint64_t start_wait_ns;	    /* length of our own waits before first_call_ns */
 	uint64_t end_wait_ns;	    /* length of our own wait, which begins at last_code_ns */
 	uint64_t hook_wait_ns;	    /* our waits, call sites and clock readings inside calls */
+	uint64_t context_end_ns;    /* return of the last call that ends a context; since 1.1 */
+	uint64_t exit_call_ns;	    /* the main thread called exit, or returned from main; since 1.1 */
 };
 
 enum gp_device_family {
@@ -302,7 +304,8 @@ enum gp_call_class {
 	GP_CALL_PREFETCH,
 	GP_CALL_WAIT,
 	GP_CALL_DESTROY,
-	GP_CALL_RANGE, /* an NVTX range, which is no call */
+	GP_CALL_RANGE,	 /* an NVTX range, which is no call */
+	GP_CALL_ENQUEUE, /* other work for a stream; since 1.1 */
 };
 
 /* Since 1.1. Flags of a call's or an ioctl's record. */
@@ -469,7 +472,7 @@ _Static_assert(sizeof(struct gp_file_header) == 56 && sizeof(struct gp_chunk_hea
 _Static_assert(sizeof(struct gp_record) == 16 && sizeof(struct gp_entity) == 24, "header layout");
 _Static_assert(sizeof(struct gp_rec_module) == 32 && sizeof(struct gp_rec_function) == 48, "name layout");
 _Static_assert(sizeof(struct gp_rec_frame) == 32 && sizeof(struct gp_rec_event) == 56, "frame layout");
-_Static_assert(sizeof(struct gp_rec_run) == 112 && sizeof(struct gp_rec_process) == 136, "run layout");
+_Static_assert(sizeof(struct gp_rec_run) == 112 && sizeof(struct gp_rec_process) == 152, "run layout");
 _Static_assert(sizeof(struct gp_rec_thread) == 80 && sizeof(struct gp_rec_note) == 32, "thread layout");
 _Static_assert(sizeof(struct gp_rec_sample) == 48 && sizeof(struct gp_rec_call) == 88, "sample layout");
 _Static_assert(sizeof(struct gp_rec_ioctl) == 96 && sizeof(struct gp_rec_counter) == 40, "ioctl layout");

@@ -44,8 +44,10 @@ static struct gp_sentence find_several_processes(const struct gp_summary *summar
 	uint64_t count = 0, init_ns = 0;
 
 	gp_each(process, &summary->profile->processes) {
-		count += process->selected && process->used_cuda;
-		init_ns += process->selected ? process->phases[GP_PHASE_INIT].wall_ns : 0;
+		if (!process->selected || gp_process_standing(process) <= GP_STANDING_LAUNCHER)
+			continue;
+		count++;
+		init_ns += process->phases[GP_PHASE_INIT].wall_ns;
 	}
 	/* One for each rank is what a job is for. */
 	if (count <= gp_max(1, summary->ranks.count) || !summary->profile->is_whole_run)
@@ -68,6 +70,7 @@ static struct gp_sentence find_few_samples(const struct gp_summary *summary)
 
 const struct gp_finding_kind gp_finding_kinds[] = {
 	{ .id = "failed-calls", find_failed_calls },
+	{ .id = "slow-startup", gp_find_slow_startup, .needs_whole_run = true },
 	{ .id = "init-dominates", gp_find_slow_init, .needs_whole_run = true },
 	{ .id = "teardown-dominates", gp_find_slow_teardown, .needs_whole_run = true },
 	{ .id = "exit-dominates", gp_find_slow_exit, .needs_whole_run = true },

@@ -79,11 +79,42 @@ static uint64_t gpus_of_a_process(const struct gp_summary *summary)
 	return registered / gp_max(1, process_count);
 }
 
+/* Whether most of these loads were made on behalf of a runtime call that asked for none. */
+static bool is_lazy_load(const struct gp_summary *summary, const struct gp_call_summary *call)
+{
+	uint64_t wall_ns = 0;
+
+	gp_each(row, &summary->profile->calls) {
+		if (row->key.phase != call->key.phase || strcmp(row->key.name, call->key.name) != 0)
+			continue;
+
+		const char *outer =
+			row->key.outer_call ?: gp_site_runtime_call(summary->profile, row->key.site);
+
+		if (outer && !strstr(outer, "Library"))
+			wall_ns += row->totals.wall_ns;
+	}
+	return wall_ns > call->totals.wall_ns / 2;
+}
+
+/* A static runtime's own calls are not seen, and in a stripped program they have no names either. */
+static bool may_have_runtime(const struct gp_summary *summary)
+{
+	gp_each(call, &summary->calls)
+		if (!strcmp(call->key.name, "cuGetProcAddress") ||
+		    !strcmp(call->key.name, "cuGetExportTable"))
+			return true;
+	return false;
+}
+
 static struct gp_sentence init_advice(const struct gp_summary *summary, const struct gp_call_summary *call)
 {
 	if (call && call->key.class == GP_CALL_MODULE && was_sampled(summary, "libnvidia-ptxjitcompiler"))
 		return gp_sentence(
 			"The driver compiled PTX: use a build for this GPU, or keep the result with CUDA_CACHE_PATH and CUDA_CACHE_MAXSIZE.");
+	if (call && call->key.class == GP_CALL_MODULE && is_lazy_load(summary, call))
+		return gp_sentence(
+			"The runtime was loading kernels. CUDA_MODULE_LOADING=LAZY, the default since CUDA 12.2, loads only those that run.");
 	if (call && call->key.class == GP_CALL_MODULE)
 		return gp_sentence(
 			"Load fewer modules; CUDA_MODULE_LOADING=LAZY loads only the kernels that run.");
@@ -153,20 +184,42 @@ struct gp_sentence gp_find_slow_exit(const struct gp_summary *summary)
 			   : share;
 }
 
+static struct gp_sentence steady_advice(const struct gp_summary *summary, const struct gp_call_summary *call)
+{
+	static const char eager[] =
+		"CUDA_MODULE_LOADING=EAGER loads them all at the start, which takes longer and more GPU memory.";
+	bool is_load = call->key.class == GP_CALL_MODULE;
+
+	if (is_load && is_lazy_load(summary, call))
+		return gp_sentence("The runtime loads each kernel at its first use. %s", eager);
+	if (is_load && may_have_runtime(summary))
+		return gp_sentence(
+			"'gpuprof report --callers %s' shows who made them. If it is the runtime, which loads each kernel at its first use, %s",
+			NAME(call->key.name), eager);
+	return gp_sentence("%s; 'gpuprof report --callers %s' shows who made them.",
+			   strstr(call->key.name, "GraphInstantiate")
+				   ? "Instantiate each graph once, and update it in place"
+				   : "Make such calls once, before the first launch",
+			   NAME(call->key.name));
+}
+
 struct gp_sentence gp_find_setup_in_steady(const struct gp_summary *summary)
 {
 	gp_each(call, &summary->calls) {
 		double percent = gp_percent((double)call->totals.wall_ns,
 					    (double)summary->phases[GP_PHASE_STEADY].wall_ns);
 
+		/* A graph is often built once, after a warm-up. */
+		if (strstr(call->key.name, "GraphInstantiate") && call->totals.count == 1)
+			continue;
 		/* Frameworks call cudaSetDevice all the time; only a slow one sets anything up. */
 		if (call->key.phase == GP_PHASE_STEADY && percent >= SETUP_PERCENT &&
 		    call->totals.max_ns >= SETUP_NS &&
 		    (call->key.class == GP_CALL_SETUP || call->key.class == GP_CALL_MODULE))
-			return gp_sentence(
-				"Set-up ran inside steady: %s took %s in %s call%s. Make such calls once, before the first launch; 'gpuprof report --callers %s' shows who made them.",
-				NAME(call->key.name), TIME(call->totals.wall_ns), COUNT(call->totals.count),
-				call->totals.count == 1 ? "" : "s", NAME(call->key.name));
+			return gp_sentence("Set-up ran inside steady: %s took %s in %s call%s. %s",
+					   NAME(call->key.name), TIME(call->totals.wall_ns),
+					   COUNT(call->totals.count), call->totals.count == 1 ? "" : "s",
+					   steady_advice(summary, call).text);
 	}
 	return GP_NO_FINDING;
 }

@@ -105,8 +105,10 @@ struct gp_run {
 struct gp_interval {
 	uint64_t start_ns;
 	uint64_t end_ns;
-	uint64_t wall_ns; /* without gpuprof's own waits, and within the selected time */
-	bool known;	  /* false for a phase that the process lacks, or that was not measured */
+	uint64_t wall_ns;	  /* without gpuprof's own waits, and within the selected time */
+	uint64_t counted_from_ns; /* the bounds of that, even in a phase that is not selected */
+	uint64_t counted_to_ns;
+	bool known; /* false for a phase that the process lacks, or that was not measured */
 };
 
 struct gp_profile_process {
@@ -119,6 +121,8 @@ struct gp_profile_process {
 	uint16_t flags; /* enum gp_process_flag */
 	uint32_t wait_status;
 	bool used_cuda;
+	bool did_work;	  /* its steady has a start of its own */
+	bool is_launcher; /* it did none, and started a process that did, or a rank that used CUDA */
 	bool ended;
 	bool selected;
 	uint64_t start_wait_ns; /* gpuprof's own */
@@ -459,12 +463,28 @@ static inline bool gp_process_missed_calls(const struct gp_profile_process *proc
 	return (process->flags & (GP_PROCESS_HOOKED | GP_PROCESS_LIBCUDA)) == GP_PROCESS_LIBCUDA;
 }
 
-/* Ranks processes by how well they stand for a run: those that used CUDA first, then the longer-lived.
- * Never 0. */
+/* How well a process stands for a run, worst first. */
+enum gp_standing {
+	GP_STANDING_NO_CUDA,
+	GP_STANDING_LAUNCHER,
+	GP_STANDING_NO_WORK,
+	GP_STANDING_WORKER,
+};
+
+static inline enum gp_standing gp_process_standing(const struct gp_profile_process *process)
+{
+	return !process->used_cuda    ? GP_STANDING_NO_CUDA
+	       : process->is_launcher ? GP_STANDING_LAUNCHER
+	       : process->did_work    ? GP_STANDING_WORKER
+				      : GP_STANDING_NO_WORK;
+}
+
+/* Ranks processes by their standing, then by the length of their lives. Never 0. */
 static inline uint64_t gp_process_weight(const struct gp_profile_process *process)
 {
-	return 1 + process->phases[GP_PHASE_EXIT].end_ns - process->phases[GP_PHASE_STARTUP].start_ns +
-	       ((uint64_t)process->used_cuda << 63);
+	uint64_t life_ns = process->phases[GP_PHASE_EXIT].end_ns - process->phases[GP_PHASE_STARTUP].start_ns;
+
+	return (uint64_t)gp_process_standing(process) << 62 | life_ns >> 2 | 1;
 }
 
 void gp_totals_add(struct gp_totals *sum, const struct gp_totals *part);

@@ -8,7 +8,7 @@
 /* Far beyond any real job; a damaged count must not fill the memory. */
 #define MOST_RANKS (1U << 22)
 
-/* A rank's times are those of its longest-lived process that used CUDA, or else of any. */
+/* A rank's times are those of its longest-lived process among those of the best standing. */
 struct rank {
 	uint32_t key;
 	uint32_t process;

@@ -36,33 +36,21 @@ static void add_runs(struct gp_summary *summary)
 	}
 }
 
-static void add_wall_times(struct gp_summary *summary)
+static void add_processes(struct gp_summary *summary)
 {
 	const struct gp_profile *profile = summary->profile;
 
-	gp_each(process, &profile->processes)
-		summary->used_cuda |= process->selected && process->used_cuda;
 	gp_each(process, &profile->processes) {
-		bool sets_the_pace = process->used_cuda == summary->used_cuda;
-		uint64_t life_ns = 0;
-
 		if (!process->selected)
 			continue;
 		for (enum gp_phase phase = 0; phase < GP_PHASE_COUNT; phase++) {
-			const struct gp_interval *interval = &process->phases[phase];
 			struct gp_phase_summary *own =
 				&summary->processes[process - profile->processes.items].phases[phase];
 
-			own->has_wall = interval->known;
-			own->wall_ns = interval->wall_ns;
-			if (!sets_the_pace || !interval->known)
-				continue;
-			life_ns += interval->wall_ns;
-			summary->phases[phase].has_wall = true;
-			summary->phases[phase].wall_ns =
-				gp_max(summary->phases[phase].wall_ns, interval->wall_ns);
+			own->has_wall = process->phases[phase].known;
+			own->wall_ns = process->phases[phase].wall_ns;
 		}
-		summary->wall_ns = gp_max(summary->wall_ns, life_ns);
+		summary->used_cuda |= process->used_cuda;
 		summary->cost.hooks_ns += process->hook_wait_ns;
 		summary->cost.start_wait_ns = gp_max(summary->cost.start_wait_ns, process->start_wait_ns);
 		summary->cost.end_wait_ns = gp_max(summary->cost.end_wait_ns, process->end_wait_ns);
@@ -246,7 +234,9 @@ int gp_summary_build(struct gp_summary *summary, const struct gp_profile *profil
 	if (!summary->processes)
 		return gp_fail_memory();
 	add_runs(summary);
-	add_wall_times(summary);
+	add_processes(summary);
+	if (gp_summary_add_wall_times(summary))
+		return gp_fail_memory();
 	add_cpu_times(summary);
 	hide_unresolved_cpu_times(summary);
 	if ((err = add_samples(summary)) || (err = gp_summary_add_calls(summary)) ||

@@ -154,6 +154,7 @@ struct gp_summary {
 	enum gp_level level; /* the lowest among the runs */
 	bool complete;
 	bool used_cuda;
+	enum gp_standing standing;    /* of the processes that set the wall times */
 	const struct gp_event *event; /* the first of the selected ones, or NULL */
 	double whole_weight;
 	uint64_t samples;
@@ -165,7 +166,7 @@ struct gp_summary {
 	uint64_t call_count;
 	uint64_t call_errors;  /* a failure counts once, though a runtime call passes it on from the driver */
 	uint64_t call_answers; /* likewise */
-	uint64_t wall_ns;      /* the longest life among the processes that set the phases' wall times */
+	uint64_t wall_ns;      /* the sum of the phases' */
 	double unlisted_percent;
 	double firmware_percent[GP_PHASE_COUNT]; /* polling the GPU's firmware */
 	struct gp_phase_summary phases[GP_PHASE_COUNT];
@@ -246,6 +247,7 @@ double gp_counter_busy_percent(const struct gp_summary *summary, const struct gp
 
 /* Parts of gp_summary_build. Each returns 0 or -ENOMEM, the first after a message. */
 int gp_summary_add_calls(struct gp_summary *summary);
+int gp_summary_add_wall_times(struct gp_summary *summary);
 int gp_summary_add_counters(struct gp_summary *summary);
 int gp_summary_add_ranks(struct gp_summary *summary, const struct gp_selection *selection);
 

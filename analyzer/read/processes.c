@@ -1,4 +1,8 @@
 /* Turns a recording's run, notes, processes and threads into the profile's. */
+#include <fnmatch.h>
+#include <signal.h>
+#include <sys/wait.h>
+
 #include "base/numbers.h"
 #include "model/request_names.h"
 #include "read/recording.h"
@@ -32,6 +36,26 @@ static void add_note(struct gp_recording *recording, struct gp_known_entity *kno
 		recording->reading->error = gp_profile_note(recording->profile, code, "%s", message);
 }
 
+/* Whether it is still running, or was ended by a signal. An orderly end has a status, or else our wait. */
+static bool lacks_orderly_end(const struct gp_rec_process *rec)
+{
+	return rec->entity.record.flags & GP_PROCESS_STATUS ? WIFSIGNALED((int)rec->wait_status)
+							    : !rec->end_wait_ns;
+}
+
+/* A crash may as well be in teardown, and format 1.0 does not say whether clean-up had begun. */
+static bool was_stopped(const struct gp_recording *recording, const struct gp_rec_process *rec)
+{
+	static const int crashes[] = { SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGABRT, SIGPIPE, SIGSYS };
+
+	if (!rec->end_ns && !rec->last_code_ns)
+		return true;
+	for (size_t i = 0; i < GP_COUNT(crashes); i++)
+		if (WTERMSIG((int)rec->wait_status) == crashes[i])
+			return false;
+	return recording->file->header.minor && lacks_orderly_end(rec);
+}
+
 static struct gp_marks marks_of(const struct gp_recording *recording, const struct gp_rec_process *rec)
 {
 	return (struct gp_marks){
@@ -44,9 +68,12 @@ static struct gp_marks marks_of(const struct gp_recording *recording, const stru
 		.profiler_stop_ns = mark(recording, rec->profiler_stop_ns),
 		.steady_start_ns = GP_NEVER,
 		.steady_end_ns = GP_NEVER,
+		.context_end_ns = mark(recording, rec->context_end_ns),
+		.exit_call_ns = mark(recording, rec->exit_call_ns),
+		.stuck_since_ns = GP_NEVER,
 		.last_code_ns = mark(recording, rec->last_code_ns),
 		.end_ns = rec->end_ns ? gp_recording_time(recording, rec->end_ns) : recording->end_ns,
-		.was_interrupted = !rec->end_ns && !rec->last_code_ns,
+		.was_stopped = was_stopped(recording, rec),
 	};
 }
 
@@ -72,6 +99,7 @@ static void add_process(struct gp_recording *recording, struct gp_known_entity *
 		.flags = rec->entity.record.flags,
 		.wait_status = rec->wait_status,
 		.used_cuda = rec->first_call_ns,
+		.did_work = rec->first_work_ns || rec->profiler_start_ns,
 		.ended = rec->end_ns,
 		.start_wait_ns = rec->start_wait_ns,
 		.hook_wait_ns = rec->hook_wait_ns,
@@ -80,6 +108,12 @@ static void add_process(struct gp_recording *recording, struct gp_known_entity *
 	process->selected = gp_selection_takes(selection->processes, process->pid, process->command) &&
 			    (!selection->ranks || (process->rank != GP_NONE &&
 						   gp_selection_lists(selection->ranks, process->rank)));
+}
+
+static bool ends_context(const char *call)
+{
+	return !fnmatch("cu@(*CtxDestroy|*CtxRelease|*CtxReset|CtxDetach|daDeviceReset|daThreadExit)", call,
+			FNM_EXTMATCH);
 }
 
 static void add_call_in_progress(struct gp_recording *recording, struct gp_profile_thread *thread,
@@ -99,7 +133,19 @@ static void add_call_in_progress(struct gp_recording *recording, struct gp_profi
 	}
 	if (thread->call || thread->request)
 		thread->inside_ns = thread->end_ns - gp_min(since_ns, thread->end_ns);
-	marks->was_interrupted |= thread->call && marks->last_code_ns == GP_NEVER;
+	if (!thread->call)
+		return;
+
+	bool was_cut_off = lacks_orderly_end(GP_ENTITY_AT(recording, rec->process, process, PROCESS));
+
+	if (ends_context(thread->call) || (thread->outer_call && ends_context(thread->outer_call))) {
+		marks->context_end_ns = since_ns;
+	} else if (was_cut_off ||
+		   thread->end_ns + GP_STUCK_NS >= gp_min(marks->last_code_ns, marks->end_ns)) {
+		/* A thread that ended before that was cancelled. */
+		marks->stuck_since_ns = gp_min(marks->stuck_since_ns, since_ns);
+		marks->was_stopped |= was_cut_off;
+	}
 }
 
 static void add_thread(struct gp_recording *recording, struct gp_known_entity *known)
@@ -166,15 +212,45 @@ void gp_processes_add(struct gp_recording *recording)
 	gp_events_select(recording);
 }
 
+/* The latest with that id before it, since ids are reused. */
+static uint32_t parent_of(const struct gp_recording *recording, uint32_t child)
+{
+	const struct gp_profile_process *processes = recording->profile->processes.items;
+
+	for (uint32_t i = child; i-- > recording->first_process;)
+		if (processes[i].pid == processes[child].parent_pid && gp_process_is_ours(&processes[i]))
+			return i;
+	return GP_NONE;
+}
+
+/* A launcher's work is the processes below it: its steady lasts until the last of them has ended. */
+static void find_launchers(struct gp_recording *recording, uint32_t child)
+{
+	uint64_t end_ns = gp_recording_timing(recording, child)->marks.end_ns;
+
+	for (uint32_t i = parent_of(recording, child); i != GP_NONE; i = parent_of(recording, i)) {
+		struct gp_profile_process *process = &recording->profile->processes.items[i];
+		struct gp_marks *marks = &gp_recording_timing(recording, i)->marks;
+
+		if (process->did_work)
+			return;
+		marks->last_work_ns = process->is_launcher ? gp_max(marks->last_work_ns, end_ns) : end_ns;
+		marks->first_work_ns =
+			marks->last_setup_ns != GP_NEVER ? marks->last_setup_ns : marks->first_call_ns;
+		process->is_launcher = true;
+	}
+}
+
 static void cut_process(struct gp_recording *recording, uint32_t index, bool has_cuda_processes)
 {
 	const struct gp_selection *selection = recording->reading->selection;
 	struct gp_profile_process *process = &recording->profile->processes.items[index];
 	struct gp_process_timing *timing = gp_recording_timing(recording, index);
+	bool is_moved = process->used_cuda == has_cuda_processes && !process->is_launcher;
 
-	if (selection->moves_steady_start && process->used_cuda == has_cuda_processes)
+	if (selection->moves_steady_start && is_moved)
 		timing->marks.steady_start_ns = selection->steady_start_ns;
-	if (selection->moves_steady_end && process->used_cuda == has_cuda_processes)
+	if (selection->moves_steady_end && is_moved)
 		timing->marks.steady_end_ns = selection->steady_end_ns;
 	timing->cuts = gp_cuts_from_marks(&timing->marks);
 	recording->end_ns = gp_max(recording->end_ns, timing->marks.end_ns);
@@ -193,8 +269,12 @@ void gp_processes_cut(struct gp_recording *recording)
 	bool has_cuda_processes = false;
 
 	recording->lead_process = GP_NONE;
-	for (uint32_t i = recording->first_process; i < profile->processes.count; i++)
+	for (uint32_t i = recording->first_process; i < profile->processes.count; i++) {
 		has_cuda_processes |= profile->processes.items[i].used_cuda;
+		if (profile->processes.items[i].did_work ||
+		    (profile->processes.items[i].used_cuda && profile->processes.items[i].rank != GP_NONE))
+			find_launchers(recording, i);
+	}
 	for (uint32_t i = recording->first_process; i < profile->processes.count; i++)
 		cut_process(recording, i, has_cuda_processes);
 	/* Other programs and the driver's threads have no phases of their own. */

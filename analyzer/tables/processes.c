@@ -28,6 +28,7 @@
 	X("rank", ID, process->rank != GP_NONE, process->rank, 0) \
 	X("host", TEXT, true, gp_unless_empty(rows->profile->runs.items[process->run].host), 0) \
 	X("used_cuda", FLAG, process->flags & GP_PROCESS_HOOKED, process->used_cuda, 0) \
+	X("launcher", FLAG, GP_HAS(GP_HAS_PROCESSES), process->is_launcher, 0) \
 	X("calls_missed", FLAG, true, gp_process_missed_calls(process), 0) \
 	X("ended", FLAG, GP_HAS(GP_HAS_PROCESSES), process->ended, 0) \
 	X("foreign", FLAG, true, !gp_process_is_ours(process), 0) \

@@ -71,6 +71,76 @@ def test_death_inside_a_call_is_named_and_extends_its_phase(tmp_path):
     assert "killed by signal 9" in text and "had not returned" in text
 
 
+@pytest.mark.parametrize(
+    "status, since, expected",
+    [(9, 500, (930, 0)), (15, 970, (930, 0)), (0, 500, (930, 0)), (0, 979, (450, 480))],
+    ids=["killed", "killed-at-once", "handler-exits", "caught-in-passing"],
+)
+def test_a_call_that_never_returned_holds_its_phase(tmp_path, status, since, expected):
+    recording = Recording()
+    process = recording.process(first_call=10, first_work=50, last_work=500, last_code=980, end=1000, status=status)
+    recording.thread(process, inside="cuCtxSynchronize", since=since)
+    times = walls(harness.report(recording.write(tmp_path)))
+    assert (times["steady"], times["teardown"]) == expected
+
+
+def worker(recording, start, startup=10, init=40, steady=900, **details):
+    first_work = start + startup + init
+    recording.process(start=start, first_call=start + startup, first_work=first_work, last_work=first_work + steady,
+                      last_code=first_work + steady + 30, end=first_work + steady + 50, **details)
+
+
+@pytest.mark.parametrize(
+    "workers, expected",
+    [
+        ([dict(start=0), dict(start=2000)], (20, 80, 1800, 60, 40)),
+        ([dict(start=0), dict(start=100, startup=500, steady=20)], (10, 40, 900, 30, 20)),
+        ([dict(start=0, rank=0), dict(start=0, init=440, steady=500, rank=1)], (10, 440, 500, 30, 20)),
+    ],
+    ids=["in-turn", "helper", "slow-rank"],
+)
+def test_the_phases_of_several_workers_add_up_to_the_run(tmp_path, workers, expected):
+    recording = Recording()
+    for pid, details in enumerate(workers, 100):
+        worker(recording, pid=pid, **details)
+    recording.process(pid=7, first_call=5, last_setup=6, last_code=990, end=995)
+    report = harness.report(recording.write(tmp_path))
+    assert tuple(walls(report).values()) == expected and report["wall_ns"] == sum(expected) * MS
+    assert walls(harness.report(tmp_path, "--phase", "init")) == {"init": expected[1]}
+
+
+def test_a_launcher_counts_only_until_its_first_worker_starts(tmp_path):
+    recording = Recording()
+    recording.process(pid=1, command="torchrun", first_call=200, last_setup=205, last_code=1500, end=1510)
+    for rank in range(2):
+        worker(recording, 300, pid=100 + rank, rank=rank)
+    report = harness.report(recording.write(tmp_path))
+    assert tuple(walls(report).values()) == (305, 45, 900, 30, 20)
+    launcher, = harness.rows(report["processes"], launcher=True)
+    assert tuple(walls(launcher).values()) == (200, 5, 1095, 200, 10)
+    assert not harness.rows(report["findings"], id="several-processes")
+    assert walls(harness.report(tmp_path, "--process", "torchrun")) == walls(launcher)
+
+
+@pytest.mark.parametrize(
+    "frames, module, cpu_ms, expected",
+    [
+        (("main", "PyImport_ImportModuleLevelObject", "parse"), "python", 2000, "python -X importtime"),
+        (("_dl_start", "do_lookup_x"), "ld-linux-x86-64.so.2", 2000, "Loading libraries"),
+        (("main", "read_mesh"), "app", 2000, "read_mesh led it, with 100%"),
+        (("main", "read_mesh"), "app", 50, "only 50.0 ms of CPU time"),
+    ],
+)
+def test_a_long_startup_says_what_led_it(tmp_path, frames, module, cpu_ms, expected):
+    recording = Recording()
+    thread = recording.thread(recording.process(first_call=2300, first_work=2400, last_work=22000, last_code=22100, end=22200))
+    recording.counter(thread, recording.event("task-clock", 2), 0, 2300, cpu_ms * MS)
+    for time in range(50):
+        recording.sample(thread, time, recording.stack(*frames, module=module))
+    finding, = harness.rows(harness.report(recording.write(tmp_path))["findings"], id="slow-startup")
+    assert finding["message"].startswith("startup took 2.30 s, 10% of the run") and expected in finding["message"]
+
+
 @pytest.fixture
 def sampled(tmp_path):
     """One sample each millisecond, and a second thread on CPU 1 for a tenth of them."""

@@ -121,7 +121,7 @@ static const char *title_of(const struct gp_profile *profile)
 	gp_each(process, &profile->processes) {
 		if (!gp_measured(profile, GP_HAS_PROCESSES) || !process->selected || !process->command)
 			continue;
-		if (process->used_cuda)
+		if (process->used_cuda && !process->is_launcher)
 			return process->command;
 		title = title ? title : process->command;
 	}

@@ -117,11 +117,11 @@ static json_t *process_json(struct timeline *timeline, const struct gp_profile_p
 			       json_pack("[sIII]", gp_phase_name(phase), (json_int_t)interval->start_ns,
 					 (json_int_t)interval->end_ns, (json_int_t)interval->wall_ns));
 	}
-	return json_pack("{sI ss? so* ss? sb so s[]}", "pid", (json_int_t)process->pid, "command",
+	return json_pack("{sI ss? so* ss? sb sb so s[]}", "pid", (json_int_t)process->pid, "command",
 			 process->command, "rank",
 			 process->rank == GP_NONE ? NULL : json_integer(process->rank), "host",
-			 profile->runs.items[process->run].host, "used_cuda", process->used_cuda, "phases",
-			 phases, "threads");
+			 profile->runs.items[process->run].host, "used_cuda", process->used_cuda, "launcher",
+			 process->is_launcher, "phases", phases, "threads");
 }
 
 static json_t *thread_json(const struct gp_profile_thread *thread)

@@ -123,10 +123,12 @@ void gp_text_phases(struct gp_page *page)
 	gp_each(process, &page->profile->processes)
 		process_count += process->selected && gp_process_is_ours(process);
 	if (process_count > 1 && gp_measured(page->profile, GP_HAS_TIMES))
-		gp_page_paragraph(
-			page, "  ",
-			"Wall is the longest among the processes%s; CPU and samples are sums over all %s.",
-			page->summary->used_cuda ? " that used CUDA" : "", COUNT(process_count));
+		gp_page_paragraph(page, "  ", "Wall follows %s; CPU and samples are sums over all %s.",
+				  page->summary->standing == GP_STANDING_WORKER
+					  ? "the processes that submitted work"
+				  : page->summary->used_cuda ? "the processes that used CUDA"
+							     : "the processes",
+				  COUNT(process_count));
 }
 
 static void print_missing_ranks(struct gp_page *page)
@@ -200,7 +202,9 @@ void gp_text_processes(struct gp_page *page)
 		const struct gp_profile_process *process = listed.items[shown_count];
 
 		CELL(page, "%u", process->pid);
-		if (process->rank == GP_NONE)
+		if (process->is_launcher)
+			CELL(page, "%s (launcher)", gp_text_clip(process->command, 24).text);
+		else if (process->rank == GP_NONE)
 			gp_page_name_cell(page, process->command, 24);
 		else
 			CELL(page, "%s (rank %u)", gp_text_clip(process->command, 24).text, process->rank);

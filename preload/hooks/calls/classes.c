@@ -4,38 +4,18 @@
 
 #include "calls/patterns.h"
 
-#define SETUP                                                    \
-	{                                                        \
-		GP_CALL_SETUP, GP_TRAIT_PREPARES | GP_TRAIT_SITE \
-	}
-#define MODULE                                                    \
-	{                                                         \
-		GP_CALL_MODULE, GP_TRAIT_PREPARES | GP_TRAIT_SITE \
-	}
-#define ALLOCATION                                                    \
-	{                                                             \
-		GP_CALL_ALLOCATION, GP_TRAIT_PREPARES | GP_TRAIT_SITE \
-	}
-#define FREE                    \
-	{                       \
-		GP_CALL_FREE, 0 \
-	}
-#define WORK(class)                                                    \
-	{                                                              \
-		GP_CALL_##class, GP_TRAIT_SUBMITS | GP_TRAIT_COMPLETES \
-	}
-#define WAIT                                     \
-	{                                        \
-		GP_CALL_WAIT, GP_TRAIT_COMPLETES \
-	}
-#define DESTROY                                \
-	{                                      \
-		GP_CALL_DESTROY, GP_TRAIT_SITE \
-	}
-#define OTHER(trait)                            \
-	{                                       \
-		GP_CALL_OTHER, GP_TRAIT_##trait \
-	}
+/* clang-format off */
+#define SETUP { GP_CALL_SETUP, GP_TRAIT_PREPARES | GP_TRAIT_SITE }
+#define MODULE { GP_CALL_MODULE, GP_TRAIT_PREPARES | GP_TRAIT_SITE }
+#define ALLOCATION { GP_CALL_ALLOCATION, GP_TRAIT_PREPARES | GP_TRAIT_SITE }
+#define FREE { GP_CALL_FREE, 0 }
+#define WORK(class) { GP_CALL_##class, GP_TRAIT_SUBMITS }
+#define BLOCKING_COPY { GP_CALL_COPY, GP_TRAIT_SUBMITS | GP_TRAIT_COMPLETES }
+#define WAIT { GP_CALL_WAIT, GP_TRAIT_COMPLETES }
+#define END_CONTEXT { GP_CALL_DESTROY, GP_TRAIT_SITE | GP_TRAIT_SWITCHES }
+#define UNLOAD { GP_CALL_DESTROY, GP_TRAIT_SITE }
+#define OTHER(trait) { GP_CALL_OTHER, GP_TRAIT_##trait }
+/* clang-format on */
 
 /* Patterns are for what follows "cu" or "cuda". The first match decides, so
  * that a name which is newer than this table still finds its family. */
@@ -44,23 +24,32 @@ static const struct {
 	char patterns[176];
 } rules[] = {
 	{ SETUP, "Init InitDevice SetDevice CtxCreate GLCtxCreate VDPAUCtxCreate GreenCtxCreate "
-		 "DevicePrimaryCtxRetain" },
+		 "DevicePrimaryCtxRetain CtxAttach GLInit GLSetGLDevice VDPAUSetVDPAUDevice" },
+	{ SETUP, "GraphInstantiate* *EnablePeerAccess" },
 	{ MODULE, "ModuleLoad* ModuleGetFunction LibraryLoad* LibraryGetKernel LibraryGetModule "
 		  "KernelGetFunction FuncLoad LinkCreate LinkAdd* LinkComplete" },
+	{ MODULE, "ModuleGetGlobal ModuleEnumerateFunctions LibraryGetGlobal LibraryGetManaged "
+		  "LibraryGetUnifiedFunction LibraryEnumerateKernels" },
 	{ ALLOCATION, "MemAlloc* Malloc* MemHostAlloc HostAlloc MemHostRegister HostRegister MemCreate "
 		      "ArrayCreate Array3DCreate MipmappedArrayCreate" },
 	{ FREE, "MemFree* Free* MemHostUnregister HostUnregister MemRelease ArrayDestroy "
 		"MipmappedArrayDestroy" },
 	{ WORK(LAUNCH), "Launch* GraphLaunch" },
-	{ WORK(COPY), "Memcpy* Memset* MemBatchDecompressAsync" },
+	{ WORK(COPY), "Memcpy*Async Memset* MemBatchDecompressAsync" },
+	{ BLOCKING_COPY, "Memcpy*" },
 	{ WORK(PREFETCH), "MemPrefetch* MemDiscardAndPrefetch*" },
-	{ WAIT, "*Synchronize" },
-	{ DESTROY, "CtxDestroy GreenCtxDestroy DevicePrimaryCtxRelease DevicePrimaryCtxReset DeviceReset "
-		   "ThreadExit ModuleUnload LibraryUnload" },
+	{ WORK(ENQUEUE), "StreamWriteValue* StreamWaitValue* StreamBatchMemOp StreamAddCallback GraphUpload "
+			 "*ExternalSemaphoresAsync MemDiscard* MemMapArrayAsync" },
+	{ WAIT, "*Synchronize *FlushGPUDirectRDMAWrites" },
+	{ OTHER(POLLS), "StreamQuery EventQuery" },
+	{ END_CONTEXT, "CtxDestroy CtxDetach GreenCtxDestroy DevicePrimaryCtxRelease DevicePrimaryCtxReset "
+		       "DeviceReset ThreadExit" },
+	{ UNLOAD, "ModuleUnload LibraryUnload" },
 	{ OTHER(PREPARES), "DeviceGet* DeviceTotalMem GetDeviceCount GetDeviceProperties DriverGetVersion "
 			   "RuntimeGetVersion GetProcAddress StreamCreate* EventCreate*" },
-	{ OTHER(PROFILER_START), "ProfilerStart" },
-	{ OTHER(PROFILER_STOP), "ProfilerStop" },
+	{ OTHER(PREPARES), "MemAddressReserve MemMap MemSetAccess MemPoolCreate IpcOpen* Import* "
+			   "StreamAttachMemAsync" },
+	{ OTHER(SWITCHES), "ProfilerStart ProfilerStop StreamBeginCapture* StreamEndCapture" },
 	{ OTHER(WIDE), "EGLStreamProducerPresentFrame" },
 };
 

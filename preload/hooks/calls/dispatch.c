@@ -213,8 +213,8 @@ __attribute__((noinline)) static uint64_t dispatch_fully(GP_REGISTER_PARAMETERS,
 	return returned;
 }
 
-GP_INLINE bool is_ordinary(const gp_thread_calls *calls, const struct gp_entry *entry,
-			   const struct gp_stub_frame *frame)
+GP_INLINE bool is_ordinary(gp_thread_calls *calls, const struct gp_entry *entry,
+			   const struct gp_stub_frame *frame, uint64_t a0)
 {
 	const struct gp_shared_process_calls *process = calls->process;
 	unsigned traits = entry->nature.traits;
@@ -223,7 +223,7 @@ GP_INLINE bool is_ordinary(const gp_thread_calls *calls, const struct gp_entry *
 	    !has_room_above(frame))
 		return false;
 	return !wants_fast_site(calls, entry->nature, false) &&
-	       (gp_phase_marks_only_move(calls, traits) || !frame->stub);
+	       (gp_phase_marks_only_move(calls, traits, a0) || !frame->stub);
 }
 
 /* An ordinary call takes the short way through here, which calls nothing before the real function, so that
@@ -235,7 +235,7 @@ uint64_t gp_call_dispatch(GP_REGISTER_PARAMETERS)
 	any_function *real = (any_function *)gp_entry_function(frame->stub, frame->caller);
 	struct gp_shared_thread *thread = gp_host_current;
 
-	if (gp_unlikely(!real || !thread || !is_ordinary(&thread->calls, entry, frame)))
+	if (gp_unlikely(!real || !thread || !is_ordinary(&thread->calls, entry, frame, a0)))
 		return dispatch_fully(GP_REGISTER_ARGUMENTS, frame);
 	gp_thread_calls *calls = &thread->calls;
 	struct gp_open_call *open = gp_nesting_find_quickly(calls, (uintptr_t)frame);

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <sys/mman.h>
 
+#include "registration.h"
 #include "scenes.h"
 
 #define MIB ((size_t)1 << 20)
@@ -119,6 +120,21 @@ static void lazy(char **arguments)
 	CHECK(!cudaDeviceSynchronize());
 }
 
+/* Kernels that are registered as nvcc does it, and loaded at their first launch. */
+static void kernels(char **arguments)
+{
+	static const char functions[2] = "";
+	void **binary = __cudaRegisterFatBinary("image");
+
+	(void)arguments;
+	CHECK(!cudaSetDevice(0));
+	for (size_t i = 0; i < COUNT(functions); i++) {
+		__cudaRegisterFunction(binary, &functions[i], NULL, "kernel", -1, NULL, NULL, NULL, NULL,
+				       NULL);
+		CHECK(!cudaLaunchKernel(&functions[i], (dim3){ 1, 1, 1 }, (dim3){ 1, 1, 1 }, NULL, 0, NULL));
+	}
+}
+
 static void start(char **arguments)
 {
 	(void)arguments;
@@ -128,8 +144,10 @@ static void start(char **arguments)
 
 int main(int count, char **arguments)
 {
-	static const struct scene scenes[] = { SCENE(memory), SCENE(refused), SCENE(handover), SCENE(lazy),
-					       SCENE(start),  SCENE(churn),   SCENE(reset) };
+	static const struct scene scenes[] = {
+		SCENE(memory),	SCENE(refused), SCENE(handover), SCENE(lazy),
+		SCENE(kernels), SCENE(start),	SCENE(churn),	 SCENE(reset)
+	};
 
 	(void)count;
 	return play_scene(scenes, COUNT(scenes), arguments);

@@ -59,7 +59,7 @@ function processRow(process) {
   const rank = process.rank === undefined ? "" : `rank ${process.rank} `;
   return {
     isProcess: true,
-    label: `${rank}${process.command ?? ""}`,
+    label: `${process.launcher ? "launcher " : rank}${process.command ?? ""}`,
     id: process.pid,
     about: [process.command ?? "process", `Process ${process.pid}`, rank, process.host],
     lanes: [phases],

@@ -12,8 +12,8 @@ uint64_t gp_calls_time_ns(const struct gp_calls_process *state, uint64_t tick)
 
 static uint64_t follow_mark(const struct gp_calls_process *state, struct gp_mark *mark, uint64_t tick)
 {
-	if (tick && tick != mark->tick)
-		*mark = (struct gp_mark){ tick, gp_calls_time_ns(state, tick) };
+	if (tick != mark->tick)
+		*mark = (struct gp_mark){ tick, tick ? gp_calls_time_ns(state, tick) : 0 };
 	return mark->time_ns;
 }
 
@@ -36,6 +36,10 @@ void gp_marks_read_process(struct gp_calls_process *state)
 	if (!rec->profiler_start_ns)
 		raise_mark(state, &rec->profiler_start_ns, atomic_load(&shared->profiler_start));
 	raise_mark(state, &rec->profiler_stop_ns, atomic_load(&shared->profiler_stop));
+	raise_mark(state, &rec->context_end_ns, atomic_load(&shared->context_end));
+	/* An exit handler may go on to call exec. */
+	rec->exit_call_ns = 0;
+	raise_mark(state, &rec->exit_call_ns, atomic_load(&shared->exit_call));
 }
 
 void gp_marks_read_thread(struct gp_calls_process *state, const struct gp_thread *thread)
@@ -44,6 +48,7 @@ void gp_marks_read_thread(struct gp_calls_process *state, const struct gp_thread
 
 	raise_mark(state, &state->process->rec.last_setup_ns, shared->last_setup);
 	raise_mark(state, &state->process->rec.last_work_ns, shared->last_work);
+	raise_mark(state, &state->process->rec.last_work_ns, shared->last_pending);
 }
 
 void gp_marks_read_inside(struct gp_calls_process *state, struct gp_thread *thread)

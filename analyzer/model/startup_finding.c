@@ -1,0 +1,110 @@
+/* What led a long startup, by the stacks of its samples. */
+#include "gp_clock.h"
+#include "model/finders.h"
+
+#define LONG_NS GP_SECOND
+#define LONG_PERCENT 5
+#define DOMINANT_NS (250 * GP_MS)
+#define DOMINANT_PERCENT 30
+#define ENOUGH_SAMPLES 20
+#define TELLING_PERCENT 30
+
+/* A stack that passes through both is an import. */
+enum cause {
+	OWN_CODE,
+	LOADER,
+	IMPORT,
+	CAUSE_COUNT
+};
+
+struct shares {
+	double of_cause[CAUSE_COUNT];
+	double *of_function; /* by the innermost that is the program's own */
+};
+
+static void add_sample(struct shares *shares, const struct gp_profile *profile,
+		       const struct gp_sample_row *row)
+{
+	enum cause cause = OWN_CODE;
+	uint32_t own = GP_NONE;
+
+	for (uint32_t frame = row->key.stack; frame != GP_NONE;
+	     frame = profile->frames.items[frame].key.caller) {
+		const struct gp_function *function = gp_frame_function(profile, frame);
+
+		if (!strncmp(function->key.name, "PyImport_Import", strlen("PyImport_Import")))
+			cause = IMPORT;
+		else if (!strncmp(function->key.module, "ld-linux", strlen("ld-linux")) && cause != IMPORT)
+			cause = LOADER;
+		if (own == GP_NONE && gp_function_is_own(function))
+			own = profile->frames.items[frame].key.function;
+	}
+	shares->of_cause[cause] += row->weight;
+	if (own != GP_NONE)
+		shares->of_function[own] += row->weight;
+}
+
+static struct gp_sentence describe(const struct gp_summary *summary, const struct shares *shares)
+{
+	const struct gp_profile *profile = summary->profile;
+	double whole = summary->phases[GP_PHASE_STARTUP].weight;
+	double imports = gp_percent(shares->of_cause[IMPORT], whole);
+	double loader = gp_percent(shares->of_cause[LOADER], whole);
+	size_t most = 0;
+
+	if (imports >= TELLING_PERCENT && imports >= loader)
+		return gp_sentence(
+			"Importing Python modules took %.0f%% of its samples: 'python -X importtime' shows which, so that those the job can do without may go.",
+			imports);
+	if (loader >= TELLING_PERCENT)
+		return gp_sentence(
+			"Loading libraries and running their constructors took %.0f%% of its samples: 'gpuprof report --phase startup' shows which.",
+			loader);
+	for (size_t i = 0; i < profile->functions.count; i++)
+		most = shares->of_function[i] > shares->of_function[most] ? i : most;
+	if (shares->of_function[most] <= 0)
+		return GP_NO_FINDING;
+	return gp_sentence(
+		"%s led it, with %.0f%% of its samples: see 'gpuprof report --phase startup'. Such work can run while another thread sets up CUDA.",
+		NAME(profile->functions.items[most].key.name), gp_percent(shares->of_function[most], whole));
+}
+
+static struct gp_sentence cause_in_samples(const struct gp_summary *summary)
+{
+	const struct gp_profile *profile = summary->profile;
+	struct shares shares = { .of_function = calloc(profile->functions.count + 1, sizeof(double)) };
+	struct gp_sentence cause = GP_NO_FINDING;
+
+	if (shares.of_function && summary->phases[GP_PHASE_STARTUP].samples >= ENOUGH_SAMPLES) {
+		gp_each(row, &profile->samples)
+			if (row->key.phase == GP_PHASE_STARTUP &&
+			    profile->events.items[row->key.event].selected)
+				add_sample(&shares, profile, row);
+		cause = describe(summary, &shares);
+	}
+	free(shares.of_function);
+	return cause;
+}
+
+struct gp_sentence gp_find_slow_startup(const struct gp_summary *summary)
+{
+	const struct gp_phase_summary *startup = &summary->phases[GP_PHASE_STARTUP];
+	double percent = gp_percent((double)startup->wall_ns, (double)summary->wall_ns);
+
+	if (!summary->profile->is_whole_run || !summary->used_cuda ||
+	    !((startup->wall_ns >= LONG_NS && percent >= LONG_PERCENT) ||
+	      (startup->wall_ns >= DOMINANT_NS && percent >= DOMINANT_PERCENT)))
+		return GP_NO_FINDING;
+
+	struct gp_sentence cause = cause_in_samples(summary), idle = GP_NO_FINDING;
+
+	if (startup->has_cpu && startup->cpu_ns < startup->wall_ns / 2)
+		idle = gp_sentence(
+			" It used only %s of CPU time, and otherwise slept or waited, as for files, the network or a free CPU.",
+			TIME(startup->cpu_ns));
+	/* A little CPU time explains nothing. */
+	if (startup->has_cpu && startup->cpu_ns < startup->wall_ns / 10)
+		cause = GP_NO_FINDING;
+	return gp_sentence("startup took %s, %.0f%% of the run, before the first CUDA call.%s%s%s",
+			   TIME(startup->wall_ns), percent, idle.text, *cause.text ? " " : "", cause.text);
+}
