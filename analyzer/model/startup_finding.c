@@ -54,7 +54,7 @@ static struct gp_sentence describe(const struct gp_summary *summary, const struc
 
 	if (imports >= TELLING_PERCENT && imports >= loader)
 		return gp_sentence(
-			"Importing Python modules took %.0f%% of its samples: 'python -X importtime' shows which, so that those the job can do without may go.",
+			"Importing Python modules took %.0f%% of its samples: 'python -X importtime' shows the slow ones. Drop those that the job does not need, or do more work in each process.",
 			imports);
 	if (loader >= TELLING_PERCENT)
 		return gp_sentence(
@@ -105,6 +105,11 @@ struct gp_sentence gp_find_slow_startup(const struct gp_summary *summary)
 	/* A little CPU time explains nothing. */
 	if (startup->has_cpu && startup->cpu_ns < startup->wall_ns / 10)
 		cause = GP_NO_FINDING;
-	return gp_sentence("startup took %s, %.0f%% of the run, before the first CUDA call.%s%s%s",
-			   TIME(startup->wall_ns), percent, idle.text, *cause.text ? " " : "", cause.text);
+	return gp_sentence("startup took %s, %.0f%% of the run, %s.%s%s%s", TIME(startup->wall_ns), percent,
+			   summary->lead_in_ns
+				   ? gp_sentence("with %s in the launcher before any worker started",
+						 TIME(summary->lead_in_ns))
+					     .text
+				   : "before the first CUDA call",
+			   idle.text, *cause.text ? " " : "", cause.text);
 }

@@ -167,6 +167,7 @@ struct gp_summary {
 	uint64_t call_errors;  /* a failure counts once, though a runtime call passes it on from the driver */
 	uint64_t call_answers; /* likewise */
 	uint64_t wall_ns;      /* the sum of the phases' */
+	uint64_t lead_in_ns;   /* the part of that which passed in a launcher, before the first worker */
 	double unlisted_percent;
 	double firmware_percent[GP_PHASE_COUNT]; /* polling the GPU's firmware */
 	struct gp_phase_summary phases[GP_PHASE_COUNT];

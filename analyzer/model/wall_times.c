@@ -33,6 +33,7 @@ struct change {
 struct sweep {
 	GP_TABLE(struct group) groups;
 	GP_VEC(struct change) changes;
+	uint64_t first_start_ns; /* among the processes that set the pace */
 };
 
 static bool has_a_say(const struct gp_profile_process *process)
@@ -89,13 +90,13 @@ static bool sets_the_pace(const struct gp_summary *summary, struct sweep *sweep,
 
 static int add_changes(struct gp_summary *summary, struct sweep *sweep)
 {
-	uint64_t first_start_ns = UINT64_MAX;
 	int err = 0;
 
 	gp_each(process, &summary->profile->processes) {
 		if (!sets_the_pace(summary, sweep, process))
 			continue;
-		first_start_ns = gp_min(first_start_ns, process->phases[GP_PHASE_STARTUP].start_ns);
+		sweep->first_start_ns =
+			gp_min(sweep->first_start_ns, process->phases[GP_PHASE_STARTUP].start_ns);
 		for (enum gp_phase phase = 0; !err && phase < PHASES; phase++) {
 			const struct gp_interval *interval = &process->phases[phase];
 
@@ -109,10 +110,10 @@ static int add_changes(struct gp_summary *summary, struct sweep *sweep)
 		if (!has_a_say(process) || gp_process_standing(process) != GP_STANDING_LAUNCHER)
 			continue;
 		for (enum gp_phase phase = 0; !err && phase <= GP_PHASE_STEADY; phase++)
-			err = add_stretch(sweep, process->rank,
-					  phase == GP_PHASE_INIT ? phase : GP_PHASE_STARTUP,
-					  process->phases[phase].counted_from_ns,
-					  gp_min(process->phases[phase].counted_to_ns, first_start_ns));
+			err = add_stretch(
+				sweep, process->rank, phase == GP_PHASE_INIT ? phase : GP_PHASE_STARTUP,
+				process->phases[phase].counted_from_ns,
+				gp_min(process->phases[phase].counted_to_ns, sweep->first_start_ns));
 	}
 	return err;
 }
@@ -145,6 +146,8 @@ static void add_up(struct gp_summary *summary, struct sweep *sweep)
 			summary->phases[phase].wall_ns += change->time_ns - since_ns;
 			summary->wall_ns += change->time_ns - since_ns;
 		}
+		if (change->time_ns <= sweep->first_start_ns)
+			summary->lead_in_ns = summary->wall_ns;
 		since_ns = change->time_ns;
 		group_counts[first_of(within_group, group->counts)]--;
 		group->counts[change->phase] += change->step;
@@ -154,7 +157,7 @@ static void add_up(struct gp_summary *summary, struct sweep *sweep)
 
 int gp_summary_add_wall_times(struct gp_summary *summary)
 {
-	struct sweep sweep = { 0 };
+	struct sweep sweep = { .first_start_ns = UINT64_MAX };
 	int err = find_standings(summary, &sweep);
 
 	if (!err && !(err = add_changes(summary, &sweep)))

@@ -119,6 +119,9 @@ def test_a_launcher_counts_only_until_its_first_worker_starts(tmp_path):
     launcher, = harness.rows(report["processes"], launcher=True)
     assert tuple(walls(launcher).values()) == (200, 5, 1095, 200, 10)
     assert not harness.rows(report["findings"], id="several-processes")
+    recording.process(pid=102, rank=2, start=300, first_call=900, first_work=950, last_work=1250, end=1300)
+    finding, = harness.rows(harness.report(recording.write(tmp_path))["findings"], id="slow-startup")
+    assert "with 300 ms in the launcher" in finding["message"]
     assert walls(harness.report(tmp_path, "--process", "torchrun")) == walls(launcher)
 
 

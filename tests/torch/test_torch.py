@@ -85,7 +85,7 @@ def test_stacks_are_whole(job, say):
 
 
 def test_the_report_is_clean(job, product):
-    true_findings = ["several-processes"] if job.variant == "gpu-worker" else []
+    true_findings = ["slow-startup", *(["several-processes"] if job.variant == "gpu-worker" else [])]
     assert [finding["id"] for finding in job.report["findings"]] == true_findings
     for kind in ("device", "pinned"):
         assert job.report[kind]["leaked_bytes"] == 0 < job.report[kind]["cached_bytes"]

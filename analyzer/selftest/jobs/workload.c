@@ -296,6 +296,7 @@ int main(int argc, char **argv)
 		use_managed_memory();
 	query_context();
 	compute_on_cpu();
+	CALL(cuMemsetD8, work.sums, 0, sizeof(float));
 	BOUND(PHASE_TEARDOWN, CALL(cuCtxSynchronize, ));
 
 	current_phase = PHASE_TEARDOWN;
