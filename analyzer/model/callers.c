@@ -57,6 +57,7 @@ const char *gp_site_runtime_call(const struct gp_profile *profile, uint32_t site
 	for (; site != GP_NONE; site = profile->frames.items[site].key.caller) {
 		const char *name = gp_frame_function(profile, site)->key.name;
 
+		name += strspn(name, "_");
 		/* A C++ template's name has a signature, and the plain function follows it. */
 		if (!strncmp(name, "cuda", 4) && isupper((unsigned char)name[4]) && !strpbrk(name, " <(:"))
 			outermost = name;

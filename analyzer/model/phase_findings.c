@@ -1,5 +1,6 @@
 /* Findings on where the time went. Each gives only the advice that the recording supports. */
 #include "gp_clock.h"
+#include "model/callers.h"
 #include "model/finders.h"
 
 #define DOMINANT_PERCENT 30

@@ -1,5 +1,6 @@
 /* What led a long startup, by the stacks of its samples. */
 #include "gp_clock.h"
+#include "model/callers.h"
 #include "model/finders.h"
 
 #define LONG_NS GP_SECOND
@@ -19,14 +20,16 @@ enum cause {
 
 struct shares {
 	double of_cause[CAUSE_COUNT];
-	double *of_function; /* by the innermost that is the program's own */
+	gp_share_list of_function; /* by the innermost that is the user's, or else a library's */
 };
 
 static void add_sample(struct shares *shares, const struct gp_profile *profile,
 		       const struct gp_sample_row *row)
 {
 	enum cause cause = OWN_CODE;
-	uint32_t own = GP_NONE;
+	struct gp_caller caller = gp_caller_of(profile, row->key.stack);
+	const char *name = caller.own ?: caller.library;
+	struct gp_named_share *share = name ? gp_table_get(&shares->of_function, &name) : NULL;
 
 	for (uint32_t frame = row->key.stack; frame != GP_NONE;
 	     frame = profile->frames.items[frame].key.caller) {
@@ -36,21 +39,18 @@ static void add_sample(struct shares *shares, const struct gp_profile *profile,
 			cause = IMPORT;
 		else if (!strncmp(function->key.module, "ld-linux", strlen("ld-linux")) && cause != IMPORT)
 			cause = LOADER;
-		if (own == GP_NONE && gp_function_is_own(function))
-			own = profile->frames.items[frame].key.function;
 	}
 	shares->of_cause[cause] += row->weight;
-	if (own != GP_NONE)
-		shares->of_function[own] += row->weight;
+	if (share)
+		share->weight += row->weight;
 }
 
 static struct gp_sentence describe(const struct gp_summary *summary, const struct shares *shares)
 {
-	const struct gp_profile *profile = summary->profile;
 	double whole = summary->phases[GP_PHASE_STARTUP].weight;
 	double imports = gp_percent(shares->of_cause[IMPORT], whole);
 	double loader = gp_percent(shares->of_cause[LOADER], whole);
-	size_t most = 0;
+	const struct gp_named_share *most = NULL;
 
 	if (imports >= TELLING_PERCENT && imports >= loader)
 		return gp_sentence(
@@ -60,29 +60,28 @@ static struct gp_sentence describe(const struct gp_summary *summary, const struc
 		return gp_sentence(
 			"Loading libraries and running their constructors took %.0f%% of its samples: 'gpuprof report --phase startup' shows which.",
 			loader);
-	for (size_t i = 0; i < profile->functions.count; i++)
-		most = shares->of_function[i] > shares->of_function[most] ? i : most;
-	if (shares->of_function[most] <= 0)
+	gp_each(share, &shares->of_function)
+		most = !most || share->weight > most->weight ? share : most;
+	if (!most)
 		return GP_NO_FINDING;
-	return gp_sentence(
-		"%s led it, with %.0f%% of its samples: see 'gpuprof report --phase startup'. Such work can run while another thread sets up CUDA.",
-		NAME(profile->functions.items[most].key.name), gp_percent(shares->of_function[most], whole));
+	return gp_sentence("%s led it, with %.0f%% of its samples: see 'gpuprof report --phase startup'.",
+			   NAME(most->key), gp_percent(most->weight, whole));
 }
 
 static struct gp_sentence cause_in_samples(const struct gp_summary *summary)
 {
 	const struct gp_profile *profile = summary->profile;
-	struct shares shares = { .of_function = calloc(profile->functions.count + 1, sizeof(double)) };
+	struct shares shares = { 0 };
 	struct gp_sentence cause = GP_NO_FINDING;
 
-	if (shares.of_function && summary->phases[GP_PHASE_STARTUP].samples >= ENOUGH_SAMPLES) {
+	if (summary->phases[GP_PHASE_STARTUP].samples >= ENOUGH_SAMPLES) {
 		gp_each(row, &profile->samples)
 			if (row->key.phase == GP_PHASE_STARTUP &&
 			    profile->events.items[row->key.event].selected)
 				add_sample(&shares, profile, row);
 		cause = describe(summary, &shares);
 	}
-	free(shares.of_function);
+	gp_table_free(&shares.of_function);
 	return cause;
 }
 

@@ -43,20 +43,23 @@ def test_steady_agrees_with_the_programs_clock(tmp_path, scene):
     output, report = calls.record(tmp_path, [program(), scene])
     clock = {label: int(time) for label, time in map(str.split, output.splitlines())}
     for phase in ("steady", "teardown"):
-        tolerance.between(clock[f"before-{phase}"] - 20_000, phase_of(report["processes"][0], phase)["start_ns"],
-                          clock[f"after-{phase}"] + 20_000, f"the start of {phase}")
+        start_ns = phase_of(report["processes"][0], phase)["start_ns"]
+        tolerance.between(clock[f"before-{phase}"] - 20_000, start_ns, clock[f"after-{phase}"] + 20_000,
+                          f"the start of {phase}")
     if scene == "captures":
         assert calls.by_phase(report, "cuLaunchKernel") == {"init": 10, "steady": 1, "teardown": 10}
 
 
 @pytest.mark.parametrize("where, how, phase", [
     *(("wait", how, "steady") for how in ("kill", "term", "exit", "_exit")),
-    ("init", "kill", "init"), ("init", "exit", "init"), ("thread", "term", "steady"), ("thread", "exit", "steady"),
+    ("init", "kill", "init"), ("init", "exit", "init"),
+    ("thread", "term", "steady"), ("thread", "exit", "steady"),
     ("poll", "kill", "steady"), ("poll", "_exit", "steady"), ("elsewhere", "kill", "steady"),
     ("teardown", "kill", "teardown")])
 def test_a_hang_stays_in_the_phase_it_had_reached(tmp_path, where, how, phase):
     status = {"kill": -9, "term": -15, "exit": 0, "_exit": 1}[how]
-    times = walls(calls.record(tmp_path, [program(), "hangs", where, how], status, hang="cuModuleLoadData")[1])
+    _, report = calls.record(tmp_path, [program(), "hangs", where, how], status, hang="cuModuleLoadData")
+    times = walls(report)
     assert times[phase] > 300 * MS and times[phase] == max(times.values())
 
 
@@ -78,7 +81,8 @@ def test_a_launcher_sets_no_phase(tmp_path):
     launcher, *workers = report["processes"]
     assert [process["launcher"] for process in report["processes"]] == [True, False, False]
     assert walls(report)["teardown"] <= sum(phase_of(worker, "teardown")["wall_ns"] for worker in workers)
-    assert all(phase_of(launcher, "steady")["end_ns"] > phase_of(worker, "steady")["end_ns"] for worker in workers)
+    for worker in workers:
+        assert phase_of(launcher, "steady")["end_ns"] > phase_of(worker, "steady")["end_ns"]
     life_ns = phase_of(launcher, "exit")["end_ns"] - phase_of(launcher, "startup")["start_ns"]
     assert 199 * MS <= sum(walls(report).values()) == report["wall_ns"] <= life_ns
     assert not harness.rows(report["findings"], id="several-processes")
@@ -113,8 +117,8 @@ def test_every_entry_point_that_submits_or_waits_has_a_class():
     folder = Path(harness.run([harness.ROOT / "scripts/find-cuda-headers"]).stdout.strip())
     headers = [path for path in folder.glob("cuda*.h") if "device" not in path.name]
     text = re.sub(r"(?s)/\*.*?\*/", "", "".join(path.read_text(errors="replace") for path in headers))
-    suspects = {re.sub(r"(_v\d)?(_pt..)?$", "", name)
-                for name, parameters in re.findall(r"CUDA(?:RT)?API\s+(cu(?:da)?[A-Z]\w+)\s*\(([^;{]*);", text)
+    declared = re.findall(r"CUDA(?:RT)?API\s+(cu(?:da)?[A-Z]\w+)\s*\(([^;{]*);", text)
+    suspects = {re.sub(r"(_v\d)?(_pt..)?$", "", name) for name, parameters in declared
                 if re.search(r"(CUstream|cudaStream_t)\s+\w", parameters)
                 or re.search("Async|Launch|Memcpy|Memset|Synchronize|Query|Wait|Flush", name)}
     assert {"cuStreamWriteValue32", "cudaGraphUpload", "cuCtxSynchronize"} <= suspects

@@ -78,7 +78,8 @@ def test_death_inside_a_call_is_named_and_extends_its_phase(tmp_path):
 )
 def test_a_call_that_never_returned_holds_its_phase(tmp_path, status, since, expected):
     recording = Recording()
-    process = recording.process(first_call=10, first_work=50, last_work=500, last_code=980, end=1000, status=status)
+    process = recording.process(first_call=10, first_work=50, last_work=500, last_code=980, end=1000,
+                                status=status)
     recording.thread(process, inside="cuCtxSynchronize", since=since)
     times = walls(harness.report(recording.write(tmp_path)))
     assert (times["steady"], times["teardown"]) == expected
@@ -86,8 +87,9 @@ def test_a_call_that_never_returned_holds_its_phase(tmp_path, status, since, exp
 
 def worker(recording, start, startup=10, init=40, steady=900, **details):
     first_work = start + startup + init
-    recording.process(start=start, first_call=start + startup, first_work=first_work, last_work=first_work + steady,
-                      last_code=first_work + steady + 30, end=first_work + steady + 50, **details)
+    last_work = first_work + steady
+    recording.process(start=start, first_call=start + startup, first_work=first_work, last_work=last_work,
+                      last_code=last_work + 30, end=last_work + 50, **details)
 
 
 @pytest.mark.parametrize(
@@ -136,12 +138,14 @@ def test_a_launcher_counts_only_until_its_first_worker_starts(tmp_path):
 )
 def test_a_long_startup_says_what_led_it(tmp_path, frames, module, cpu_ms, expected):
     recording = Recording()
-    thread = recording.thread(recording.process(first_call=2300, first_work=2400, last_work=22000, last_code=22100, end=22200))
+    process = recording.process(first_call=2300, first_work=2400, last_work=22000, last_code=22100, end=22200)
+    thread = recording.thread(process)
     recording.counter(thread, recording.event("task-clock", 2), 0, 2300, cpu_ms * MS)
     for time in range(50):
         recording.sample(thread, time, recording.stack(*frames, module=module))
     finding, = harness.rows(harness.report(recording.write(tmp_path))["findings"], id="slow-startup")
-    assert finding["message"].startswith("startup took 2.30 s, 10% of the run") and expected in finding["message"]
+    assert finding["message"].startswith("startup took 2.30 s, 10% of the run")
+    assert expected in finding["message"]
 
 
 @pytest.fixture
