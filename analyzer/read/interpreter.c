@@ -65,6 +65,9 @@ enum gp_python_role gp_python_role(struct gp_recording *recording, const struct 
 				       !gp_imported_name(name)
 			       ? GP_PYTHON_HIDDEN
 			       : GP_PYTHON_SHOWN;
+	/* Under -X perf, a trampoline has the name of the function that follows it. */
+	if (!function->address && !strncmp(name, "py::", 4))
+		return GP_PYTHON_HIDDEN;
 	if (!is_cpythons(recording, function, name) ||
 	    !fnmatch("Py_@(Initialize|Finalize)*", name, FNM_EXTMATCH))
 		return GP_PYTHON_SHOWN;

@@ -1,4 +1,5 @@
 """A recording's stacks, as tests look at them."""
+import cuda
 import harness
 
 
@@ -7,6 +8,11 @@ def read(folder):
     lines = harness.gpuprof("export", "--format", "folded", folder).stdout.splitlines()
     weights = {f";{stack};": int(weight) for stack, weight in (line.rsplit(" ", 1) for line in lines)}
     return {stack: weight / sum(weights.values()) for stack, weight in weights.items()}
+
+
+def recorded(folder, level, *command, **variables):
+    harness.preloaded(command, folder, {**cuda.need_level(level), **variables})
+    return read(folder)
 
 
 def holding(stacks, *frames):

@@ -12,6 +12,7 @@ import cuda
 import harness
 import stacks
 import tolerance
+from stacks import recorded
 
 LEVELS = ("user", "timer")
 PYTHON = Path("/usr/bin/python3")
@@ -24,11 +25,6 @@ def shapes(*flags):
 
 def plugin(*flags):
     return harness.compiled("unwind/plugin.c", "-shared", "-fPIC", *flags)
-
-
-def recorded(folder, level, *command, **variables):
-    harness.preloaded(command, folder, {**cuda.need_level(level), **variables})
-    return stacks.read(folder)
 
 
 @pytest.mark.parametrize("level", LEVELS)

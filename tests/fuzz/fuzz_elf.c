@@ -32,6 +32,10 @@ static void probe(const struct gp_binary *binary, struct gp_cfi *cfi, const stru
 		abort();
 	gp_symbols_find_stub(binary, address, &symbol);
 	gp_processor_follows_call(binary, address, &target);
+	if (gp_processor_prologue_rule(gp_binary_from(binary, address)).saved_count >
+		    GP_MOST_SAVED_REGISTERS ||
+	    gp_processor_epilogue_rule(gp_binary_from(binary, address)).cfa_offset < 8)
+		abort();
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes)

@@ -4,6 +4,7 @@
 #include <sys/auxv.h>
 
 #include "unwind/locate.h"
+#include "unwind/processor.h"
 
 #define ANONYMOUS_PATH "[jit]"
 #define DELETED_SUFFIX " (deleted)"
@@ -147,6 +148,17 @@ uint64_t gp_module_address(struct gp_module *module, uint64_t file_offset)
 	return gp_binary_address(&module->binary, file_offset);
 }
 
+static struct gp_rule rule_from_prologue(const struct gp_binary *binary, uint64_t start, uint64_t address)
+{
+	struct gp_image code = gp_binary_from(binary, start);
+	uint64_t run_bytes =
+		address - start < GP_INFERRED_CODE_BYTES ? address - start : GP_INFERRED_CODE_BYTES;
+
+	if (code.size_bytes > run_bytes)
+		code.size_bytes = run_bytes;
+	return gp_processor_prologue_rule(code);
+}
+
 struct gp_code_site gp_module_site(struct gp_modules *modules, struct gp_module *module, uint64_t address,
 				   bool after_call, const struct gp_hook_names *hooks)
 {
@@ -173,6 +185,11 @@ struct gp_code_site gp_module_site(struct gp_modules *modules, struct gp_module 
 
 	struct gp_code_site site = { .rule = frame.rule, .is_jit = !module->cfi, .module = module };
 
-	gp_module_name(modules->sink, &site, instruction, &frame, hooks);
+	bool has_start = gp_module_name(modules->sink, &site, instruction, &frame, hooks);
+
+	if (site.rule.kind == GP_RULE_NONE)
+		site.rule = gp_processor_epilogue_rule(gp_binary_from(&module->binary, address));
+	if (site.rule.kind == GP_RULE_NONE && has_start)
+		site.rule = rule_from_prologue(&module->binary, instruction - site.offset, address);
 	return site;
 }

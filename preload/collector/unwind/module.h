@@ -43,9 +43,10 @@ struct gp_modules {
 /* What is known about one instruction. */
 struct gp_code_site {
 	struct gp_rule rule;
-	bool is_jit;	/* it is in no file, or in one without unwind tables */
-	bool is_call;	/* it stands for an intercepted call */
-	gp_id function; /* 0 for one to hide */
+	bool is_jit : 1;       /* it is in no file, or in one without unwind tables */
+	bool is_call : 1;      /* it stands for an intercepted call */
+	bool follows_call : 1; /* set only for code in no file */
+	gp_id function;	       /* 0 for one to hide */
 	uint32_t offset;
 	uint32_t stem; /* a hash of the name, without _v2 or _ptsz; 0 if it has none */
 	struct gp_module *module;
@@ -72,8 +73,8 @@ struct gp_hook_names {
 struct gp_code_site gp_module_site(struct gp_modules *modules, struct gp_module *module, uint64_t address,
 				   bool after_call, const struct gp_hook_names *hooks);
 
-/* In naming.c: sets the function and offset of a site. */
-void gp_module_name(const struct gp_stack_sink *sink, struct gp_code_site *site, uint64_t address,
+/* In naming.c: sets the function and offset of a site. Returns whether the offset is from a symbol. */
+bool gp_module_name(const struct gp_stack_sink *sink, struct gp_code_site *site, uint64_t address,
 		    const struct gp_cfi_answer *frame, const struct gp_hook_names *hooks);
 
 #endif

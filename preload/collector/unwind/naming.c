@@ -1,4 +1,5 @@
 /* Gives an instruction its function: by a symbol, or else by where .eh_frame says the function starts. */
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -119,7 +120,13 @@ static void name_hook(const struct gp_stack_sink *sink, struct gp_code_site *sit
 	site->function = sink->function(sink->context, call, 0, 0, GP_FUNCTION_CALL);
 }
 
-void gp_module_name(const struct gp_stack_sink *sink, struct gp_code_site *site, uint64_t address,
+/* Where goroutines and Go's threads begin. */
+static bool is_go_entry(const char *symbol)
+{
+	return !fnmatch("runtime.@(goexit|mstart|rt0_go)?(.abi0)", symbol, FNM_EXTMATCH);
+}
+
+bool gp_module_name(const struct gp_stack_sink *sink, struct gp_code_site *site, uint64_t address,
 		    const struct gp_cfi_answer *frame, const struct gp_hook_names *hooks)
 {
 	struct gp_module *module = site->module;
@@ -128,14 +135,14 @@ void gp_module_name(const struct gp_stack_sink *sink, struct gp_code_site *site,
 	if (!module->binary.elf) {
 		site->function = sink->function(sink->context, module->is_anonymous ? "[jit]" : "[unknown]",
 						module_id(sink, module), 0, GP_FUNCTION_LABEL);
-		return;
+		return false;
 	}
 
 	bool has_symbol = find_symbol(module, address, frame, &symbol);
 
 	if (module->is_hooks) {
 		name_hook(sink, site, address, has_symbol ? symbol.name : NULL, hooks);
-		return;
+		return false;
 	}
 
 	uint64_t start = frame->start ? frame->start : address - address % BLOCK_BYTES;
@@ -149,4 +156,7 @@ void gp_module_name(const struct gp_stack_sink *sink, struct gp_code_site *site,
 		site->function = function_id(sink, module, start, NULL, "");
 	site->offset = (uint32_t)(address - start);
 	site->stem = has_symbol ? stem_of(symbol.name) : 0;
+	if (has_symbol && frame->rule.kind == GP_RULE_NONE && is_go_entry(symbol.name))
+		site->rule.kind = GP_RULE_OUTERMOST;
+	return has_symbol && start == symbol.address;
 }

@@ -4,11 +4,21 @@
 #include "unwind/binary.h"
 #include "unwind/rule.h"
 
+#define GP_LONGEST_CALL_BYTES 7U
+#define GP_INFERRED_CODE_BYTES 96U
+
 extern const uint16_t gp_processor_elf_machine;
 
 /* For code without unwind tables: a function that has just been called, and one with a frame pointer. */
 extern const struct gp_rule gp_processor_entry_rule;
 extern const struct gp_rule gp_processor_frame_pointer_rule;
+
+/* The rule after a function's first instructions, and before its last. GP_RULE_NONE if the first build no
+ * frame, or the last do not just return. */
+struct gp_rule gp_processor_prologue_rule(struct gp_image code);
+struct gp_rule gp_processor_epilogue_rule(struct gp_image code);
+
+bool gp_processor_ends_with_call(struct gp_image code);
 
 /* Whether the instruction before an address is a call. target is 0 unless the call is a direct one. */
 bool gp_processor_follows_call(const struct gp_binary *binary, uint64_t address, uint64_t *target);

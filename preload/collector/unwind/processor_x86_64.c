@@ -1,6 +1,5 @@
 #include "unwind/processor.h"
 
-#define LONGEST_CALL_BYTES 7
 #define OPCODE_CALL_RELATIVE 0xe8
 #define OPCODE_INDIRECT 0xff
 #define OPERAND_JUMP_THROUGH_RIP 0x25
@@ -42,24 +41,35 @@ static size_t indirect_call_bytes(uint8_t modrm)
 	return 2 + displacement_bytes[mode] + (mode != 3 && base == 4);
 }
 
+static bool ends_with_indirect_call(const uint8_t *at, const uint8_t *end)
+{
+	for (; end - at >= 2; at++)
+		if (at[0] == OPCODE_INDIRECT && indirect_call_bytes(at[1]) == (size_t)(end - at))
+			return true;
+	return false;
+}
+
+bool gp_processor_ends_with_call(struct gp_image code)
+{
+	return (code.size_bytes >= 5 && code.bytes[code.size_bytes - 5] == OPCODE_CALL_RELATIVE) ||
+	       (code.size_bytes && ends_with_indirect_call(code.bytes, code.bytes + code.size_bytes));
+}
+
 bool gp_processor_follows_call(const struct gp_binary *binary, uint64_t address, uint64_t *target)
 {
-	struct gp_image code = gp_binary_from(binary, address - LONGEST_CALL_BYTES);
+	struct gp_image code = gp_binary_from(binary, address - GP_LONGEST_CALL_BYTES);
 
 	*target = 0;
-	if (code.size_bytes < LONGEST_CALL_BYTES)
+	if (code.size_bytes < GP_LONGEST_CALL_BYTES)
 		return false;
 
-	const uint8_t *end = code.bytes + LONGEST_CALL_BYTES;
+	const uint8_t *end = code.bytes + GP_LONGEST_CALL_BYTES;
 
 	if (end[-5] == OPCODE_CALL_RELATIVE && gp_binary_from(binary, displaced(address, end - 4)).bytes) {
 		*target = displaced(address, end - 4);
 		return true;
 	}
-	for (const uint8_t *at = code.bytes; at + 2 <= end; at++)
-		if (at[0] == OPCODE_INDIRECT && at + indirect_call_bytes(at[1]) == end)
-			return true;
-	return false;
+	return ends_with_indirect_call(code.bytes, end);
 }
 
 uint64_t gp_processor_stub_pointer(const struct gp_binary *binary, uint64_t address)

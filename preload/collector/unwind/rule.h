@@ -10,6 +10,7 @@
 enum gp_rule_kind {
 	GP_RULE_NONE,	    /* no table covers the instruction */
 	GP_RULE_PLAIN,	    /* everything lies at fixed distances from the canonical frame address (CFA) */
+	GP_RULE_INFERRED,   /* likewise, by the look of code that no table covers */
 	GP_RULE_EXPRESSION, /* libunwind has to evaluate it */
 	GP_RULE_SIGNAL,	    /* likewise, and the caller was interrupted rather than calling */
 	GP_RULE_OUTERMOST,

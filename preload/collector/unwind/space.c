@@ -211,6 +211,10 @@ void gp_space_visit(struct gp_space *space, const struct gp_capture *capture)
 	if (space->spaces->polls_mappings &&
 	    (capture->time_ns ? capture->time_ns : gp_now_ns()) > space->scanned_ns + interval_ns)
 		scan(space);
+	if (space->perf_map_read_ns &&
+	    (capture->time_ns ? capture->time_ns : gp_now_ns() - SHORTEST_REFRESH_NS) >
+		    space->perf_map_read_ns)
+		gp_space_refresh_generated(space);
 }
 
 uint64_t gp_region_linked(const struct gp_region *region, uint64_t address)
@@ -226,11 +230,14 @@ const struct gp_code_site *gp_space_learn_site(struct gp_space *space, struct gp
 
 	if (!region)
 		return NULL;
-	slot->key = address * 2 + after_call;
-	slot->layout = space->layout;
-	slot->site = gp_module_site(&space->spaces->modules, region->module,
-				    gp_region_linked(region, address - after_call) + after_call, after_call,
-				    &space->hooks);
+
+	struct gp_code_site site = gp_module_site(&space->spaces->modules, region->module,
+						  gp_region_linked(region, address - after_call) + after_call,
+						  after_call, &space->hooks);
+
+	if (!region->module->binary.elf)
+		gp_space_describe_generated(space, region, address, after_call, &site);
+	*slot = (struct gp_cached_site){ address * 2 + after_call, space->layout, site };
 	return &slot->site;
 }
 
@@ -244,6 +251,7 @@ void gp_space_inherit(struct gp_space *space, const struct gp_space *parent)
 {
 	gp_each(region, &parent->regions)
 		insert(space, space->regions.count, *region);
+	gp_perf_map_inherit(&space->perf_map, &parent->perf_map);
 }
 
 void gp_space_clear(struct gp_space *space)
@@ -254,6 +262,8 @@ void gp_space_clear(struct gp_space *space)
 	gp_each(thread, &space->histories)
 		gp_history_clear(&thread->history);
 	gp_table_free(&space->histories);
+	gp_perf_map_clear(&space->perf_map);
+	space->perf_map_read_ns = 0;
 	space->tid = space->pid;
 	space->scanned_ns = 0;
 	space->vain_scans = 0;

@@ -3,6 +3,7 @@
 #define GP_SPACE_H
 #include "unwind/history.h"
 #include "unwind/module.h"
+#include "unwind/perf_map.h"
 
 #define GP_SITE_CACHE_BITS 14
 
@@ -45,6 +46,8 @@ struct gp_space {
 	uint64_t scan_cost_ns;
 	uint32_t vain_scans;
 	struct gp_hook_names hooks;
+	struct gp_perf_map perf_map;
+	uint64_t perf_map_read_ns;	  /* 0 until a stack has passed through generated code */
 	GP_VEC(struct gp_region) regions; /* in order */
 	GP_TABLE(struct gp_thread_history) histories;
 };
@@ -71,6 +74,11 @@ uint64_t gp_region_linked(const struct gp_region *region, uint64_t address);
 
 const struct gp_code_site *gp_space_learn_site(struct gp_space *space, struct gp_cached_site *slot,
 					       uint64_t address, bool after_call);
+
+/* In generated.c: completes the site of code that is in no file, and takes in the names that are new. */
+void gp_space_describe_generated(struct gp_space *space, const struct gp_region *region, uint64_t address,
+				 bool after_call, struct gp_code_site *site);
+void gp_space_refresh_generated(struct gp_space *space);
 
 /* NULL where no code is known. Valid until the next call. */
 static inline const struct gp_code_site *gp_space_site(struct gp_space *space, uint64_t address,

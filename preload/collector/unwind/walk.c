@@ -6,6 +6,23 @@
 #define PAGE_BYTES 4096U
 #define LINE_BYTES 64U
 #define AHEAD_BYTES 4096U
+/* A guess that points further beyond the copy is not followed into the live process. */
+#define LARGEST_GUESSED_FRAME_BYTES (64U << 10)
+
+/* What the code before a return address says of the frame inside it. */
+enum evidence {
+	NO_CALL,
+	CALLS_ANOTHER, /* which may have jumped on */
+	CALLS_POINTER,
+	CALLS_IT,
+};
+
+/* How many frames precede the first guess of each kind. */
+struct guesses {
+	size_t unproven;  /* no call names the function */
+	size_t unchecked; /* there is no call at all */
+	bool has_met_jit;
+};
 
 static bool move_window(struct gp_live_window *live, pid_t tid, uint64_t address)
 {
@@ -111,34 +128,90 @@ static inline void push(struct gp_walk *walk, const struct gp_code_site *site, u
 	};
 }
 
-bool gp_walk_is_plausible_call(const struct gp_walk *walk, size_t caller)
+static enum evidence evidence_at(const struct gp_walk *walk, uint64_t address, gp_id callee)
 {
-	const struct gp_frame *frame = &walk->frames.items[caller], *callee = frame - 1;
-	const struct gp_region *region = gp_space_region(walk->space, frame->address - 1);
+	const struct gp_region *region = gp_space_region(walk->space, address - 1);
 	uint64_t target;
 
 	if (!region)
-		return false;
+		return NO_CALL;
 
 	const struct gp_binary *binary = &region->module->binary;
-	uint64_t linked = gp_region_linked(region, frame->address - 1) + 1;
+	uint64_t linked = gp_region_linked(region, address - 1) + 1;
 
+	if (!binary->elf)
+		return gp_space_site(walk->space, address, true)->follows_call ? CALLS_POINTER : NO_CALL;
 	if (!gp_processor_follows_call(binary, linked, &target))
-		return false;
+		return NO_CALL;
 	if (!target || gp_processor_stub_pointer(binary, target))
-		return true;
+		return CALLS_POINTER;
 
-	const struct gp_code_site *called =
-		gp_space_site(walk->space, frame->address + (target - linked), false);
+	const struct gp_code_site *called = gp_space_site(walk->space, address + (target - linked), false);
 
-	return called && called->function == callee->function;
+	return called && called->function == callee ? CALLS_IT : CALLS_ANOTHER;
 }
 
-/* For code that no table covers. If it is generated or makes calls, it usually keeps a frame pointer.
- * Otherwise it is usually a stub or the tail of clone, which has pushed nothing. */
-static const struct gp_rule *guess_rule(const struct gp_walk *walk, const struct gp_code_site *site)
+bool gp_walk_is_plausible_call(const struct gp_walk *walk, size_t caller)
 {
-	return site->is_jit || walk->after_call ? &gp_processor_frame_pointer_rule : &gp_processor_entry_rule;
+	const struct gp_frame *frame = &walk->frames.items[caller];
+
+	return evidence_at(walk, frame->address, frame[-1].function) >= CALLS_POINTER;
+}
+
+/* Takes one step by a rule that may be wrong. Returns as apply_plain does. */
+static uint64_t try_rule(struct gp_walk *walk, const struct gp_rule *rule, enum evidence least,
+			 struct guesses *guesses)
+{
+	struct gp_frame *frame = &walk->frames.items[walk->frames.count - 1];
+	struct gp_registers callee = walk->registers;
+	uint64_t cfa = callee.value[rule->cfa_register] + (uint64_t)(int64_t)rule->cfa_offset;
+	uint64_t into = cfa - walk->capture->registers->value[GP_REGISTER_SP];
+
+	if (walk->met_copy_end && !walk->live)
+		return 0;
+	if (into > walk->capture->stack_bytes &&
+	    cfa - callee.value[GP_REGISTER_SP] > LARGEST_GUESSED_FRAME_BYTES)
+		return 0;
+
+	uint64_t slot = apply_plain(walk, rule, frame), address = walk->registers.value[GP_REGISTER_IP];
+	const struct gp_code_site *caller = slot ? gp_space_site(walk->space, address, true) : NULL;
+	/* A runtime plants the outermost return address, with no call before it. */
+	bool is_planted = caller && caller->rule.kind == GP_RULE_OUTERMOST && caller->is_jit;
+	enum evidence evidence = is_planted ? CALLS_POINTER
+				 : caller   ? evidence_at(walk, address, frame->function)
+					    : NO_CALL;
+
+	if (!caller || evidence < least) {
+		walk->registers = callee;
+		if (slot)
+			frame->cfa = 0;
+		return 0;
+	}
+	if (evidence < CALLS_IT && guesses->unproven == NO_GUESS)
+		guesses->unproven = walk->frames.count;
+	if (evidence == NO_CALL && guesses->unchecked == NO_GUESS)
+		guesses->unchecked = walk->frames.count;
+	return slot;
+}
+
+/* For code that no table covers. Without a frame that its instructions show, it is usually a stub or a leaf,
+ * which has pushed nothing. If it is generated or makes calls, it usually keeps a frame pointer. */
+static uint64_t guess(struct gp_walk *walk, struct gp_code_site site, struct guesses *guesses)
+{
+	const struct gp_rule *chain = &gp_processor_frame_pointer_rule, *entry = &gp_processor_entry_rule;
+	uint64_t slot = 0;
+
+	guesses->has_met_jit |= site.is_jit;
+	if (site.rule.kind == GP_RULE_INFERRED)
+		slot = try_rule(walk, &site.rule, CALLS_ANOTHER, guesses);
+	if (!slot && !walk->after_call)
+		slot = try_rule(walk, entry, site.is_jit ? CALLS_IT : CALLS_POINTER, guesses);
+	/* A virtual machine's own routines jump to one another, and push return addresses. */
+	if (!slot)
+		slot = try_rule(walk, chain, guesses->has_met_jit ? NO_CALL : CALLS_POINTER, guesses);
+	if (!slot && !walk->after_call && site.is_jit)
+		slot = try_rule(walk, entry, CALLS_POINTER, guesses);
+	return slot;
 }
 
 /* Each step waits for the one before, and the copy has come from another CPU. */
@@ -156,49 +229,44 @@ static inline void fetch_ahead(const struct gp_walk *walk, size_t *fetched_bytes
 		__builtin_prefetch((const char *)capture->stack + *fetched_bytes);
 }
 
-static enum gp_walk_end follow(struct gp_walk *walk, const struct gp_code_site *site, size_t *sure_count)
+static enum gp_walk_end follow(struct gp_walk *walk, const struct gp_code_site *site, struct guesses *guesses)
 {
 	size_t fetched_bytes = 0;
-	bool has_met_jit = false;
 
 	while (site->rule.kind != GP_RULE_OUTERMOST) {
 		struct gp_frame *frame = &walk->frames.items[walk->frames.count - 1];
-		bool is_guess = site->rule.kind == GP_RULE_NONE;
-		const struct gp_rule *rule = is_guess ? guess_rule(walk, site) : &site->rule;
+		enum gp_rule_kind kind = site->rule.kind;
 		uint64_t slot = 0;
 
-		if (is_guess && *sure_count == NO_GUESS)
-			*sure_count = walk->frames.count;
 		if (walk->frames.count == GP_MOST_USER_FRAMES)
 			return GP_WALK_LOST;
 		fetch_ahead(walk, &fetched_bytes);
-		has_met_jit |= site->is_jit;
 		walk->met_copy_end = false;
-		if (rule->kind == GP_RULE_PLAIN ? !(slot = apply_plain(walk, rule, frame))
-						: !apply_expression(walk, site, frame))
+		if (kind == GP_RULE_PLAIN)
+			slot = apply_plain(walk, &site->rule, frame);
+		else if (kind < GP_RULE_EXPRESSION)
+			slot = guess(walk, *site, guesses);
+		if (!slot && (kind < GP_RULE_EXPRESSION || !apply_expression(walk, site, frame)))
 			return walk->met_copy_end ? GP_WALK_PAST_COPY : GP_WALK_LOST;
-		walk->after_call = rule->kind != GP_RULE_SIGNAL;
-		site = find_site(walk, !walk->live && *sure_count == NO_GUESS);
+		walk->after_call = kind != GP_RULE_SIGNAL;
+		site = find_site(walk, !walk->live && guesses->unchecked == NO_GUESS);
 		if (!site)
 			return GP_WALK_LOST;
 		push(walk, site, slot);
-		/* A virtual machine's own routines jump to one another, so their calls prove nothing. */
-		if (is_guess && !has_met_jit && !site->is_jit && site->rule.kind != GP_RULE_NONE &&
-		    !gp_walk_is_plausible_call(walk, walk->frames.count - 1))
-			return GP_WALK_LOST;
 	}
 	return GP_WALK_WHOLE;
 }
 
-/* A guess stands only if it leads all the way to the thread's entry. */
+/* The weaker a guess, the further the stack has to go on from it. */
 static enum gp_walk_end follow_and_check(struct gp_walk *walk, const struct gp_code_site *site)
 {
-	size_t sure_count = NO_GUESS;
-	enum gp_walk_end end = follow(walk, site, &sure_count);
+	struct guesses guesses = { NO_GUESS, NO_GUESS, false };
+	enum gp_walk_end end = follow(walk, site, &guesses);
 
-	if (end == GP_WALK_WHOLE || sure_count == NO_GUESS)
+	if (end == GP_WALK_WHOLE || guesses.unproven == NO_GUESS ||
+	    (end == GP_WALK_PAST_COPY && guesses.unchecked == NO_GUESS))
 		return end;
-	walk->frames.count = sure_count;
+	walk->frames.count = guesses.unproven;
 	return GP_WALK_LOST;
 }
 

@@ -163,8 +163,8 @@ KEPT static void in_coroutine(void)
 /* ARGUMENT says whether the generated code keeps a frame pointer. */
 KEPT static void in_generated_code(void)
 {
-	/* push %rbp; mov %rsp, %rbp (or xor %rbp, %rbp); call *%rdi; pop %rbp; ret */
-	unsigned char code[] = { 0x55, 0x48, 0x89, 0xe5, 0xff, 0xd7, 0x5d, 0xc3 };
+	/* push %rbp; mov %rsp, %rbp (or xor %rbp, %rbp); call *%rdi; nop; pop %rbp; ret */
+	unsigned char code[] = { 0x55, 0x48, 0x89, 0xe5, 0xff, 0xd7, 0x90, 0x5d, 0xc3 };
 	void *page = mmap(NULL, sizeof(code), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	if (strcmp(arguments[0], "framed") != 0)
