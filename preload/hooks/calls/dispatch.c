@@ -133,7 +133,8 @@ __attribute__((noinline)) static uint64_t call_widely(GP_REGISTER_PARAMETERS,
 
 GP_INLINE bool has_room_above(const struct gp_stub_frame *frame)
 {
-	return gp_bytes_left_in_page(&frame->caller) >= sizeof(frame->caller) + sizeof(frame->arguments);
+	return (uintptr_t)&frame->caller % GP_SMALLEST_PAGE_BYTES <=
+	       GP_SMALLEST_PAGE_BYTES - sizeof(frame->caller) - sizeof(frame->arguments);
 }
 
 GP_INLINE uint64_t call_real(GP_REGISTER_PARAMETERS, const struct gp_stub_frame *frame, void *real)
@@ -242,11 +243,14 @@ uint64_t gp_call_dispatch(GP_REGISTER_PARAMETERS)
 
 	if (gp_unlikely(!open))
 		return dispatch_fully(GP_REGISTER_ARGUMENTS, frame);
-	union gp_inside around = gp_nesting_around(open);
-	union gp_inside inside = inside_of(frame, around);
+	union gp_inside inside = inside_of(frame, (union gp_inside){ 0 });
 
-	if (gp_unlikely(is_passed_on(around, inside)))
-		return dispatch_fully(GP_REGISTER_ARGUMENTS, frame);
+	/* Apart, so that an outermost call pays for none of it. */
+	if (open != &calls->open[1]) {
+		inside = inside_of(frame, gp_nesting_around(open));
+		if (gp_unlikely(inside.name == gp_nesting_around(open).name))
+			return dispatch_fully(GP_REGISTER_ARGUMENTS, frame);
+	}
 	gp_nesting_claim(open, (uintptr_t)frame, inside);
 
 	uint64_t start = gp_cycles();

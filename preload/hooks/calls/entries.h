@@ -42,15 +42,18 @@ static inline struct gp_binding *gp_binding_at(uintptr_t key, unsigned probe)
 __attribute__((always_inline)) static inline void *gp_entry_function(size_t stub, const void *caller)
 {
 	void *direct = atomic_load(&gp_entries[stub].real);
+
+	if (__builtin_expect(direct != NULL, 1))
+		return direct;
 	uintptr_t key = gp_binding_key(stub, caller);
 
-	for (unsigned probe = 0; __builtin_expect(!direct, 0) && probe < GP_BINDING_PROBES; probe++) {
+	for (unsigned probe = 0; probe < GP_BINDING_PROBES; probe++) {
 		uintptr_t real = atomic_load(&gp_binding_at(key, probe)->real);
 
 		if ((atomic_load(&gp_binding_at(key, probe)->check) ^ real) == key)
 			return (void *)real;
 	}
-	return direct;
+	return NULL;
 }
 
 /* The function behind a stub, whose entry is then filled in. NULL if no library has it. */

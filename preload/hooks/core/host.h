@@ -60,7 +60,14 @@ const void *gp_host_dynamic_pointer(const struct link_map *object, uintptr_t val
 	static _Atomic(void *) next_##name; \
 	__typeof__(name) *next = (__typeof__(name) *)gp_next_cached(&next_##name, #name)
 
-void *gp_next_cached(_Atomic(void *) *cache, const char *name);
+static inline void *gp_next_cached(_Atomic(void *) *cache, const char *name)
+{
+	void *function = atomic_load_explicit(cache, memory_order_relaxed);
+
+	if (__builtin_expect(!function, 0))
+		atomic_store_explicit(cache, function = gp_host_next(name), memory_order_relaxed);
+	return function;
+}
 
 /* A variable as it was at load time, or NULL. */
 const char *gp_host_variable(const char *name);

@@ -157,15 +157,6 @@ const char *gp_library_name(void)
 	return own_object()->l_name;
 }
 
-void *gp_next_cached(_Atomic(void *) *cache, const char *name)
-{
-	void *function = atomic_load_explicit(cache, memory_order_relaxed);
-
-	if (!function)
-		atomic_store_explicit(cache, function = gp_host_next(name), memory_order_relaxed);
-	return function;
-}
-
 const char *gp_host_library_path(void)
 {
 	static char path[PATH_MAX];
