@@ -27,6 +27,7 @@ enum gp_timer_obstacle {
 struct gp_shared_thread_timer {
 	_Atomic uint32_t lost_samples;
 	_Atomic uint32_t obstacles; /* every one so far */
+	_Atomic uint64_t tail_ns;   /* of CPU time, from its last sample or its start to its end */
 };
 
 #endif

@@ -127,9 +127,12 @@ static void print_losses(struct gp_page *page)
 	if (cpu.has_unsampled && cpu.unsampled_ns > cpu.total_ns / 20)
 		gp_page_paragraph(
 			page, BULLET,
-			"%s of the %s of CPU time is in no sample: %sthreads shorter than a period, or the time before sampling began.",
+			"%s of the %s of CPU time is in no sample: %sshort threads, or the time before sampling began.%s",
 			TIME(cpu.unsampled_ns), TIME(cpu.total_ns),
-			summary->level == GP_LEVEL_USER ? "the kernel, " : "");
+			summary->level == GP_LEVEL_USER ? "the kernel, " : "",
+			summary->level == GP_LEVEL_USER || summary->level == GP_LEVEL_KERNEL
+				? " GPUPROF_SAMPLER=timer samples short threads."
+				: "");
 	gp_each(process, &page->profile->processes)
 		unhooked_count += process->selected && gp_process_is_ours(process) &&
 				  !(process->flags & GP_PROCESS_HOOKED);

@@ -29,6 +29,7 @@ struct thread_timer {
 
 pid_t gp_timer_pid;
 static uint64_t period_ns;
+static uint64_t tick_ns; /* the kernel's, at which it looks at CPU timers */
 static __thread struct thread_timer own;
 
 bool gp_timer_sent(const siginfo_t *info)
@@ -56,15 +57,30 @@ static uint64_t thread_cpu_ns(void)
 	return (uint64_t)used.tv_sec * GP_SECOND + (uint64_t)used.tv_nsec;
 }
 
+static struct timespec timespec_of(uint64_t length_ns)
+{
+	return (struct timespec){ (time_t)(length_ns / GP_SECOND), (long)(length_ns % GP_SECOND) };
+}
+
+/* The first sample comes at any one of a period's ticks, so that each moment of a thread has the same chance,
+ * however short the thread is. */
+static uint64_t first_wait_ns(void)
+{
+	uint64_t chance = gp_now_ns() * UINT64_C(0x9e3779b97f4a7c15) >> 32;
+
+	return chance % ((period_ns + tick_ns - 1) / tick_ns) * tick_ns + 1;
+}
+
 static void set_timer(void)
 {
-	uint64_t interval_ns = own.obstacles ? 0 : period_ns;
-	struct timespec interval = { (time_t)(interval_ns / GP_SECOND), (long)(interval_ns % GP_SECOND) };
+	struct itimerspec setting = { 0 };
 
 	if (!own.exists)
 		return;
+	if (!own.obstacles)
+		setting = (struct itimerspec){ timespec_of(period_ns), timespec_of(first_wait_ns()) };
 	own.sampled_cpu_ns = thread_cpu_ns();
-	syscall(SYS_timer_settime, own.id, 0, &(struct itimerspec){ interval, interval }, NULL);
+	syscall(SYS_timer_settime, own.id, 0, &setting, NULL);
 }
 
 static void report_obstacles(uint32_t obstacles)
@@ -148,6 +164,10 @@ static void start_process(void)
 	/* A fork keeps actions, masks and the alternate stack, but no timer. */
 	own.exists = false;
 	if (process->level == GP_LEVEL_TIMER && frequency_hz && gp_timer_install_handler()) {
+		struct timespec tick = { 0 };
+
+		syscall(SYS_clock_getres, CLOCK_MONOTONIC_COARSE, &tick);
+		tick_ns = tick.tv_nsec ? (uint64_t)tick.tv_nsec : 1;
 		period_ns = GP_SECOND / frequency_hz;
 		gp_timer_pid = (pid_t)syscall(SYS_getpid);
 		if (!is_forked)
@@ -177,6 +197,8 @@ static void start_thread(void)
 
 static void delete_timer(void)
 {
+	if (gp_timer_is_running() && gp_host_current && !own.misses)
+		atomic_store(&gp_host_current->timer.tail_ns, thread_cpu_ns() - own.sampled_cpu_ns);
 	if (own.exists)
 		syscall(SYS_timer_delete, own.id);
 	own.exists = false;

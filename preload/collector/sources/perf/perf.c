@@ -42,6 +42,8 @@ static bool take_record(struct gp_collector *collector, const struct gp_perf_rec
 			"the kernel held samples back, so they stand for less than the whole; sample less often, or raise kernel.perf_event_max_sample_rate");
 	else if (tap->role == GP_TAP_TREE)
 		gp_tree_handle(sampler, tap, record);
+	else if (tap->role == GP_TAP_CPU)
+		gp_short_lives_handle(sampler, tap, record);
 	else if (tap->role == GP_TAP_MACHINE)
 		gp_machine_handle(sampler, tap, record);
 	else
@@ -91,6 +93,7 @@ static void take_turn(struct gp_collector *collector, uint64_t now_ns)
 	gp_tree_end_threads(sampler, now_ns - THREAD_END_DELAY_NS);
 	gp_tree_check_exits(sampler);
 	gp_machine_update(sampler, now_ns);
+	gp_short_lives_update(sampler, now_ns);
 	gp_taps_tend(sampler, now_ns, false);
 }
 

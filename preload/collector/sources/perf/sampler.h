@@ -12,6 +12,7 @@ struct gp_sampled_event {
 enum gp_tap_role {
 	GP_TAP_TREE,	/* follows the program and its descendants */
 	GP_TAP_MACHINE, /* sees every thread on its CPU */
+	GP_TAP_CPU,	/* likewise, in place of the tree's while many threads are short */
 	GP_TAP_FAULTS,	/* follows the page faults of a process with managed memory */
 };
 
@@ -38,6 +39,7 @@ struct gp_perf_cpu {
 	bool is_preferred; /* in its affinity mask */
 	bool has_lost;
 	bool has_run;
+	bool has_own_tap; /* of the role GP_TAP_CPU */
 	uint32_t stack_bytes;
 	size_t ring_bytes;
 	struct gp_perf_ring *ring; /* the latest */
@@ -49,6 +51,14 @@ struct gp_ending_thread {
 	uint64_t end_ns;
 };
 
+struct gp_short_lives {
+	uint64_t count; /* since the last pause */
+	uint64_t last_end_ns;
+	uint64_t wanted_until_ns;
+	uint64_t on_ns,
+		off_ns; /* the latest time that the CPUs' taps were on; to UINT64_MAX while they are */
+};
+
 struct gp_sampler {
 	struct gp_collector *collector;
 	GP_VEC(struct gp_sampled_event) events;
@@ -56,6 +66,7 @@ struct gp_sampler {
 	GP_TABLE(struct gp_tap) taps;
 	GP_VEC(struct gp_ending_thread) ending;
 	struct gp_machine *machine; /* NULL below the system level */
+	struct gp_short_lives short_lives;
 	uint64_t next_growth_ns;
 };
 
@@ -94,6 +105,10 @@ void gp_taps_tend(struct gp_sampler *sampler, uint64_t now_ns, bool is_last);
 /* Opens the tree's taps and sets the run's level, if perf events are allowed. */
 void gp_sampler_set_up(struct gp_sampler *sampler, struct gp_process *first);
 bool gp_sampler_samples_cpu(const struct gp_sampler *sampler, uint32_t cpu);
+
+/* With the CPU's copy of the user's stack. */
+struct perf_event_attr gp_sampler_attr_on(const struct gp_sampled_event *event,
+					  const struct gp_perf_cpu *cpu);
 
 /* ring_sizes.c */
 
@@ -153,6 +168,17 @@ void gp_tree_forget_thread(struct gp_thread *thread);
 /* Looks at the processes that the taps have left without a word from the library. The kernel also takes perf
  * events from a process that runs a set-id program, which looks like an exit. */
 void gp_tree_check_exits(struct gp_sampler *sampler);
+
+/* short_lives.c */
+
+void gp_short_lives_note_end(struct gp_sampler *sampler, const struct gp_tap *tap,
+			     const struct gp_thread *thread, uint64_t end_ns);
+void gp_short_lives_update(struct gp_sampler *sampler, uint64_t now_ns);
+
+/* Whether the CPU's own tap sampled that moment, so that the tree's sample would count it again. */
+bool gp_short_lives_cover(const struct gp_sampler *sampler, const struct gp_perf_record *record);
+void gp_short_lives_handle(struct gp_sampler *sampler, const struct gp_tap *tap,
+			   const struct gp_perf_record *record);
 
 /* faults.c */
 

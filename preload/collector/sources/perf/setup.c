@@ -79,6 +79,18 @@ bool gp_sampler_samples_cpu(const struct gp_sampler *sampler, uint32_t cpu)
 	return options->mode != GP_MODE_ONE || cpu == options->first_cpu;
 }
 
+struct perf_event_attr gp_sampler_attr_on(const struct gp_sampled_event *event, const struct gp_perf_cpu *cpu)
+{
+	struct perf_event_attr attr = event->attr;
+
+	if (cpu->stack_bytes) {
+		attr.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+		attr.sample_regs_user = gp_perf_register_mask;
+		attr.sample_stack_user = cpu->stack_bytes;
+	}
+	return attr;
+}
+
 static int open_tree_tap(struct gp_sampler *sampler, struct perf_event_attr attr, pid_t tid,
 			 struct gp_tap tap, bool with_bookkeeping)
 {
@@ -98,13 +110,8 @@ static int follow_on_cpu(struct gp_sampler *sampler, pid_t tid, uint32_t number)
 	bool needs_bookkeeping = true;
 
 	for (size_t i = 0; i < sampler->events.count && gp_sampler_samples_cpu(sampler, number); i++) {
-		struct perf_event_attr attr = sampler->events.items[i].attr;
+		struct perf_event_attr attr = gp_sampler_attr_on(&sampler->events.items[i], cpu);
 
-		if (cpu->stack_bytes) {
-			attr.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-			attr.sample_regs_user = gp_perf_register_mask;
-			attr.sample_stack_user = cpu->stack_bytes;
-		}
 		tap.event = sampler->events.items[i].id;
 
 		int err = open_tree_tap(sampler, attr, tid, tap, needs_bookkeeping);

@@ -127,7 +127,7 @@ static void grow_ring(struct gp_sampler *sampler, uint32_t number)
 		return;
 	/* The other taps stay on the old ring, which is still read. */
 	gp_each(tap, &sampler->taps) {
-		if (tap->cpu == number && tap->role == GP_TAP_TREE &&
+		if (tap->cpu == number && (tap->role == GP_TAP_TREE || tap->role == GP_TAP_CPU) &&
 		    !ioctl(tap->fd, PERF_EVENT_IOC_SET_OUTPUT, ring_fd)) {
 			cpu->ring = ring;
 			cpu->output_fd = tap->fd;

@@ -99,7 +99,8 @@ static bool has_running_thread(const struct gp_process *process)
 	return false;
 }
 
-static void handle_exit(struct gp_sampler *sampler, const struct gp_perf_record *record)
+static void handle_exit(struct gp_sampler *sampler, const struct gp_tap *tap,
+			const struct gp_perf_record *record)
 {
 	struct gp_thread *thread = gp_thread_find(sampler->collector, (pid_t)record->tid);
 	struct gp_perf_process *state = thread ? gp_perf_process(thread->process) : NULL;
@@ -110,6 +111,7 @@ static void handle_exit(struct gp_sampler *sampler, const struct gp_perf_record 
 		return;
 	departure->time_ns = record->time_ns;
 	thread->state[GP_SOURCE_perf] = departure;
+	gp_short_lives_note_end(sampler, tap, thread, record->time_ns);
 	GP_TELL_SOURCES(thread_detached, sampler->collector, thread, record->time_ns);
 	/* The first thread's id lasts as long as the process, and passes to a thread that calls exec. */
 	if (record->tid == record->pid) {
@@ -272,7 +274,8 @@ static void handle_sample(struct gp_sampler *sampler, const struct gp_tap *tap,
 		return;
 	}
 	note_running(sampler, thread, record->cpu);
-	gp_sample_put(sampler->collector, tap, record, thread->rec.entity.id, thread->process->space);
+	if (!gp_short_lives_cover(sampler, record))
+		gp_sample_put(sampler->collector, tap, record, thread->rec.entity.id, thread->process->space);
 }
 
 void gp_tree_handle(struct gp_sampler *sampler, struct gp_tap *tap, const struct gp_perf_record *record)
@@ -288,7 +291,7 @@ void gp_tree_handle(struct gp_sampler *sampler, struct gp_tap *tap, const struct
 		handle_fork(sampler->collector, record);
 		break;
 	case PERF_RECORD_EXIT:
-		handle_exit(sampler, record);
+		handle_exit(sampler, tap, record);
 		break;
 	case PERF_RECORD_COMM:
 		handle_name(sampler->collector, record);

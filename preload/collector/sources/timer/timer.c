@@ -3,14 +3,23 @@
 
 #define SAMPLE_BYTES (sizeof(struct gp_message) + sizeof(struct gp_timer_sample))
 
+/* What ended threads used after their last samples goes to the first samples of the next ones, as if these
+ * had taken over their periods. No one sample takes more than this of it, nor any that is older. */
+#define MOST_TAIL_NS (40 * GP_MS)
+#define TAIL_PATIENCE_NS (200 * GP_MS)
+
 struct timer_state {
 	gp_id event; /* 0 unless the threads sample themselves */
+	uint64_t period_ns;
+	uint64_t tails_ns;
+	uint64_t last_end_ns;
 };
 
 /* What has been taken over from a thread's shared counts. */
 struct thread_state {
 	uint32_t lost_samples;
 	uint32_t obstacles;
+	bool has_sample;
 };
 
 static const struct {
@@ -42,12 +51,41 @@ static void start(struct gp_collector *collector, struct gp_process *first)
 
 	event.entity.record.flags = GP_EVENT_SAMPLED | GP_EVENT_TIME;
 	state->event = gp_writer_event(collector->writer, &event);
+	state->period_ns = event.period;
+}
+
+static struct thread_state *state_of(struct gp_thread *thread)
+{
+	if (!thread->state[GP_SOURCE_timer])
+		thread->state[GP_SOURCE_timer] = calloc(1, sizeof(struct thread_state));
+	return thread->state[GP_SOURCE_timer];
+}
+
+static uint64_t most_tail_ns(const struct timer_state *state)
+{
+	return MOST_TAIL_NS + state->period_ns;
+}
+
+static uint64_t take_tails(struct timer_state *state, struct gp_thread *thread, uint64_t time_ns)
+{
+	struct thread_state *known = state_of(thread);
+
+	if (!known || known->has_sample)
+		return 0;
+	known->has_sample = true;
+	if (time_ns > state->last_end_ns + TAIL_PATIENCE_NS)
+		state->tails_ns = 0;
+
+	uint64_t taken_ns = state->tails_ns < most_tail_ns(state) ? state->tails_ns : most_tail_ns(state);
+
+	state->tails_ns -= taken_ns;
+	return taken_ns;
 }
 
 static void take_sample(struct gp_collector *collector, struct gp_thread *thread,
 			const struct gp_message *message)
 {
-	const struct timer_state *state = collector->state[GP_SOURCE_timer];
+	struct timer_state *state = collector->state[GP_SOURCE_timer];
 	const struct gp_timer_sample *taken = (const struct gp_timer_sample *)(message + 1);
 
 	if (!state->event || message->type != GP_MESSAGE_TIMER_SAMPLE)
@@ -73,7 +111,7 @@ static void take_sample(struct gp_collector *collector, struct gp_thread *thread
 		.record.time_ns = taken->time_ns,
 		.thread = thread->rec.entity.id,
 		.event = state->event,
-		.weight = taken->cpu_ns,
+		.weight = taken->cpu_ns + take_tails(state, thread, taken->time_ns),
 		.cpu = message->cpu < GP_MAX_CPUS ? message->cpu : GP_CPU_UNKNOWN,
 	};
 
@@ -91,10 +129,7 @@ static void read_counts(struct gp_collector *collector, struct gp_thread *thread
 		atomic_load_explicit(&thread->shared->timer.lost_samples, memory_order_relaxed);
 	uint32_t obstacles = atomic_load_explicit(&thread->shared->timer.obstacles, memory_order_relaxed);
 
-	if (!thread->state[GP_SOURCE_timer] && (lost_samples || obstacles))
-		thread->state[GP_SOURCE_timer] = calloc(1, sizeof(struct thread_state));
-
-	struct thread_state *known = thread->state[GP_SOURCE_timer];
+	struct thread_state *known = lost_samples || obstacles ? state_of(thread) : NULL;
 
 	if (!known)
 		return;
@@ -123,12 +158,24 @@ static void forget_thread(struct gp_collector *collector, struct gp_thread *thre
 	thread->state[GP_SOURCE_timer] = NULL;
 }
 
+static void thread_leaving(struct gp_collector *collector, struct gp_thread *thread)
+{
+	struct timer_state *state = collector->state[GP_SOURCE_timer];
+	uint64_t tail_ns = atomic_load(&thread->shared->timer.tail_ns);
+
+	if (tail_ns && tail_ns <= most_tail_ns(state) && collector->options.mode != GP_MODE_ONE) {
+		state->tails_ns += tail_ns;
+		state->last_end_ns = gp_now_ns();
+	}
+	forget_thread(collector, thread);
+}
+
 const struct gp_source gp_source_timer = {
 	.id = GP_SOURCE_timer,
 	.state_bytes = sizeof(struct timer_state),
 	.start = start,
 	.message = take_sample,
 	.flush = flush,
-	.thread_leaving = forget_thread,
+	.thread_leaving = thread_leaving,
 	.thread_ended = forget_thread,
 };
