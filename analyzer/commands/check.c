@@ -298,7 +298,7 @@ const struct gp_command gp_command_check = {
 		"Any figure of 'gpuprof report --json' will do, with dots between its keys and names.\n\n"
 		"Figures:\n"
 		"  wall, cpu, errors, call_count   the whole run\n"
-		"  PHASE.wall                      also cpu, samples, percent; startup, init, steady, teardown, exit\n"
+		"  PHASE.wall                      also cpu, samples, wall_percent, and percent, which is of the samples\n"
 		"  calls.NAME.count                also errors, wall, max; NAME may be a glob\n"
 		"  ioctls.NAME.count               likewise, and cpu; ranges.NAME.wall for NVTX\n"
 		"  PHASE.calls.NAME.count          in one phase; likewise ioctls, activities, counters\n"

@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "base/numbers.h"
+#include "base/units.h"
 
 bool gp_is_collector(const char *function)
 {
@@ -14,39 +15,98 @@ bool gp_is_collector(const char *function)
 		       function, FNM_EXTMATCH);
 }
 
-uint32_t gp_import_frame(const struct gp_profile *profile, uint32_t stack)
+static bool is_package(const struct gp_profile *profile, const char *file, size_t folder_length)
 {
-	for (; stack != GP_NONE; stack = profile->frames.items[stack].key.caller) {
-		const struct gp_function *function = gp_frame_function(profile, stack);
-
-		if (function->kind == GP_CODE_PYTHON && gp_imported_name(function->key.name))
-			break;
-	}
-	return stack;
+	gp_each(function, &profile->functions)
+		if (function->key.script && !strncmp(function->key.script, file, folder_length) &&
+		    !strcmp(function->key.script + folder_length, "/__init__.py"))
+			return true;
+	return false;
 }
 
-/* Adds to each import on a stack, and once to one that is there twice. */
-static int add_to_imports(struct gp_summary *summary, uint32_t thread, uint32_t stack, double wall_ns,
+/* The part of a path that names the module. Outside the library's folders, that is the packages that ran. */
+static const char *module_path(const struct gp_profile *profile, const char *file)
+{
+	const char *start = file + strlen(file);
+
+	for (const char *at = file; (at = strchr(at, '/')); at++)
+		if (!fnmatch("/@(site-packages|dist-packages|python3.+([0-9]))/*", at, FNM_EXTMATCH))
+			start = strchr(at + 1, '/') + 1;
+	if (*start)
+		return start;
+	while ((start = memrchr(file, '/', (size_t)(start - file))) &&
+	       is_package(profile, file, (size_t)(start - file)))
+		;
+	return start ? start + 1 : file;
+}
+
+/* The module whose body or extension this function is; "" if it is neither. */
+static struct gp_clipped module_name(const struct gp_profile *profile, const struct gp_function *function)
+{
+	const char *file = function->key.script;
+	bool is_frozen = file && !strncmp(file, "<frozen ", 8);
+	struct gp_clipped name = { "" };
+
+	if (file && !strcmp(function->key.name, "<module>"))
+		name = gp_text_clip(is_frozen ? file + 8 : module_path(profile, file), 120);
+	else if (!file && !fnmatch("*.@(cpython-*|abi3).so", function->key.module, FNM_EXTMATCH))
+		name = gp_text_clip(function->key.module, 120);
+	*(strstr(name.text, "/__init__.py") ?: name.text + strcspn(name.text, is_frozen ? ">" : ".")) = '\0';
+	for (char *slash = name.text; (slash = strchr(slash, '/'));)
+		*slash = '.';
+	return name;
+}
+
+struct importing {
+	struct gp_summary *summary;
+	const char **module_names; /* by function; NULL until it is needed */
+	uint64_t visit;
+};
+
+static const char *module_at(struct importing *importing, uint32_t frame)
+{
+	const struct gp_profile *profile = importing->summary->profile;
+	const char **name = &importing->module_names[profile->frames.items[frame].key.function];
+
+	return *name = *name
+			       ?: gp_strings_add(
+					  &importing->summary->strings,
+					  module_name(profile, gp_frame_function(profile, frame)).text);
+}
+
+/* Adds to each import on a stack, and once to one that is there twice. An import is known by the outermost
+ * module beneath it, so the time to find and read that counts for the import around it. */
+static int add_to_imports(struct importing *importing, uint32_t thread, uint32_t stack, double wall_ns,
 			  uint64_t cuda_inits)
 {
+	struct gp_summary *summary = importing->summary;
 	const struct gp_profile *profile = summary->profile;
-	uint32_t process = profile->threads.items[thread].process;
-	uint64_t visit = ++summary->import_visits;
+	GP_KEY(&summary->imports) key = { NULL, profile->threads.items[thread].process };
+	size_t inner = SIZE_MAX;
 
-	for (uint32_t frame = gp_import_frame(profile, stack), outer; frame != GP_NONE; frame = outer) {
-		struct gp_import *import = gp_table_get(
-			&summary->imports,
-			&(GP_KEY(&summary->imports)){
-				gp_imported_name(gp_frame_function(profile, frame)->key.name), process });
+	importing->visit++;
+	for (uint32_t frame = stack; frame != GP_NONE; frame = profile->frames.items[frame].key.caller) {
+		const char *module = module_at(importing, frame);
+
+		if (!module)
+			return -ENOMEM;
+		key.name = *module ? module : key.name;
+		if (!key.name || !gp_is_importer(gp_frame_function(profile, frame)->key.name))
+			continue;
+		struct gp_import *import = gp_table_get(&summary->imports, &key);
 
 		if (!import)
 			return -ENOMEM;
-		outer = gp_import_frame(profile, profile->frames.items[frame].key.caller);
-		import->site = profile->frames.items[frame].key.caller;
-		import->is_nested = outer != GP_NONE;
-		if (import->last_visit == visit)
+		key.name = NULL;
+		if (import->last_visit == importing->visit)
 			continue;
-		import->last_visit = visit;
+		if (inner != SIZE_MAX)
+			summary->imports.items[inner].is_nested = true;
+		else if (cuda_inits)
+			import->cuda_site = stack + 1;
+		inner = (size_t)(import - summary->imports.items);
+		import->site = profile->frames.items[frame].key.caller;
+		import->last_visit = importing->visit;
 		import->wall_ns += wall_ns;
 		import->cuda_inits += cuda_inits;
 	}
@@ -114,21 +174,24 @@ int gp_summary_add_imports(struct gp_summary *summary)
 
 	if (!gp_measured(profile, GP_HAS_PYTHON))
 		return 0;
-	int err = weigh_stretches(&stretches, profile);
+	struct importing importing = { summary, calloc(profile->functions.count, sizeof(const char *)), 0 };
+	int err = importing.module_names ? weigh_stretches(&stretches, profile) : -ENOMEM;
 
 	gp_each(row, &profile->samples)
 		if (!err && row->weight > 0 && profile->events.items[row->key.event].selected)
-			err = add_to_imports(summary, row->key.thread, row->key.stack,
+			err = add_to_imports(&importing, row->key.thread, row->key.stack,
 					     wall_ns_of(&stretches, row), 0);
 	gp_table_free(&stretches);
 	/* A wait for the GPU spins, and is in the samples. */
 	gp_each(row, &profile->waits)
 		if (!err && row->key.reason != GP_WAIT_GPU)
-			err = add_to_imports(summary, row->key.thread, row->key.stack, (double)row->wall_ns,
-					     0);
+			err = add_to_imports(&importing, row->key.thread, row->key.stack,
+					     (double)row->wall_ns, 0);
 	gp_each(row, &profile->calls)
 		if (!err && !strcmp(row->key.name, "cuInit"))
-			err = add_to_imports(summary, row->key.thread, row->key.site, 0, row->totals.count);
+			err = add_to_imports(&importing, row->key.thread, row->key.site, 0,
+					     row->totals.count);
+	free(importing.module_names);
 	gp_vec_sort(&summary->imports, longest_first);
 	return err;
 }

@@ -11,19 +11,12 @@
 
 struct gp_sentence gp_find_cuda_at_import(const struct gp_summary *summary)
 {
-	const struct gp_profile *profile = summary->profile;
-
-	gp_each(row, &profile->calls) {
-		uint32_t frame = strcmp(row->key.name, "cuInit") != 0
-					 ? GP_NONE
-					 : gp_import_frame(profile, row->key.site);
-
-		if (frame != GP_NONE)
+	gp_each(import, &summary->imports)
+		if (import->cuda_site)
 			return gp_sentence(
-				"Importing %s starts CUDA: cuInit was called%s, and took %s. Every process that imports it pays that, and cannot use CUDA after a fork. Move the call into a function.",
-				NAME(gp_imported_name(gp_frame_function(profile, frame)->key.name)),
-				gp_caller_at(profile, row->key.site).text, TIME(row->totals.wall_ns));
-	}
+				"Importing %s starts CUDA: cuInit was called%s. Every process that imports it pays for that, and cannot use CUDA after a fork. Move the call into a function.",
+				NAME(import->key.name),
+				gp_caller_at(summary->profile, import->cuda_site - 1).text);
 	return GP_NO_FINDING;
 }
 

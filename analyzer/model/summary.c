@@ -268,6 +268,15 @@ bool gp_summary_shows_phase(const struct gp_summary *summary, const struct gp_pr
 	       (process ? process->used_cuda : summary->used_cuda);
 }
 
+double gp_summary_wall_percent(const struct gp_summary *summary, enum gp_phase phase)
+{
+	uint64_t total_ns = 0;
+
+	for (enum gp_phase each = 0; each < GP_PHASE_COUNT; each++)
+		total_ns += summary->phases[each].wall_ns;
+	return gp_percent((double)summary->phases[phase].wall_ns, (double)total_ns);
+}
+
 const char *gp_level_blind_spot(enum gp_level level)
 {
 	static const char *const sentences[GP_LEVEL_SYSTEM] = {
@@ -332,6 +341,7 @@ void gp_summary_free(struct gp_summary *summary)
 	gp_table_free(&summary->driver.activities);
 	gp_vec_free(&summary->ranks.missing);
 	gp_table_free(&summary->imports);
+	gp_strings_free(&summary->strings);
 	gp_table_free(&summary->calls);
 	gp_range_sums_free(&summary->ranges);
 	gp_table_free(&summary->sites);

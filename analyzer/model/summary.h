@@ -45,7 +45,8 @@ struct gp_import {
 	double wall_ns; /* with what it imports in turn */
 	uint64_t cuda_inits;
 	uint64_t last_visit;
-	uint32_t site; /* the stack that asked for it */
+	uint32_t site;	    /* the stack that asked for it */
+	uint32_t cuda_site; /* 1 + that of a cuInit, if no import beneath this one called it; else 0 */
 	bool is_nested;
 };
 
@@ -175,7 +176,7 @@ struct gp_summary {
 	gp_function_list functions;
 	GP_VEC(struct gp_activity_summary) activities; /* those with samples */
 	GP_TABLE(struct gp_import) imports;
-	uint64_t import_visits;
+	struct gp_strings strings; /* the imports' names */
 	gp_call_list calls;
 	struct gp_range_sums ranges;
 	GP_TABLE(struct gp_site_summary) sites;
@@ -214,6 +215,9 @@ static inline uint64_t gp_allocation_cached(const struct gp_summary *summary,
 {
 	return row->held - gp_allocation_leaked(summary, row);
 }
+
+/* A phase's share of the wall time; its percent is of the samples. */
+double gp_summary_wall_percent(const struct gp_summary *summary, enum gp_phase phase);
 
 /* A sentence on what a level cannot see; NULL for the highest, and for none. */
 const char *gp_level_blind_spot(enum gp_level level);

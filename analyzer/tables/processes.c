@@ -11,9 +11,11 @@
 	X("interpolated", FLAG, true, figures->cpu_interpolated, 0) \
 	X("samples", COUNT, GP_HAS(GP_HAS_SAMPLES | GP_HAS_COUNTS), figures->samples, GP_SUM | GP_OF_SAMPLES) \
 	X("percent", PERCENT, rows->summary->whole_weight > 0, figures->percent, \
-	  GP_SUM | GP_OF_SAMPLES | (percent_flags), "Share")
+	  GP_SUM | GP_OF_SAMPLES | (percent_flags), "Samples")
 
-#define PHASE_COLUMNS(X) PHASE_FIGURES(X, GP_SUM, GP_ZERO)
+#define PHASE_COLUMNS(X) \
+	PHASE_FIGURES(X, GP_SUM, GP_ZERO) \
+	X("wall_percent", PERCENT, figures->has_wall, gp_summary_wall_percent(rows->summary, phase), GP_SUM)
 
 /* Processes run side by side, so their wall times do not add up. */
 #define PROCESS_PHASE_COLUMNS(X) \

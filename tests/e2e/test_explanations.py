@@ -127,7 +127,8 @@ def test_compare_leads_with_exact_counts_and_the_largest_change(tmp_path):
             recording.call(thread, "cudaGetDevice", 60, 70, count=20 * syncs)
             recording.write(tmp_path / name / f"repeat-{index + 1}")
     counts, times = compare(tmp_path / "old", tmp_path / "new")["observations"]
-    assert counts.startswith("Against old, new makes 1,000 more calls of cudaStreamSynchronize (200 → 1,200), 20,000")
+    assert counts.startswith("Against old, new makes 1,000 more calls of cudaStreamSynchronize (200 → 1,200)")
+    assert "20,000 more" in counts
     assert "2.20 s of difference in steady" in times and "exit" not in times
 
 
@@ -147,3 +148,10 @@ def test_help_may_follow_other_arguments(tmp_path, command):
 
 def test_help_after_the_program_is_the_programs(tmp_path):
     assert "Usage: gpuprof" not in harness.gpuprof("record", "-q", "cat", "--help", cwd=tmp_path).stdout
+
+
+def test_a_phases_two_shares_are_named_apart(tmp_path):
+    recording = partly_sampled(200)
+    assert "is 100% of the samples;" in check(recording, tmp_path, "steady.percent < 50%", 1)
+    assert "is 90%;" in check(recording, tmp_path, "steady.wall_percent < 50%", 1)
+    assert "Of wall" in harness.gpuprof("report", tmp_path).stdout

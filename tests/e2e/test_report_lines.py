@@ -12,6 +12,7 @@ from umon import MS
 
 TORCH = "/env/lib/python3.13/site-packages/torch"
 IMPORTLIB = "<frozen importlib._bootstrap>"
+IMPORT = ("_find_and_load", IMPORTLIB, 1360)
 
 
 def python(recording, *frames):
@@ -27,12 +28,12 @@ def python(recording, *frames):
 def training(folder, load=300):
     recording, thread = umon.cuda_run(first_call=620, last_setup=640, first_work=650)
     top = ("<module>", "/work/train.py", 30)
-    importing = [("<module>", "/work/train.py", 1), ("import torch", IMPORTLIB, 1360),
+    importing = [("<module>", "/work/train.py", 1), IMPORT,
                  ("_load_unlocked", IMPORTLIB, 935), ("<module>", f"{TORCH}/__init__.py", 400)]
     forward = [top, ("step", "/work/train.py", 15), ("Linear.forward", f"{TORCH}/nn/linear.py", 125),
                "at::_ops::linear::call(int)"]
     for count, time, frames in [
-        (400, 5, importing), (200, 5, [*importing, ("import torch.nn", IMPORTLIB, 1360), "marshal_loads"]),
+        (400, 5, importing), (200, 5, [*importing, IMPORT, ("<module>", f"{TORCH}/nn/__init__.py", 2)]),
         (100, 700, forward), (load, 700, [top, ("step", "/work/train.py", 14), "list_sort"]),
     ]:
         for _ in range(count):
@@ -108,7 +109,7 @@ def test_an_import_includes_those_beneath_it(run):
 def test_the_import_that_starts_cuda_is_named_and_can_be_forbidden(tmp_path):
     recording, thread, _ = training(tmp_path)
     recording.call(thread, "cuInit", 620, 630, umon.SETUP, site=python(
-        recording, ("<module>", "/work/train.py", 2), ("import kernels", IMPORTLIB, 1360),
+        recording, ("<module>", "/work/train.py", 2), IMPORT,
         ("<module>", "/work/kernels.py", 7)))
     failed = harness.gpuprof("check", recording.write(tmp_path), "findings.cuda-at-import.count == 0",
                              status=1)

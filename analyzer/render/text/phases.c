@@ -18,15 +18,6 @@ static const struct {
 	{ '+', "\033[35m" }, { 'x', "\033[31m" }, { '?', GP_STYLE_DIM },
 };
 
-static double wall_percent(const struct gp_summary *summary, enum gp_phase phase)
-{
-	uint64_t total_ns = 0;
-
-	for (enum gp_phase each = 0; each < GP_PHASE_COUNT; each++)
-		total_ns += summary->phases[each].wall_ns;
-	return gp_percent((double)summary->phases[phase].wall_ns, (double)total_ns);
-}
-
 static void print_bar(struct gp_page *page)
 {
 	double percent = 0;
@@ -34,8 +25,9 @@ static void print_bar(struct gp_page *page)
 
 	fputs("\n  [", page->out);
 	for (enum gp_phase phase = 0; phase < GP_PHASE_COUNT; phase++) {
-		percent += gp_measured(page->profile, GP_HAS_TIMES) ? wall_percent(page->summary, phase)
-								    : page->summary->phases[phase].percent;
+		percent += gp_measured(page->profile, GP_HAS_TIMES)
+				   ? gp_summary_wall_percent(page->summary, phase)
+				   : page->summary->phases[phase].percent;
 		fputs(gp_style(page->out, looks[phase].colour), page->out);
 		for (; column < BAR_COLUMNS && column + 0.5 < percent * BAR_COLUMNS / 100; column++)
 			fputc(looks[phase].mark, page->out);
@@ -95,7 +87,7 @@ static void phase_cells(struct gp_page *page, enum gp_phase phase)
 	} else {
 		CELL(page, "%s", figures->has_wall ? TIME(figures->wall_ns) : GP_NOT_MEASURED);
 		if (figures->has_wall)
-			CELL(page, "%.1f%%", wall_percent(page->summary, phase));
+			CELL(page, "%.1f%%", gp_summary_wall_percent(page->summary, phase));
 		else
 			CELL(page, GP_NOT_MEASURED);
 		CELL(page, "%s%s", gp_page_mark(page, figures->has_cpu && figures->cpu_interpolated),
@@ -111,7 +103,7 @@ void gp_text_phases(struct gp_page *page)
 	if (!gp_measured(page->profile, GP_HAS_TIMES) || page->summary->wall_ns)
 		print_bar(page);
 	gp_page_begin(page, gp_measured(page->profile, GP_HAS_TIMES)
-				    ? "  Phase|>Wall|>Share|>CPU|>Samples|Mostly"
+				    ? "  Phase|>Wall|>Of wall|>CPU|>Samples|Mostly"
 				    : "  Phase|>Samples|Mostly");
 	for (enum gp_phase phase = 0; phase < GP_PHASE_COUNT; phase++)
 		if (gp_summary_shows_phase(page->summary, NULL, phase))
