@@ -288,21 +288,28 @@ static double total_percent(const json_t *report, const char *key, const char *g
 	return most;
 }
 
-static void check_samples(struct gp_selftest_verdict *verdict, const struct gp_trial *trial)
+static void check_function_time(struct gp_selftest_verdict *verdict, const struct gp_trial *trial)
 {
 	const json_t *report = trial->report.run.json;
 	double own_ns = gp_number_at(trial->recorded.run.json, "compute_cpu_ns");
 	double seen_ns = gp_number_at(json_object_get(report, "event"), "weight") *
 			 total_percent(report, "name", "compute_on_cpu") / 100;
 
-	gp_expect(verdict, !strcmp(gp_text_at(report, "sampler"), trial->level),
-		  "expected the %s level, saw %s (%s)", trial->level, gp_text_at(report, "sampler"),
-		  gp_text_at(json_array_get(json_object_get(report, "runs"), 0), "sampler_reason"));
 	gp_expect(verdict, fabs(seen_ns - own_ns) <= 0.2 * own_ns + TICK_SLACK_NS,
 		  "expected samples for %s in compute_on_cpu, saw %s", time_text(own_ns).text,
 		  time_text(seen_ns).text);
 	gp_conclude(verdict, GP_PASS, "%s sampled in a function that ran for %s", time_text(seen_ns).text,
 		    time_text(own_ns).text);
+}
+
+static void check_samples(struct gp_selftest_verdict *verdict, const struct gp_trial *trial)
+{
+	const json_t *report = trial->report.run.json;
+
+	gp_expect(verdict, !strcmp(gp_text_at(report, "sampler"), trial->level),
+		  "expected the %s level, saw %s (%s)", trial->level, gp_text_at(report, "sampler"),
+		  gp_text_at(json_array_get(json_object_get(report, "runs"), 0), "sampler_reason"));
+	check_function_time(verdict, trial);
 }
 
 static void check_whole_stacks(struct gp_selftest_verdict *verdict, const struct gp_trial *trial)
@@ -316,12 +323,12 @@ static void check_whole_stacks(struct gp_selftest_verdict *verdict, const struct
 	gp_conclude(verdict, GP_PASS, "%s of %s whole", count_text(whole).text, count_text(samples).text);
 }
 
-static bool has_frame(const json_t *site, const char *function)
+static bool lists(const json_t *site, const char *key, const char *text)
 {
 	const json_t *frame;
 
-	each_row(frame, site, "stack")
-		if (json_is_string(frame) && !strcmp(json_string_value(frame), function))
+	each_row(frame, site, key)
+		if (json_is_string(frame) && !strcmp(json_string_value(frame), text))
 			return true;
 	return false;
 }
@@ -335,7 +342,7 @@ static void check_stacks(struct gp_selftest_verdict *verdict, const struct gp_tr
 	double in_launches = total_percent(steady, "name", "launch_kernels");
 	double two_samples = 200 / gp_number_at(steady, "samples");
 
-	gp_expect(verdict, has_frame(site, "main") && has_frame(site, "open_device"),
+	gp_expect(verdict, lists(site, "stack", "main") && lists(site, "stack", "open_device"),
 		  "expected cuInit to be called from main and open_device, saw %s",
 		  site ? "other callers" : "no site");
 	gp_expect(verdict, in_main >= 99 - two_samples,
@@ -373,6 +380,53 @@ static void check_memory(struct gp_selftest_verdict *verdict, const struct gp_tr
 		gp_conclude(verdict, GP_PASS, "%s page faults on managed memory", count_text(faults).text);
 }
 
+static bool skips_without_python(struct gp_selftest_verdict *verdict, const json_t *report)
+{
+	const json_t *note = row_where(report, "notes", "id", "python-un*");
+
+	if (note)
+		gp_conclude(verdict, GP_SKIP, "%s", gp_text_at(note, "message"));
+	return note;
+}
+
+static void check_python_frames(struct gp_selftest_verdict *verdict, const struct gp_trial *trial)
+{
+	const json_t *report = trial->report.run.json, *site = row_where(report, "sites", "name", "cuInit");
+	const char *line = gp_text_at(trial->recorded.run.json, "init_line");
+
+	if (skips_without_python(verdict, report))
+		return;
+	gp_expect(verdict, lists(site, "stack", "start_cuda") && lists(site, "lines", line),
+		  "expected cuInit to be called from start_cuda at %s, saw %s", basename(line),
+		  site ? "other callers" : "no site");
+	check_function_time(verdict, trial);
+}
+
+static void check_python_waits(struct gp_selftest_verdict *verdict, const struct gp_trial *trial)
+{
+	const json_t *report = trial->report.run.json, *row;
+	double own_ns = gp_number_at(trial->recorded.run.json, "wait_ns"), seen_ns = 0;
+	bool has_stacks = false;
+
+	each_row(row, report, "waits") {
+		has_stacks |= json_array_size(json_object_get(row, "stack")) > 0;
+		if (matches(row, "reason", "sleep") && lists(row, "stack", "wait_for_data"))
+			seen_ns += gp_number_at(row, "wall_ns");
+	}
+	if (skips_without_python(verdict, report))
+		return;
+	if (!has_stacks && row_where(report, "notes", "id", "wait*")) {
+		gp_conclude(verdict, GP_SKIP, "%s",
+			    gp_text_at(row_where(report, "notes", "id", "wait*"), "message"));
+		return;
+	}
+	gp_expect(verdict, fabs(seen_ns - own_ns) <= 0.2 * own_ns + TICK_SLACK_NS,
+		  "expected a sleep of %s in wait_for_data, saw %s", time_text(own_ns).text,
+		  time_text(seen_ns).text);
+	gp_conclude(verdict, GP_PASS, "%s seen of a sleep of %s", time_text(seen_ns).text,
+		    time_text(own_ns).text);
+}
+
 static double start_ns(const struct gp_outcome *outcome)
 {
 	const json_t *bound = json_object_get(json_object_get(outcome->run.json, "bounds_ns"), "startup");
@@ -407,7 +461,7 @@ static bool is_true_finding(const json_t *finding, const json_t *account)
 
 	/* Every job is short. The frameworks load their kernels as they go. */
 	return matches(finding, "id", "*-dominates") || matches(finding, "id", "few-samples") ||
-	       matches(finding, "id", "slow-startup") ||
+	       matches(finding, "id", "slow-*") || matches(finding, "id", "garbage-collection") ||
 	       (matches(finding, "id", "setup-in-steady") && !bytes) ||
 	       (matches(finding, "id", "managed-faults") && gp_number_at(bytes, "managed") > 0);
 }
@@ -433,7 +487,7 @@ static void check_report(struct gp_selftest_verdict *verdict, const struct gp_tr
 }
 
 const struct gp_check gp_checks[] = {
-	{ "result", GP_FOR_WORKLOAD | GP_FOR_FRAMEWORKS, check_result },
+	{ "result", GP_FOR_WORKLOAD | GP_FOR_FRAMEWORKS | GP_FOR_PYTHON, check_result },
 	{ "calls", GP_FOR_WORKLOAD, check_calls },
 	{ "calls", GP_FOR_FRAMEWORKS, check_launches },
 	{ "times", GP_FOR_WORKLOAD | GP_TOLERANCE, check_times },
@@ -444,6 +498,8 @@ const struct gp_check gp_checks[] = {
 	{ "samples", GP_FOR_WORKLOAD | GP_TOLERANCE, check_samples },
 	{ "stacks", GP_FOR_WORKLOAD, check_stacks },
 	{ "stacks", GP_FOR_FRAMEWORKS, check_whole_stacks },
+	{ "frames", GP_FOR_PYTHON, check_python_frames },
+	{ "waits", GP_FOR_PYTHON, check_python_waits },
 	{ "overhead", GP_FOR_WORKLOAD | GP_TOLERANCE, check_overhead },
 	{ "report", GP_FOR_WORKLOAD | GP_FOR_FRAMEWORKS, check_report },
 	{ 0 },

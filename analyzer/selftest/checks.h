@@ -14,7 +14,8 @@ struct gp_trial {
 enum gp_check_trait {
 	GP_FOR_WORKLOAD = 1, /* runs at each sampler level */
 	GP_FOR_FRAMEWORKS = 2,
-	GP_TOLERANCE = 4, /* can fail on a busy machine, so is measured again before it counts */
+	GP_FOR_PYTHON = 4,
+	GP_TOLERANCE = 8, /* can fail on a busy machine, so is measured again before it counts */
 };
 
 struct gp_check {

@@ -27,6 +27,7 @@ struct part {
 	const char *name;
 	void (*run)(struct run *run, const struct part *part);
 	const char *argument;
+	enum gp_check_trait kind;
 };
 
 /* A job that hangs leaves half of the time to the others. */
@@ -169,7 +170,7 @@ static void run_level(struct run *run, const struct part *part)
 
 	json_incref(trial.plain.run.json);
 	for (int number = 1; record_workload(test, number, &trial); number++) {
-		const struct gp_check *doubtful = judge(&trial, GP_FOR_WORKLOAD, number == 1, verdicts);
+		const struct gp_check *doubtful = judge(&trial, part->kind, number == 1, verdicts);
 
 		if (!doubtful || number == MOST_TRIES)
 			break;
@@ -198,7 +199,7 @@ static void run_framework(struct run *run, const struct part *part, char *const 
 				 *trial.plain.problem ? trial.plain.problem : "printed no result");
 	else if (!skips_for_time(test, part->name, &trial.plain) &&
 		 record(test, part->name, part->name, command, &trial))
-		judge(&trial, GP_FOR_FRAMEWORKS, true, verdicts);
+		judge(&trial, part->kind, true, verdicts);
 	finish(test, part->name, &trial, verdicts);
 }
 
@@ -253,15 +254,16 @@ static void run_nvcc(struct run *run, const struct part *part)
 
 /* In the order in which they run. The first matter most, should time run out. */
 static const struct part parts[] = {
-	{ "system", run_level, NULL },
-	{ "kernel", run_level, NULL },
-	{ "user", run_level, NULL },
-	{ "timer", run_level, NULL },
-	{ "pytorch", run_python, "pytorch_job.py" },
-	{ "nvcc", run_nvcc, "-cudart=static" },
-	{ "nvcc-shared", run_nvcc, "-cudart=shared" },
-	{ "cupy", run_python, "cupy_job.py" },
-	{ "jax", run_python, "jax_job.py" },
+	{ "system", run_level, NULL, GP_FOR_WORKLOAD },
+	{ "kernel", run_level, NULL, GP_FOR_WORKLOAD },
+	{ "user", run_level, NULL, GP_FOR_WORKLOAD },
+	{ "timer", run_level, NULL, GP_FOR_WORKLOAD },
+	{ "python", run_python, "python_job.py", GP_FOR_PYTHON },
+	{ "pytorch", run_python, "pytorch_job.py", GP_FOR_FRAMEWORKS },
+	{ "nvcc", run_nvcc, "-cudart=static", GP_FOR_FRAMEWORKS },
+	{ "nvcc-shared", run_nvcc, "-cudart=shared", GP_FOR_FRAMEWORKS },
+	{ "cupy", run_python, "cupy_job.py", GP_FOR_FRAMEWORKS },
+	{ "jax", run_python, "jax_job.py", GP_FOR_FRAMEWORKS },
 };
 
 unsigned gp_selftest_part_bit(const char *name)

@@ -53,7 +53,7 @@ def test_the_interpreter_is_hidden_unless_asked_for(run):
     step, = harness.rows(report["functions"], name="step")
     assert (step["kind"], step["file"], step["self_percent"], step["total_percent"]) \
         == ("python", "/work/train.py", 30, 40)
-    assert len(harness.rows(report["functions"], name="<module>")) == 2
+    assert len(harness.rows(report["functions"], name="<module>")) == 3
     assert report["sites"][0]["stack"] == ["[interpreter]", "<module>", "step", "Linear.forward",
                                            "at::_ops::linear::call(int)"]
     assert report["allocations"][0]["lines"][2] == "/work/train.py:15"

@@ -4,6 +4,7 @@ import re
 import shutil
 import signal
 import subprocess
+import sys
 import tarfile
 import time
 
@@ -193,6 +194,16 @@ def test_a_framework_is_profiled_and_one_that_is_broken_is_skipped(tmp_path):
     assert {check: mark for (_, check), (mark, _) in done.marks.items()} == dict.fromkeys(
         ["result", "calls", "phases", "stacks", "report"], "pass")
     assert done.marks["cupy", "result"][1] == "sum 838656000, as without gpuprof"
+
+
+@pytest.mark.parametrize("renames, mark", [(False, "pass"), (True, "fail")])
+def test_pythons_frames_and_waits_are_checked(tmp_path, renames, mark):
+    write_script(tmp_path / "python3", f'#!/bin/sh\nexec {sys.executable} "$@"\n')
+    if renames:
+        write_script(tmp_path / "python3", f'#!/bin/sh\nsed "s/start_cuda/other/; s/wait_for_data/idle/" "$1" '
+                                           f'| {sys.executable} -\n')
+    done = selftest("python", env={"PATH": f"{tmp_path}:{os.environ['PATH']}"}, status=int(mark == "fail"))
+    assert [done.marks["python", check][0] for check in ("frames", "waits")] == [mark, mark], done.stdout
 
 
 def test_a_framework_that_goes_unseen_or_computes_otherwise_fails():
