@@ -53,9 +53,10 @@ static struct gp_sentence describe(const struct gp_summary *summary, const struc
 	const struct gp_named_share *most = NULL;
 
 	if (imports >= TELLING_PERCENT && imports >= loader)
-		return gp_sentence(
-			"Importing Python modules took %.0f%% of its samples: 'python -X importtime' shows the slow ones. Drop those that the job does not need, or do more work in each process.",
-			imports);
+		return gp_sentence("Importing Python modules took %.0f%% of its samples%s.", imports,
+				   *gp_find_slow_import(summary).text
+					   ? ""
+					   : ": 'python -X importtime' shows the slow ones");
 	if (loader >= TELLING_PERCENT)
 		return gp_sentence(
 			"Loading libraries and running their constructors took %.0f%% of its samples: 'gpuprof report --phase startup' shows which.",
