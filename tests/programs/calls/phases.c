@@ -7,9 +7,6 @@
 
 #include "scenes.h"
 
-#undef cuCtxSynchronize
-CUresult cuCtxSynchronize(void);
-
 #define STREAM(number) ((CUstream)(number))
 #define FOR_EVER_MS 1000000
 #define IDLE_MS 100
