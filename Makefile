@@ -28,7 +28,8 @@ objects_of = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(1)))
 
 COMMON_OBJECTS := $(call objects_of,$(call sources_in,preload/common))
 # The library has its own objects of the little that it shares, since it has its own flags and glibc.
-HOOKS_OBJECTS := $(call objects_of,$(call sources_in,preload/hooks) library/config library/range_names library/session)
+HOOKS_OBJECTS := $(call objects_of,$(call sources_in,preload/hooks) \
+	$(addprefix library/,config python_code python_frames range_names session))
 COLLECTOR_OBJECTS := $(call objects_of,$(call sources_in,preload/collector))
 ANALYZER_OBJECTS := $(call objects_of,$(call sources_in,analyzer))
 

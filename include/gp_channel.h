@@ -7,6 +7,7 @@
 
 #include "gp_channel_calls.h"
 #include "gp_channel_counters.h"
+#include "gp_channel_python.h"
 #include "gp_channel_timer.h"
 
 #define GP_MAX_MESSAGE_BYTES (512U << 10)
@@ -17,6 +18,7 @@ enum gp_message_base {
 	GP_MESSAGES_CALLS = 0x100,
 	GP_MESSAGES_COUNTERS = 0x200,
 	GP_MESSAGES_TIMER = 0x300,
+	GP_MESSAGES_PYTHON = 0x400,
 };
 
 struct gp_message {
@@ -36,6 +38,7 @@ struct gp_shared_process {
 	uint32_t level;		   /* enum gp_level, set by the collector before the host goes on */
 	uint32_t frequency_hz;	   /* likewise */
 	bool has_coarse_cpu_clock; /* likewise */
+	struct gp_shared_process_python python;
 	struct gp_shared_process_calls calls;
 };
 

@@ -19,6 +19,7 @@ static const char help[] =
 	"                         (GPUPROF_MODE; default each)\n"
 	"      --sampler LEVEL    the highest level to use: system, kernel, user or timer (GPUPROF_SAMPLER)\n"
 	"      --system           also keep other programs' samples; needs the system level (GPUPROF_SYSTEM)\n"
+	"      --no-python        native frames only (GPUPROF_PYTHON=0)\n"
 	"      --activities FILE  further rules that name activities and the driver's threads\n"
 	"                         (GPUPROF_ACTIVITIES)\n"
 	"      --ranks LIST       record only these ranks of a job, such as 0,8-15 (GPUPROF_RANKS)\n"
@@ -69,6 +70,7 @@ static int parse_options(struct gp_launch *launch, int argc, char **argv)
 		{ "mode", required_argument, NULL, 'm' },
 		{ "sampler", required_argument, NULL, 's' },
 		{ "system", no_argument, NULL, 'S' },
+		{ "no-python", no_argument, NULL, 'P' },
 		{ "activities", required_argument, NULL, 'a' },
 		{ "ranks", required_argument, NULL, 'r' },
 		{ "quiet", no_argument, NULL, 'q' },
@@ -86,6 +88,7 @@ static int parse_options(struct gp_launch *launch, int argc, char **argv)
 		if (value_of(launch, option))
 			*value_of(launch, option) = optarg;
 		launch->whole_machine |= option == 'S';
+		launch->no_python |= option == 'P';
 		launch->quiet |= option == 'q';
 	}
 	launch->events = *events ? events : NULL;

@@ -27,6 +27,7 @@ struct gp_launch {
 	const char *activities;
 	const char *ranks;
 	bool whole_machine;
+	bool no_python;
 	bool quiet;
 
 	/* For a collector that starts the command: further options of its `launch`, NULL-terminated. */

@@ -152,7 +152,8 @@ const char *gp_config_objection(const char *name, const char *value)
 		return "each, all or one";
 	if (!strcmp(name, "GPUPROF_SAMPLER") && !gp_config_parse_level(value, &level))
 		return "system, kernel, user or timer";
-	if ((!strcmp(name, "GPUPROF_QUIET") || !strcmp(name, "GPUPROF_SYSTEM")) &&
+	if ((!strcmp(name, "GPUPROF_QUIET") || !strcmp(name, "GPUPROF_SYSTEM") ||
+	     !strcmp(name, "GPUPROF_PYTHON")) &&
 	    !gp_config_parse_switch(value, &on))
 		return "1 or 0";
 	if (!strcmp(name, "GPUPROF_RANKS") && gp_config_ranks_hold(value, 0) < 0)

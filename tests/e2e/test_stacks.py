@@ -207,7 +207,8 @@ def perf_counts(command, folder):
 @tolerance.retried
 def test_top_functions_agree_with_perf(tmp_path, name):
     """Both profilers sample one run."""
-    variables = cuda.assignments({"LD_PRELOAD": harness.LIBRARY, **cuda.need_level("user")})
+    variables = cuda.assignments({"LD_PRELOAD": harness.LIBRARY, "GPUPROF_PYTHON": 0,
+                                  **cuda.need_level("user")})
     counts = perf_counts([*variables, *distribution_command(name, tmp_path)], tmp_path)
     report = harness.report(tmp_path)
     ours = {}

@@ -19,6 +19,7 @@ static const char *variable(const char *name)
 void gp_options_from_environment(struct gp_options *options)
 {
 	int cpu = sched_getcpu();
+	bool wants_python = true;
 
 	*options = (struct gp_options){ .frequency_hz = GP_DEFAULT_FREQUENCY_HZ,
 					.highest_level = GP_LEVEL_SYSTEM,
@@ -30,6 +31,8 @@ void gp_options_from_environment(struct gp_options *options)
 	gp_config_parse_mode(variable("GPUPROF_MODE"), &options->mode);
 	gp_config_parse_switch(variable("GPUPROF_QUIET"), &options->quiet);
 	gp_config_parse_switch(variable("GPUPROF_SYSTEM"), &options->whole_machine);
+	gp_config_parse_switch(variable("GPUPROF_PYTHON"), &wants_python);
+	options->no_python = !wants_python;
 }
 
 void gp_options_check(struct gp_collector *collector)

@@ -22,6 +22,7 @@ struct gp_options {
 	const char *events;	/* further counters, or NULL */
 	const char *activities; /* the user's rules file, or NULL */
 	bool quiet;
+	bool no_python;
 	bool whole_machine;	       /* keep other programs' samples */
 	const char *sampled_events[2]; /* NAME@PERIOD, in place of the clock */
 	bool kernel_only;	       /* take no samples in user mode */

@@ -18,6 +18,7 @@ enum gp_source_id {
 	GP_SOURCE_calls,
 	GP_SOURCE_devices,
 	GP_SOURCE_histogram,
+	GP_SOURCE_python,
 	GP_SOURCE_COUNT
 };
 

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "gp_clock.h"
-#include "gp_registers.h"
+#include "sys/registers.h"
 
 #define WORD sizeof(uint64_t)
 #define RECORD_WORDS (sizeof(struct gp_perf_record) / WORD)
@@ -19,6 +19,10 @@
 #define BACKLOG_WAKE_NS (25 * GP_MS)
 #define SMALL_RECORD_BYTES 512
 #define PATIENT_RING_BYTES (4U << 20)
+/* A watcher that has cared about no sample in this many polls is served less often. */
+#define IDLE_POLLS 64U
+#define IDLE_POLL_MS 8
+#define POLLS_PER_PERIOD 4U
 
 /* What one visit took from one ring, which is already in order. The bounds are indexes of words. */
 struct run {
@@ -36,14 +40,27 @@ struct member {
 	bool is_mapped;
 };
 
+struct sampled {
+	pid_t key;
+	struct gp_sampled_thread thread;
+};
+
 struct gp_perf_rings {
 	pthread_t reader;
 	int epoll_fd;
-	int stop_fd;
+	int alert_fd; /* tells the reader to stop, or of a watcher */
 	int ready_fd;
 	struct backlog taken; /* the caller's alone */
 
-	pthread_mutex_t lock; /* guards the rest */
+	/* Held while the watcher runs. What it guards changes only under both locks. */
+	pthread_mutex_t watch_lock;
+	gp_perf_sample_watcher *watcher;
+	void *watcher_context;
+	int poll_ms;
+
+	pthread_mutex_t lock;		  /* guards the rest */
+	GP_TABLE(struct sampled) sampled; /* for the watcher */
+	bool is_stopping;
 	GP_VEC(struct member) members;
 	struct backlog waiting;
 	bool has_deep_stack; /* its outer frames must come from the live process, so it cannot wait */
@@ -99,6 +116,18 @@ static size_t find_stack(const struct gp_perf_ring *ring, uint64_t position, siz
 	return abi + 1 + GP_REGISTER_COUNT + 2 < count ? abi + 1 + GP_REGISTER_COUNT : 0;
 }
 
+static void note_sampled(struct gp_perf_rings *rings, const struct gp_perf_record *record,
+			 const uint64_t *words)
+{
+	struct sampled *sampled = gp_table_get(&rings->sampled, &(pid_t){ (pid_t)record->tid });
+	struct gp_registers registers;
+
+	gp_perf_registers_convert(&registers, words);
+	if (sampled)
+		sampled->thread = (struct gp_sampled_thread){ (pid_t)record->pid, sampled->key,
+							      registers.value[GP_REGISTER_SP] };
+}
+
 static struct gp_perf_record *take_sample(struct gp_perf_rings *rings, const struct gp_perf_ring *ring,
 					  uint64_t position, size_t count)
 {
@@ -127,6 +156,8 @@ static struct gp_perf_record *take_sample(struct gp_perf_rings *rings, const str
 	ring_copy(ring, position + SAMPLE_REST * WORD, &record->words[1], rest * WORD);
 	if (stack)
 		record->words[1 + stack - SAMPLE_REST] = used_words * WORD;
+	if (stack && rings->watcher)
+		note_sampled(rings, record, &record->words[1 + stack - SAMPLE_REST - GP_REGISTER_COUNT]);
 	return record;
 }
 
@@ -207,37 +238,69 @@ static bool backlog_is_due(const struct gp_perf_rings *rings)
 				       record_at(waiting, 0)->time_ns + BACKLOG_WAKE_NS <= gp_now_ns());
 }
 
+/* Returns whether the watcher cared about any thread. */
+static bool tell_watcher(struct gp_perf_rings *rings)
+{
+	bool has_cared = false;
+
+	pthread_mutex_lock(&rings->watch_lock);
+	for (size_t left = SIZE_MAX; rings->watcher && left;) {
+		struct sampled next = { 0 };
+
+		pthread_mutex_lock(&rings->lock);
+		left = rings->sampled.count < left ? rings->sampled.count : left;
+		if (left) {
+			next = rings->sampled.items[--left];
+			gp_table_remove(&rings->sampled, &next.key);
+		}
+		pthread_mutex_unlock(&rings->lock);
+		has_cared |= next.key && rings->watcher(rings->watcher_context, &next.thread);
+	}
+	pthread_mutex_unlock(&rings->watch_lock);
+	return has_cared;
+}
+
 static void *run_reader(void *argument)
 {
 	struct gp_perf_rings *rings = argument;
 	struct epoll_event events[64];
+	unsigned idle_polls = 0;
+	int poll_ms = -1;
+	eventfd_t ignored;
 
 	gp_kernel_ask_for_prompt_turns();
 	for (bool stopping = false; !stopping;) {
-		int count = epoll_wait(rings->epoll_fd, events, GP_COUNT(events), -1);
+		int count = epoll_wait(rings->epoll_fd, events, GP_COUNT(events), poll_ms);
 
 		stopping = count < 0 && errno != EINTR;
 		pthread_mutex_lock(&rings->lock);
 		for (int i = 0; i < count; i++) {
 			if (events[i].data.u64 == UINT64_MAX)
-				stopping = true;
+				eventfd_read(rings->alert_fd, &ignored);
 			if (events[i].data.u64 >= rings->members.count)
 				continue;
 			drain_ring(rings, rings->members.items[events[i].data.u64].ring);
 		}
+		for (size_t i = 0; rings->watcher && i < rings->members.count; i++)
+			drain_ring(rings, rings->members.items[i].ring);
+		stopping |= rings->is_stopping;
+		poll_ms = rings->watcher ? rings->poll_ms : -1;
 		if (!rings->is_ready && backlog_is_due(rings))
 			rings->is_ready = !eventfd_write(rings->ready_fd, 1);
 		pthread_mutex_unlock(&rings->lock);
+		idle_polls = tell_watcher(rings) ? 0 : idle_polls + (idle_polls < IDLE_POLLS);
+		if (idle_polls == IDLE_POLLS && poll_ms > 0 && poll_ms < IDLE_POLL_MS)
+			poll_ms = IDLE_POLL_MS;
 	}
 	return NULL;
 }
 
 static int start_reader(struct gp_perf_rings *rings)
 {
-	struct epoll_event stop = { .events = EPOLLIN, .data.u64 = UINT64_MAX };
+	struct epoll_event alert = { .events = EPOLLIN, .data.u64 = UINT64_MAX };
 
-	if (rings->epoll_fd < 0 || rings->stop_fd < 0 || rings->ready_fd < 0 ||
-	    epoll_ctl(rings->epoll_fd, EPOLL_CTL_ADD, rings->stop_fd, &stop))
+	if (rings->epoll_fd < 0 || rings->alert_fd < 0 || rings->ready_fd < 0 ||
+	    epoll_ctl(rings->epoll_fd, EPOLL_CTL_ADD, rings->alert_fd, &alert))
 		return -errno;
 	return gp_kernel_start_thread(&rings->reader, run_reader, rings);
 }
@@ -250,12 +313,13 @@ static void free_backlog(struct backlog *backlog)
 
 static void free_rings(struct gp_perf_rings *rings)
 {
-	const int fds[] = { rings->epoll_fd, rings->stop_fd, rings->ready_fd };
+	const int fds[] = { rings->epoll_fd, rings->alert_fd, rings->ready_fd };
 
 	for (size_t i = 0; i < GP_COUNT(fds); i++)
 		if (fds[i] >= 0)
 			close(fds[i]);
 	gp_vec_free(&rings->members);
+	gp_table_free(&rings->sampled);
 	free_backlog(&rings->waiting);
 	free_backlog(&rings->taken);
 	free(rings);
@@ -268,8 +332,9 @@ int gp_perf_rings_open(struct gp_perf_rings **result)
 	if (!rings)
 		return -ENOMEM;
 	pthread_mutex_init(&rings->lock, NULL);
+	pthread_mutex_init(&rings->watch_lock, NULL);
 	rings->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
-	rings->stop_fd = eventfd(0, EFD_CLOEXEC);
+	rings->alert_fd = eventfd(0, EFD_CLOEXEC);
 	rings->ready_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 
 	int err = start_reader(rings);
@@ -283,10 +348,28 @@ int gp_perf_rings_open(struct gp_perf_rings **result)
 
 void gp_perf_rings_close(struct gp_perf_rings *rings)
 {
-	eventfd_write(rings->stop_fd, 1);
+	pthread_mutex_lock(&rings->lock);
+	rings->is_stopping = true;
+	pthread_mutex_unlock(&rings->lock);
+	eventfd_write(rings->alert_fd, 1);
 	pthread_join(rings->reader, NULL);
 	gp_perf_rings_clear(rings);
 	free_rings(rings);
+}
+
+void gp_perf_rings_watch(struct gp_perf_rings *rings, gp_perf_sample_watcher *watcher, void *context,
+			 uint64_t sampling_period_ns)
+{
+	uint64_t poll_ms = sampling_period_ns / POLLS_PER_PERIOD / GP_MS;
+
+	pthread_mutex_lock(&rings->watch_lock);
+	pthread_mutex_lock(&rings->lock);
+	rings->watcher = watcher;
+	rings->watcher_context = context;
+	rings->poll_ms = poll_ms ? (int)poll_ms : 1;
+	pthread_mutex_unlock(&rings->lock);
+	pthread_mutex_unlock(&rings->watch_lock);
+	eventfd_write(rings->alert_fd, 1);
 }
 
 int gp_perf_rings_fd(const struct gp_perf_rings *rings)

@@ -54,6 +54,20 @@ int gp_perf_rings_adopt(struct gp_perf_rings *rings, struct gp_perf_ring *ring);
 /* Unmaps every ring. */
 void gp_perf_rings_clear(struct gp_perf_rings *rings);
 
+struct gp_sampled_thread {
+	pid_t pid;
+	pid_t tid;
+	uint64_t stack_pointer;
+};
+
+/* Returns whether it cares about the thread. */
+typedef bool gp_perf_sample_watcher(void *context, const struct gp_sampled_thread *sampled);
+
+/* Has the rings' own thread tell the watcher of each thread soon after a sample of its stack, which it learns
+ * by polling. NULL ends that, and returns once no call is in progress. */
+void gp_perf_rings_watch(struct gp_perf_rings *rings, gp_perf_sample_watcher *watcher, void *context,
+			 uint64_t sampling_period_ns);
+
 typedef void gp_perf_visitor(void *context, const struct gp_perf_record *record);
 
 /* Visits the records up to until_ns, which must have passed, and keeps the later ones. A thread's creation

@@ -8,6 +8,8 @@
 #define GP_INFERRED_CODE_BYTES 96U
 
 extern const uint16_t gp_processor_elf_machine;
+/* A bit for each register that a call leaves as it was, but for the stack pointer. */
+extern const uint64_t gp_processor_preserved_registers;
 
 /* For code without unwind tables: a function that has just been called, and one with a frame pointer. */
 extern const struct gp_rule gp_processor_entry_rule;

@@ -6,6 +6,7 @@
 #define PREFIX_BOUNDS 0xf2
 
 const uint16_t gp_processor_elf_machine = EM_X86_64;
+const uint64_t gp_processor_preserved_registers = 1U << GP_RBX | 1U << GP_RBP | 0xfU << GP_R12;
 
 const struct gp_rule gp_processor_entry_rule = {
 	.kind = GP_RULE_PLAIN, .cfa_register = GP_RSP, .cfa_offset = 8, .return_words = -1

@@ -247,6 +247,12 @@ void gp_space_set_hook_namer(struct gp_space *space, gp_hook_namer *namer, void 
 	change_layout(space);
 }
 
+void gp_space_set_joiner(struct gp_space *space, gp_frame_joiner *joiner, void *context)
+{
+	space->joiner = joiner;
+	space->joiner_context = context;
+}
+
 void gp_space_inherit(struct gp_space *space, const struct gp_space *parent)
 {
 	gp_each(region, &parent->regions)
@@ -268,6 +274,7 @@ void gp_space_clear(struct gp_space *space)
 	space->scanned_ns = 0;
 	space->vain_scans = 0;
 	space->has_ended = false;
+	space->joiner = NULL;
 	change_layout(space);
 }
 

@@ -2,6 +2,7 @@
 #ifndef GP_SPACE_H
 #define GP_SPACE_H
 #include "unwind/history.h"
+#include "unwind/interpreted.h"
 #include "unwind/module.h"
 #include "unwind/perf_map.h"
 
@@ -47,7 +48,9 @@ struct gp_space {
 	uint32_t vain_scans;
 	struct gp_hook_names hooks;
 	struct gp_perf_map perf_map;
-	uint64_t perf_map_read_ns;	  /* 0 until a stack has passed through generated code */
+	uint64_t perf_map_read_ns; /* 0 until a stack has passed through generated code */
+	gp_frame_joiner *joiner;
+	void *joiner_context;
 	GP_VEC(struct gp_region) regions; /* in order */
 	GP_TABLE(struct gp_thread_history) histories;
 };

@@ -19,8 +19,7 @@ static struct gp_image contents(const struct gp_binary *binary, const GElf_Shdr 
 	return (struct gp_image){ bytes, header->sh_size };
 }
 
-/* Returns the number of symbols. */
-static size_t find_table(struct gp_symbols *symbols, const struct gp_binary *binary, uint32_t type)
+size_t gp_symbols_find_table(struct gp_symbols *symbols, const struct gp_binary *binary, uint32_t type)
 {
 	GElf_Shdr table, names;
 
@@ -79,7 +78,7 @@ static bool sort_by_address(uint64_t *keys, size_t count, uint64_t bits_used)
 
 bool gp_symbols_open(struct gp_symbols *symbols, const struct gp_binary *binary, uint32_t type)
 {
-	size_t count = find_table(symbols, binary, type);
+	size_t count = gp_symbols_find_table(symbols, binary, type);
 	uint64_t bits_used = 0;
 
 	symbols->base = base_of(binary);
@@ -196,7 +195,7 @@ bool gp_symbols_find_stub(const struct gp_binary *binary, uint64_t address, stru
 		size_t index = relocated_to(binary, sections[i][1],
 					    gp_processor_stub_pointer(binary, symbol->address));
 
-		return index && index < find_table(&imports, binary, SHT_DYNSYM) &&
+		return index && index < gp_symbols_find_table(&imports, binary, SHT_DYNSYM) &&
 		       copy_name(&imports, &imports.table[index], symbol);
 	}
 	return false;

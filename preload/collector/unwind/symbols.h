@@ -17,6 +17,9 @@ struct gp_symbol {
 	char name[GP_MAX_NAME_BYTES + 1]; /* mangled, and without a version */
 };
 
+/* Sets table and names alone, and returns the number of symbols. */
+size_t gp_symbols_find_table(struct gp_symbols *symbols, const struct gp_binary *binary, uint32_t type);
+
 /* Indexes the table of a type, SHT_SYMTAB or SHT_DYNSYM, in linear time. False if it has no function. */
 bool gp_symbols_open(struct gp_symbols *symbols, const struct gp_binary *binary, uint32_t type);
 void gp_symbols_close(struct gp_symbols *symbols);

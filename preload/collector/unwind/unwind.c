@@ -20,6 +20,7 @@ struct draft {
 	pid_t tid;
 	uint64_t time_ns;
 	struct gp_frames frames;
+	struct gp_interpreted_frames interpreted;
 	struct gp_unwound user; /* once space is NULL */
 	const uint64_t *kernel_addresses;
 	size_t kernel_count;
@@ -48,6 +49,7 @@ struct gp_unwinder {
 	struct gp_spaces spaces;
 	struct gp_live_window live;
 	struct gp_frame frames[GP_MOST_USER_FRAMES];
+	struct gp_registers registers[GP_MOST_USER_FRAMES];
 };
 
 int gp_unwinder_open(struct gp_unwinder **opened, const struct gp_stack_sink *sink)
@@ -107,16 +109,22 @@ static gp_id cut_root(struct gp_unwinder *unwinder)
 	return unwinder->cut;
 }
 
-static struct gp_unwound stack_of(struct gp_unwinder *unwinder, gp_id callers, const struct gp_frames *frames,
+static struct gp_unwound stack_of(struct gp_unwinder *unwinder, gp_id callers, const struct draft *draft,
 				  uint16_t flags)
 {
+	const struct gp_frames *frames = &draft->frames;
+	const struct gp_interpreted_frames *interpreted = &draft->interpreted;
 	struct gp_unwound unwound = { .stack = callers, .flags = flags };
 
-	for (size_t i = frames->count; i--;) {
-		if (!frames->items[i].function)
-			continue;
-		unwound.stack = frame_id(unwinder, unwound.stack, frames->items[i].function);
-		unwound.offset = frames->items[i].offset;
+	for (size_t i = frames->count + 1, next = 0; i--;) {
+		if (i < frames->count && frames->items[i].function) {
+			unwound.stack = frame_id(unwinder, unwound.stack, frames->items[i].function);
+			unwound.offset = frames->items[i].offset;
+		}
+		for (; next < interpreted->count && interpreted->items[next].caller == i; next++) {
+			unwound.stack = frame_id(unwinder, unwound.stack, interpreted->items[next].function);
+			unwound.offset = 0;
+		}
 	}
 	if (!frames->count || !unwound.stack || unwound.stack == unwinder->cut)
 		unwound.stack = label(unwinder, callers, "[unknown]");
@@ -149,8 +157,8 @@ static bool complete(struct gp_unwinder *unwinder, struct draft *draft, bool may
 
 	if (may_wait && (!found || gp_history_is_young(history_of(draft))))
 		return false;
-	draft->user = stack_of(unwinder, found ? callers : cut_root(unwinder), &draft->frames,
-			       found ? GP_SAMPLE_WHOLE : 0);
+	draft->user =
+		stack_of(unwinder, found ? callers : cut_root(unwinder), draft, found ? GP_SAMPLE_WHOLE : 0);
 	draft->space = NULL;
 	return true;
 }
@@ -185,6 +193,19 @@ static void look_at_thread(struct gp_unwinder *unwinder, struct gp_walk *walk)
 		gp_history_look(&thread->history, &unwinder->sink, walk, &unwinder->live);
 }
 
+static struct gp_interpreted_frames find_interpreted(const struct gp_walk *walk, enum gp_walk_end end)
+{
+	struct gp_native_stack stack = { walk->capture, walk->frames, walk->kept, end == GP_WALK_WHOLE };
+	struct gp_interpreted_frames none = { 0 };
+
+	if (!walk->kept || !walk->frames.count || walk->capture->leaf_only)
+		return none;
+
+	struct gp_interpreted_frames found = walk->space->joiner(walk->space->joiner_context, &stack);
+
+	return walk->frames.count + found.count <= GP_MOST_USER_FRAMES ? found : none;
+}
+
 static struct draft draft_of(struct gp_unwinder *unwinder, struct gp_space *space,
 			     const struct gp_capture *capture)
 {
@@ -206,9 +227,14 @@ static struct draft draft_of(struct gp_unwinder *unwinder, struct gp_space *spac
 	}
 	gp_space_visit(space, capture);
 
-	struct gp_walk walk = { .space = space, .capture = capture, .frames.items = unwinder->frames };
+	struct gp_walk walk = { .space = space,
+				.capture = capture,
+				.frames.items = unwinder->frames,
+				.kept = space->joiner ? unwinder->registers : NULL };
 	enum gp_walk_end end = gp_walk_start(&walk);
 
+	draft.frames = walk.frames;
+	draft.interpreted = find_interpreted(&walk, end);
 	space->is_replacing &= !walk.frames.count;
 	/* Late in an exec, the registers are still those of a program that is gone. */
 	if (space->is_replacing && draft.kernel_count) {
@@ -216,11 +242,10 @@ static struct draft draft_of(struct gp_unwinder *unwinder, struct gp_space *spac
 	} else if (end == GP_WALK_PAST_COPY) {
 		look_at_thread(unwinder, &walk);
 		draft.space = space;
-		draft.frames = walk.frames;
 	} else if (end == GP_WALK_WHOLE) {
-		draft.user = stack_of(unwinder, 0, &walk.frames, GP_SAMPLE_WHOLE);
+		draft.user = stack_of(unwinder, 0, &draft, GP_SAMPLE_WHOLE);
 	} else {
-		draft.user = stack_of(unwinder, capture->leaf_only ? 0 : cut_root(unwinder), &walk.frames, 0);
+		draft.user = stack_of(unwinder, capture->leaf_only ? 0 : cut_root(unwinder), &draft, 0);
 	}
 	return draft;
 }
@@ -271,7 +296,9 @@ static bool hold(struct gp_unwinder *unwinder, const struct gp_rec_sample *sampl
 {
 	size_t kernel_bytes = draft->kernel_count * sizeof(uint64_t);
 	size_t frame_bytes = draft->space ? draft->frames.count * sizeof(struct gp_frame) : 0;
-	size_t size_bytes = sizeof(struct held_sample) + kernel_bytes + frame_bytes;
+	size_t interpreted_bytes =
+		draft->space ? draft->interpreted.count * sizeof(struct gp_interpreted_frame) : 0;
+	size_t size_bytes = sizeof(struct held_sample) + kernel_bytes + frame_bytes + interpreted_bytes;
 	struct held_sample *held =
 		unwinder->held_bytes + size_bytes <= MOST_HELD_BYTES ? malloc(size_bytes) : NULL;
 	struct held_sample **slot = held ? gp_vec_push(&unwinder->held) : NULL;
@@ -286,6 +313,9 @@ static bool hold(struct gp_unwinder *unwinder, const struct gp_rec_sample *sampl
 	if (frame_bytes)
 		held->draft.frames.items =
 			memcpy(held->arrays + draft->kernel_count, draft->frames.items, frame_bytes);
+	if (interpreted_bytes)
+		held->draft.interpreted.items = memcpy((char *)held->arrays + kernel_bytes + frame_bytes,
+						       draft->interpreted.items, interpreted_bytes);
 	unwinder->held_bytes += size_bytes;
 	*slot = held;
 	return true;

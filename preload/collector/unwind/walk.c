@@ -120,6 +120,8 @@ static inline void push(struct gp_walk *walk, const struct gp_code_site *site, u
 		walk->visible = walk->frames.count;
 		walk->visible_stem = site->is_call ? 0 : site->stem;
 	}
+	if (walk->kept)
+		walk->kept[walk->frames.count] = walk->registers;
 	walk->frames.items[walk->frames.count++] = (struct gp_frame){
 		.address = walk->registers.value[GP_REGISTER_IP],
 		.slot = slot,

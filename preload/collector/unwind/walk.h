@@ -30,6 +30,7 @@ struct gp_walk {
 	const struct gp_capture *capture;
 	struct gp_live_window *live; /* NULL to read the copy alone */
 	struct gp_frames frames;     /* with room for GP_MOST_USER_FRAMES */
+	struct gp_registers *kept;   /* NULL, or as much room for each frame's */
 	/* The last frame's. */
 	struct gp_registers registers;
 	bool after_call;

@@ -3,12 +3,14 @@
 #include <string.h>
 
 #include "core/stack_copy.h"
+#include "python/python.h"
 
 #define BLOCK_BYTES GP_SITE_BLOCK_BYTES
 /* Sites take about a fiftieth of a thread's time, after a start in which some thousands are free. */
 #define SHARE 50U
 #define CREDIT_US 4000000U
 #define FIXED_COST_US 2U
+#define PYTHON_COST_US 12U
 /* The first copy, which may have been preempted, is for a while the cheapest. */
 #define MOST_COST_US 1000U
 #define BLOCKS_FOR_A_US 16U
@@ -90,6 +92,8 @@ bool gp_site_send(gp_thread_calls *calls, const struct gp_stub_frame *frame,
 
 	if (!gp_afford(&calls->sites_paid[is_allocation], call->end, cost, gp_ticks_of_us(calls, CREDIT_US)))
 		return false;
+	if (gp_python_send(registers.value[GP_REGISTER_SP]))
+		calls->sites_paid[is_allocation] += SHARE * gp_ticks_of_us(calls, PYTHON_COST_US);
 	size_t head_bytes = sizeof(struct gp_message) + sizeof(struct gp_site);
 	struct gp_message *message =
 		gp_host_reserve(GP_MESSAGE_SITE, head_bytes + count * BLOCK_BYTES, false);

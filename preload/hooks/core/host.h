@@ -88,7 +88,7 @@ struct gp_host_part {
 	void (*exec_failed)(void);     /* on the same thread: the process goes on after all */
 };
 
-#define GP_HOST_PARTS(X) X(calls) X(counters) X(timer)
+#define GP_HOST_PARTS(X) X(calls) X(counters) X(python) X(timer)
 
 #define GP_HOST_PART_DECLARE(name) extern const struct gp_host_part gp_host_part_##name;
 GP_HOST_PARTS(GP_HOST_PART_DECLARE)

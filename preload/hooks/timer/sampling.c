@@ -4,6 +4,7 @@
 #include "core/stack_copy.h"
 #include "gp_clock.h"
 #include "gp_format.h"
+#include "python/python.h"
 #include "timer/timer.h"
 
 #define SAMPLE_BYTES (sizeof(struct gp_message) + sizeof(struct gp_timer_sample))
@@ -135,6 +136,9 @@ void gp_timer_take_sample(const ucontext_t *context)
 	uint64_t stack_pointer =
 		(uint64_t)context->uc_mcontext.gregs[gp_register_context_index(GP_REGISTER_SP)];
 	size_t stack_bytes = gp_stack_extent(stack_pointer, LARGEST_COPY_BYTES);
+
+	gp_python_send(stack_pointer);
+
 	struct gp_message *message = reserve_sample(&stack_bytes);
 
 	if (!message) {
