@@ -59,10 +59,12 @@ struct gp_python_code {
 };
 
 struct gp_python_frame {
-	uint64_t anchor;  /* an address in the native frame of the evaluator that runs it */
-	uint64_t address; /* 0 where that tells nothing of its callers, as in a generator */
-	uint64_t code;	  /* the key */
-	uint64_t offset;  /* of its instruction in the bytecode */
+	uint64_t anchor; /* an address in the native frame of the evaluator that runs it */
+	/* Which tells of its callers; 0 in a generator. In 3.10, where functions can share their bytecode, it
+	 * is that of the code object. */
+	uint64_t address;
+	uint64_t code;	 /* the key */
+	uint64_t offset; /* of its instruction in the bytecode */
 };
 
 enum gp_python_outcome {

@@ -170,6 +170,7 @@ static bool add_frame(struct gp_python_reader *reader, const struct gp_python_ra
 	const struct gp_python_layout *layout = &reader->target->layout;
 	uint64_t *sent = &reader->sent_codes[key % GP_PYTHON_SENT_CODES];
 	bool is_on_heap = layout->minor == 10 || raw->owner == layout->generator_owner;
+	uint64_t address = layout->minor == 10 ? raw->code : is_on_heap ? 0 : raw->address;
 	int64_t offset = layout->minor == 10
 				 ? (int64_t)(int32_t)raw->instruction * INSTRUCTION_BYTES
 				 : (int64_t)(raw->instruction - bytecode_of(layout, raw->code, head));
@@ -183,8 +184,8 @@ static bool add_frame(struct gp_python_reader *reader, const struct gp_python_ra
 	if (*sent != key && !send_code(reader, raw->code, head, key))
 		return false;
 	*sent = key;
-	stack->frames[stack->count++] = (struct gp_python_frame){ raw->anchor, is_on_heap ? 0 : raw->address,
-								  key, offset < 0 ? 0 : (uint64_t)offset };
+	stack->frames[stack->count++] =
+		(struct gp_python_frame){ raw->anchor, address, key, offset < 0 ? 0 : (uint64_t)offset };
 	return true;
 }
 

@@ -171,8 +171,9 @@ static void gather(const struct match *match, struct rivals *rivals)
 	const struct gp_python_sightings *all = match->all;
 	const struct gp_python_evidence *evidence = match->evidence;
 	const struct gp_python_code_seats *seats = gp_table_find(&all->code_seats, &rivals->code);
+	bool tries_words = !match->may_be_stale || all->codes->minor_version == 10;
 
-	for (int in_words = 0; seats && in_words <= !match->may_be_stale && !rivals->count; in_words++) {
+	for (int in_words = 0; seats && in_words <= tries_words && !rivals->count; in_words++) {
 		for (uint32_t at = seats->first_seat; at; at = all->seats.items[at - 1].next) {
 			const struct gp_python_seat *seat = &all->seats.items[at - 1];
 			uint64_t address = seat->key.address;
@@ -235,7 +236,8 @@ static void try_pointer(struct match *match, uint64_t pointer)
 			continue;
 		/* Of codes that had one address in turn, it is the one that was seen nearest. */
 		match->is_ambiguous |=
-			chosen->best && !points_into(gp_codes_at(all->codes, chosen->code), pointer);
+			chosen->best && (all->codes->minor_version == 10 ||
+					 !points_into(gp_codes_at(all->codes, chosen->code), pointer));
 		if (nearness(rivals.best, match->moment) > nearness(chosen->best, match->moment))
 			*chosen = rivals;
 	}
