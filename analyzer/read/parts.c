@@ -186,14 +186,12 @@ struct gp_parts gp_parts_of(struct gp_recording *recording, const struct gp_tall
 	const struct gp_cuts *cuts =
 		&gp_recording_timing(recording, recording->profile->threads.items[parts.thread].process)
 			 ->cuts;
-
-	if (windows && tallied->is_range && gp_range_match(recording, tallied->kind.name)->is_filter)
-		windows = NULL;
-
-	enum place place = windows ? place_of(windows, tallied, time) : INSIDE;
+	bool is_filtered = recording->reading->selection->range &&
+			   !(tallied->is_range && gp_range_match(recording, tallied->kind.name)->is_filter);
+	enum place place = is_filtered ? place_of(windows, tallied, time) : INSIDE;
 
 	if (place == INSIDE && count == 1)
-		keep_single(&parts, recording, cuts, windows);
+		keep_single(&parts, recording, cuts, is_filtered ? windows : NULL);
 	if (place == OUTSIDE || (place == INSIDE && count == 1))
 		return parts;
 

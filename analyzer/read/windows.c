@@ -63,8 +63,9 @@ void gp_windows_settle(struct gp_windows *windows)
 			length_of(fold) -
 			round(gp_windows_cover(&windows->timed, fold->start_ns, fold->end_ns).wall_ns);
 
-		if (fold->own.wall_ns > free_ns)
-			fold->own = plus((struct gp_cover){ 0 }, fold->own, free_ns, fold->own.wall_ns);
+		if (fold->own.wall_ns > fmax(0, free_ns))
+			fold->own =
+				plus((struct gp_cover){ 0 }, fold->own, fmax(0, free_ns), fold->own.wall_ns);
 	}
 	settle(&windows->folded, false);
 }

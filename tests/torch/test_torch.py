@@ -70,6 +70,22 @@ def test_every_range_is_counted(job):
     assert harness.total(job.report["ranges"], "count", name="collate") == STEPS + 20
 
 
+def test_a_range_holds_the_autograd_threads_launches(job):
+    forward, backward, optimiser, step = (
+        calls.by_phase(harness.report(job.folder, "--range", name), "cudaLaunchKernel")["steady"]
+        for name in ("forward", "backward", "optimiser", "step"))
+    assert backward > forward > 0 and backward % STEPS == 0 and forward + backward + optimiser == step
+
+
+@pytest.mark.parametrize("shapes, name",
+                         [(False, "aten::linear"), (True, "aten::linear, sizes = [[8, 64], [10, 64], [10]]")])
+def test_numbered_operations_are_summed(tmp_path, product, shapes, name):
+    harness.run([TRAIN[0], Path(__file__).with_name("operations.py"), str(shapes)], tmp_path,
+                {"LD_PRELOAD": product / "lib/libgpuprof.so"}, timeout=500)
+    harness.gpuprof("check", tmp_path, "ranges.step.count == 50", 'ranges."iteration *".count == 1100',
+                    f'ranges."{name}".count == 1150', "ranges.aten::*.p99 < 1s")
+
+
 def test_nothing_is_lost(job):
     assert job.report["complete"] and job.report["lost"] == {"samples": 0, "calls": 0, "details": 0}
     assert not any(process["calls_missed"] for process in job.report["processes"])
