@@ -5,6 +5,7 @@
 #define FAULT_SERVICE_PERCENT 5
 #define GROWING_PARTS 3
 #define GROWTH_PERCENT 10
+#define GROWTH_BYTES (16 << 20)
 
 static uint64_t faults_after_startup(const struct gp_summary *summary)
 {
@@ -87,7 +88,8 @@ static struct gp_sentence find_growth(const struct gp_summary *summary, enum gp_
 		growing_parts += growth_bytes[part] > 0;
 		total_bytes += growth_bytes[part];
 	}
-	if (growing_parts < GROWING_PARTS || total_bytes <= pool_bytes * GROWTH_PERCENT / 100)
+	if (growing_parts < GROWING_PARTS || total_bytes < GROWTH_BYTES ||
+	    total_bytes <= pool_bytes * GROWTH_PERCENT / 100)
 		return GP_NO_FINDING;
 	return gp_sentence(
 		"A caching allocator's %s memory kept growing, by %s in the second half of steady. Look for results that are kept from step to step, or for shapes that keep changing.",

@@ -63,8 +63,8 @@ def test_a_device_reset_frees_what_the_runtime_allocated(tmp_path, link):
 @pytest.mark.parametrize("kind, refills, found", [("settles", 4, set()), ("grows", 40, {"pool-grows"})])
 def test_a_pool_is_cached_and_only_its_growth_is_found(tmp_path, kind, refills, found):
     _, report = calls.record(tmp_path, [healthy(), "pool", kind])
-    assert (report["device"]["leaked_bytes"], findings(report)) == (refills * MIB, {"leaks"})
+    assert (report["device"]["leaked_bytes"], findings(report)) == (refills * 8 * MIB, {"leaks"})
     (tmp_path / "rules").write_text("caching-allocator pool_refill\n")
     report = harness.report(tmp_path, "--activities", tmp_path / "rules")
-    assert (report["device"]["leaked_bytes"], report["device"]["cached_bytes"]) == (0, refills * MIB)
+    assert (report["device"]["leaked_bytes"], report["device"]["cached_bytes"]) == (0, refills * 8 * MIB)
     assert findings(report) == found

@@ -148,7 +148,7 @@ static void pools(char **arguments)
 
 static APART void pool_refill(void)
 {
-	allocate(MIB);
+	allocate(8 * MIB);
 	__asm__ volatile("");
 }
 
