@@ -94,6 +94,7 @@ struct gp_caller gp_caller_of(const struct gp_profile *profile, uint32_t site)
 {
 	struct gp_caller caller = { .runtime_call = gp_site_runtime_call(profile, site) };
 	uint32_t python = python_caller(profile, site);
+	const char *innermost_library = NULL;
 
 	for (; site != GP_NONE && !caller.outer_own; site = profile->frames.items[site].key.caller) {
 		const struct gp_function *function = gp_frame_function(profile, site);
@@ -109,12 +110,16 @@ struct gp_caller gp_caller_of(const struct gp_profile *profile, uint32_t site)
 		    (BEGINS(name, TORCH_OPERATOR) || !caller.library ||
 		     !BEGINS(caller.library, TORCH_OPERATOR)))
 			caller.library = name;
+		innermost_library = innermost_library ?: caller.library;
 		if (origin != OWN && strcmp(name, "exit") != 0)
 			continue;
 		if (!caller.own && gp_frame_line(profile, site))
 			caller.place = gp_frame_line(profile, site)->place;
 		*(caller.own ? &caller.outer_own : &caller.own) = name;
 	}
+	/* The outermost frame of a framework's own thread says nothing of the call. */
+	if (!caller.own && python == GP_NONE && caller.library && !BEGINS(caller.library, TORCH_OPERATOR))
+		caller.library = innermost_library;
 	if (python != GP_NONE) {
 		caller.own = gp_frame_function(profile, python)->key.name;
 		caller.place = gp_frame_line(profile, python) ? gp_frame_line(profile, python)->place : NULL;

@@ -57,9 +57,17 @@ static struct gp_clipped module_name(const struct gp_profile *profile, const str
 	return name;
 }
 
+struct importer {
+	uint32_t open; /* 1 + the importer above this frame whose module has not begun; or 0 */
+	/* Of an importer's own frame, which is one import statement. */
+	const char *module; /* the only one seen beneath it; "" for several */
+	bool loads_extension;
+};
+
 struct importing {
 	struct gp_summary *summary;
-	const char **module_names; /* by function; NULL until it is needed */
+	const char **module_names;  /* by function; NULL until it is needed */
+	struct importer *importers; /* by frame */
 	uint64_t visit;
 };
 
@@ -74,8 +82,45 @@ static const char *module_at(struct importing *importing, uint32_t frame)
 					  module_name(profile, gp_frame_function(profile, frame)).text);
 }
 
-/* Adds to each import on a stack, and once to one that is there twice. An import is known by the outermost
- * module beneath it, so the time to find and read that counts for the import around it. */
+/* The time to find, read and link a module comes before any frame of its own. Other samples of the same
+ * statement tell which it was. */
+static int name_importers(struct importing *importing)
+{
+	const struct gp_profile *profile = importing->summary->profile;
+
+	for (uint32_t frame = 0; frame < profile->frames.count; frame++) {
+		uint32_t caller = profile->frames.items[frame].key.caller,
+			 open = caller == GP_NONE ? 0 : importing->importers[caller].open;
+		const char *function = gp_frame_function(profile, frame)->key.name,
+			   *module = module_at(importing, frame);
+		struct importer *importer = open ? &importing->importers[open - 1] : NULL;
+
+		if (!module)
+			return -ENOMEM;
+		importing->importers[frame].open = gp_is_importer(function) ? frame + 1 : *module ? 0 : open;
+		if (importer && *module)
+			importer->module = !importer->module || importer->module == module ? module : "";
+		if (importer && strstr(function, "dlopen"))
+			importer->loads_extension = true;
+	}
+	return 0;
+}
+
+/* NULL if it is not known. An extension may leave no frame that names it. */
+static const char *imported_at(struct importing *importing, uint32_t frame)
+{
+	const struct gp_profile *profile = importing->summary->profile;
+	const struct importer *importer = &importing->importers[frame];
+	uint32_t caller = profile->frames.items[frame].key.caller;
+	const struct gp_code_line *line = caller == GP_NONE ? NULL : gp_frame_line(profile, caller);
+
+	if (importer->module || !importer->loads_extension || !line)
+		return importer->module && *importer->module ? importer->module : NULL;
+	return gp_strings_add(&importing->summary->strings,
+			      gp_sentence("[extension at %s]", line->place).text);
+}
+
+/* Adds to each import on a stack, and once to one that is there twice. */
 static int add_to_imports(struct importing *importing, uint32_t thread, uint32_t stack, double wall_ns,
 			  uint64_t cuda_inits)
 {
@@ -88,10 +133,9 @@ static int add_to_imports(struct importing *importing, uint32_t thread, uint32_t
 	for (uint32_t frame = stack; frame != GP_NONE; frame = profile->frames.items[frame].key.caller) {
 		const char *module = module_at(importing, frame);
 
-		if (!module)
-			return -ENOMEM;
 		key.name = *module ? module : key.name;
-		if (!key.name || !gp_is_importer(gp_frame_function(profile, frame)->key.name))
+		if (!gp_is_importer(gp_frame_function(profile, frame)->key.name) ||
+		    !(key.name = key.name ?: imported_at(importing, frame)))
 			continue;
 		struct gp_import *import = gp_table_get(&summary->imports, &key);
 
@@ -174,8 +218,11 @@ int gp_summary_add_imports(struct gp_summary *summary)
 
 	if (!gp_measured(profile, GP_HAS_PYTHON))
 		return 0;
-	struct importing importing = { summary, calloc(profile->functions.count, sizeof(const char *)), 0 };
-	int err = importing.module_names ? weigh_stretches(&stretches, profile) : -ENOMEM;
+	struct importing importing = { summary, calloc(profile->functions.count, sizeof(const char *)),
+				       calloc(profile->frames.count + 1, sizeof(struct importer)), 0 };
+	int err = importing.module_names && importing.importers
+			  ? name_importers(&importing) ?: weigh_stretches(&stretches, profile)
+			  : -ENOMEM;
 
 	gp_each(row, &profile->samples)
 		if (!err && row->weight > 0 && profile->events.items[row->key.event].selected)
@@ -191,6 +238,7 @@ int gp_summary_add_imports(struct gp_summary *summary)
 		if (!err && !strcmp(row->key.name, "cuInit"))
 			err = add_to_imports(&importing, row->key.thread, row->key.site, 0,
 					     row->totals.count);
+	free(importing.importers);
 	free(importing.module_names);
 	gp_vec_sort(&summary->imports, longest_first);
 	return err;

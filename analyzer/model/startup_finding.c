@@ -2,6 +2,7 @@
 #include "gp_clock.h"
 #include "model/callers.h"
 #include "model/finders.h"
+#include "model/python.h"
 
 #define LONG_NS GP_SECOND
 #define LONG_PERCENT 5
@@ -35,7 +36,8 @@ static void add_sample(struct shares *shares, const struct gp_profile *profile,
 	     frame = profile->frames.items[frame].key.caller) {
 		const struct gp_function *function = gp_frame_function(profile, frame);
 
-		if (!strncmp(function->key.name, "PyImport_Import", strlen("PyImport_Import")))
+		if (gp_is_importer(function->key.name) ||
+		    !strncmp(function->key.name, "PyImport_Import", strlen("PyImport_Import")))
 			cause = IMPORT;
 		else if (!strncmp(function->key.module, "ld-linux", strlen("ld-linux")) && cause != IMPORT)
 			cause = LOADER;

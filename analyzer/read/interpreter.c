@@ -69,18 +69,17 @@ enum gp_python_role gp_python_role(struct gp_recording *recording, const struct 
 	if (!function->address && !strncmp(name, "py::", 4))
 		return GP_PYTHON_HIDDEN;
 	if (!is_cpythons(recording, function, name) ||
-	    !fnmatch("Py_@(Initialize|Finalize)*", name, FNM_EXTMATCH))
+	    !fnmatch("@(_start|Py_Initialize*|Py_Finalize*)", name, FNM_EXTMATCH))
 		return GP_PYTHON_SHOWN;
 
 	const char *above = caller == GP_NONE ? "" : gp_frame_function(profile, caller)->key.name;
 
 	if (gp_is_collector(name))
 		return strcmp(above, GP_COLLECTOR_LABEL) != 0 ? GP_PYTHON_COLLECTOR : GP_PYTHON_HIDDEN;
-	for (; caller != GP_NONE; caller = profile->frames.items[caller].key.caller) {
-		const struct gp_function *outer = gp_frame_function(profile, caller);
-
-		if (outer->kind == GP_CODE_PYTHON || !strcmp(outer->key.name, GP_INTERPRETER_LABEL))
+	if (!strcmp(above, GP_INTERPRETER_LABEL))
+		return GP_PYTHON_HIDDEN;
+	for (; caller != GP_NONE; caller = profile->frames.items[caller].key.caller)
+		if (gp_frame_function(profile, caller)->kind == GP_CODE_PYTHON)
 			return GP_PYTHON_HIDDEN;
-	}
 	return GP_PYTHON_INTERPRETER;
 }

@@ -147,3 +147,14 @@ def test_native_lines_do_not_divide_a_flame_graph(tmp_path):
     page = harness.gpuprof("export", "-f", "html", tmp_path).stdout
     flames = json.loads(re.search(r'type="application/json">(.*?)</script>', page, re.S)[1])["flames"]
     assert [function[0] for function in flames["functions"]] == ["main", "solve"]
+
+
+def test_the_time_before_a_module_runs_counts_for_it(tmp_path):
+    recording, thread = umon.cuda_run()
+    for line, beneath in [(1, ["marshal_loads"]), (1, [("<module>", "/work/data.py", 3)]), (2, [])]:
+        stack = python(recording, ("<module>", "/work/train.py", line), IMPORT, *beneath)
+        recording.sample(thread, 5, stack if beneath else recording.stack("dlopen", module="/lib/libc.so.6",
+                                                                          caller=stack))
+    imports = harness.report(recording.write(tmp_path))["imports"]
+    assert {row["name"]: row["wall_ns"] for row in imports} \
+        == {"data": 2 * MS, "[extension at train.py:2]": MS}

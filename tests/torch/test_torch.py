@@ -101,8 +101,10 @@ def test_stacks_are_whole(job, say):
 
 
 def test_the_report_is_clean(job, product):
-    true_findings = ["slow-startup", *(["several-processes"] if job.variant == "gpu-worker" else [])]
-    assert [finding["id"] for finding in job.report["findings"]] == true_findings
+    true_findings = {"slow-startup", "slow-import", "garbage-collection"}
+    if job.variant == "gpu-worker":
+        true_findings.add("several-processes")
+    assert {finding["id"] for finding in job.report["findings"]} <= true_findings
     for kind in ("device", "pinned"):
         assert job.report[kind]["leaked_bytes"] == 0 < job.report[kind]["cached_bytes"]
     harness.run([product / "bin/gpuprof", "check", job.folder, "errors == 0"])

@@ -23,8 +23,7 @@ void gp_text_memory(struct gp_page *page)
 									    : "not measured",
 				gp_measured(summary->profile, GP_HAS_LEAKS) ? BYTES(memory->leaked_bytes)
 									    : "not measured",
-				is_cached ? ", cached by the program's allocator " : "",
-				is_cached ? BYTES(memory->cached_bytes) : "");
+				is_cached ? ", cached " : "", is_cached ? BYTES(memory->cached_bytes) : "");
 	}
 	gp_page_table(page, &gp_allocations, NULL);
 }
