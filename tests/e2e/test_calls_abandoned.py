@@ -36,11 +36,12 @@ def test_a_fortified_jump_is_seen(tmp_path):
     assert report["errors"] == 11 and abandoned(report) == {"cuLaunchHostFunc": 1}
 
 
-def test_abandoned_calls_have_no_time_and_pass_no_rule_on_it(tmp_path):
+def test_an_abandoned_wait_has_no_time_but_is_part_of_steady(tmp_path):
     _, report = play(tmp_path, "hung", hang="cuCtxSynchronize")
     assert report["errors"] == 11 and abandoned(report) == {"cudaDeviceSynchronize": 1, "cuCtxSynchronize": 1}
     assert [(row["count"], row["wall_ns"], row["max_ns"])
             for row in rows(report["calls"], name="cuCtxSynchronize")] == [(1, None, None)]
+    assert total(report["phases"], "wall_ns", phase="steady") > 190e6
     text = " ".join(harness.gpuprof("report", tmp_path).stdout.split())
     assert "counted but not timed: 2 of the calls" in text
 

@@ -1,6 +1,7 @@
 #include "calls/nesting.h"
 
 #include "calls/entries.h"
+#include "calls/phase_marks.h"
 
 static struct gp_call_key key_of(const struct gp_open_call *open)
 {
@@ -11,7 +12,20 @@ static struct gp_call_key key_of(const struct gp_open_call *open)
 	return (struct gp_call_key){ .head = gp_key_head(open->inside, kind, GP_DEVICE_NONE) };
 }
 
-static void abandon(gp_thread_calls *calls, struct gp_open_call *open)
+/* The phase that a call belongs to lasts until it is left. A poll that is left has no answer. */
+static void move_marks(const struct gp_open_call *open, uint64_t start)
+{
+	struct gp_shared_thread *thread = gp_host_current;
+	unsigned traits = gp_entries[open->inside.stub % GP_STUB_LIMIT].nature.traits;
+	bool is_work = thread->calls.is_in_steady || thread->calls.holds_first_work;
+	struct gp_finished_call call = { .start = start, .end = gp_tick(&thread->calls) };
+
+	if (!open->request.head && !(traits & GP_TRAIT_POLLS) && (is_work || !(traits & GP_TRAIT_SUBMITS)))
+		gp_phase_marks_move(thread, traits, &call);
+}
+
+/* is_seen says that the call is being left just now. */
+static void abandon(gp_thread_calls *calls, struct gp_open_call *open, bool is_seen)
 {
 	struct gp_finished_call call = { .key = key_of(open), .start = open->start, .end = open->start };
 
@@ -20,16 +34,18 @@ static void abandon(gp_thread_calls *calls, struct gp_open_call *open)
 	call.key.record_flags = GP_TALLY_ABANDONED;
 	if (call.start)
 		gp_tally_carefully(calls, &call);
+	if (call.start && is_seen)
+		move_marks(open, call.start);
 	open->start = 0;
 	open->request.head = 0;
 	gp_nesting_end(open);
 }
 
-static void abandon_from(gp_thread_calls *calls, size_t depth)
+static void abandon_from(gp_thread_calls *calls, size_t depth, bool is_seen)
 {
 	for (size_t i = GP_CALL_DEPTH; i >= depth; i--)
 		if (calls->open[i].frame)
-			abandon(calls, &calls->open[i]);
+			abandon(calls, &calls->open[i], is_seen);
 	if (depth == 1)
 		calls->holds_first_work = false;
 }
@@ -70,7 +86,7 @@ struct gp_open_call *gp_nesting_find_carefully(gp_thread_calls *calls, uintptr_t
 		return &spare->open;
 	}
 	mend(calls, frame);
-	abandon_from(calls, depth + 1);
+	abandon_from(calls, depth + 1, false);
 	return &calls->open[depth + 1];
 }
 
@@ -112,7 +128,8 @@ void gp_nesting_jump(uintptr_t target)
 	/* What lies below the jump itself is another stack, however near. */
 	if (depth_of(calls))
 		abandon_from(calls,
-			     gp_stack_is_within(GP_OWN_FRAME(), target) ? 1 : depth_at(calls, target) + 1);
+			     gp_stack_is_within(GP_OWN_FRAME(), target) ? 1 : depth_at(calls, target) + 1,
+			     true);
 }
 
 void gp_nesting_unwind(void)
@@ -125,7 +142,7 @@ void gp_nesting_unwind(void)
 	if (!depth)
 		return;
 	mend(calls, calls->open[depth].frame);
-	abandon_from(calls, depth);
+	abandon_from(calls, depth, true);
 }
 
 void gp_nesting_end_thread(void)
@@ -133,7 +150,7 @@ void gp_nesting_end_thread(void)
 	gp_thread_calls *calls = calls_if_any();
 
 	if (calls)
-		abandon_from(calls, 1);
+		abandon_from(calls, 1, false);
 }
 
 void gp_nesting_restore(gp_thread_calls *calls, const struct gp_open_call kept[GP_CALL_DEPTH])

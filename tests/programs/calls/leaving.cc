@@ -181,6 +181,7 @@ static void hung(char **)
 {
 	handle(SIGALRM, jump);
 	cudaFree(nullptr);
+	cuLaunchKernel(nullptr, 1, 1, 1, 1, 1, 1, 0, nullptr, nullptr, nullptr);
 	if (!sigsetjmp(escape, 1)) {
 		alarm_in_us(200000);
 		cudaDeviceSynchronize();
