@@ -26,6 +26,9 @@ static inline bool gp_record_is_entity(uint16_t type)
 	return type >= GP_REC_STRING && type < GP_REC_SAMPLE;
 }
 
+/* Whether a call of this name returns only when the GPU is done. */
+bool gp_call_waits_for_gpu(const char *name);
+
 /* Zeroed at the start of each chunk. */
 struct gp_delta_state {
 	uint64_t time_ns;

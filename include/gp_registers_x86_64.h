@@ -24,6 +24,7 @@ enum gp_register {
 	GP_RIP,
 	GP_REGISTER_COUNT,
 	GP_REGISTER_SP = GP_RSP,
+	GP_REGISTER_FP = GP_RBP,
 	GP_REGISTER_IP = GP_RIP,
 };
 

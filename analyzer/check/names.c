@@ -6,6 +6,7 @@
 #include "base/numbers.h"
 #include "model/findings.h"
 #include "model/request_names.h"
+#include "model/waits.h"
 
 bool gp_step_matches(const struct gp_step *step, const char *name)
 {
@@ -85,6 +86,10 @@ void gp_name_search_vocabulary(struct gp_name_search *search, enum gp_vocabulary
 	case GP_MEMORY_NAMES:
 		for (enum gp_memory_kind kind = 0; kind < GP_MEMORY_KINDS; kind++)
 			gp_name_search_try(search, gp_memory_kind_name(kind));
+		break;
+	case GP_WAIT_NAMES:
+		for (enum gp_wait_reason reason = 0; reason < GP_WAIT_REASONS; reason++)
+			gp_name_search_try(search, gp_wait_reason_name(reason));
 		break;
 	case GP_ANY_NAME:
 		break;

@@ -182,8 +182,24 @@ static int refuse_unseen_samples(struct gp_figure *figure, const struct gp_summa
 	return 0;
 }
 
+static int refuse_unseen_waits(struct gp_figure *figure, const struct gp_profile *profile, const char *name)
+{
+	const struct gp_note *gap = gp_schema_gap(&gp_waits, profile);
+	bool needs_waits = figure->needs & GP_OF_WAITS;
+
+	for (const struct gp_finding_kind *kind = gp_finding_kinds; kind->id && name; kind++)
+		needs_waits |= kind->needs_waits && takes_finding(figure, name, kind->id);
+	if (needs_waits && !gp_measured(profile, GP_HAS_WAITS))
+		return gp_check_refuse(&figure->error, "not measured: this run has no waits");
+	return needs_waits && gap
+		       ? gp_check_refuse(&figure->error, "not measured in full: %s", gap->key.message)
+		       : 0;
+}
+
 int gp_figure_refuse_unseen(struct gp_figure *figure, const struct gp_summary *summary, const char *name)
 {
+	if (refuse_unseen_waits(figure, summary->profile, name))
+		return -EINVAL;
 	if (gp_figure_is_share(figure))
 		figure->unsampled_percent = gp_summary_unsampled_percent(summary);
 	if (figure->needs & GP_OF_PYTHON && !gp_measured(summary->profile, GP_HAS_PYTHON))

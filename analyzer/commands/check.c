@@ -302,6 +302,7 @@ const struct gp_command gp_command_check = {
 		"  calls.NAME.count                also errors, wall, max; NAME may be a glob\n"
 		"  ioctls.NAME.count               likewise, and cpu; ranges.NAME.wall for NVTX\n"
 		"  PHASE.calls.NAME.count          in one phase; likewise ioctls, activities, counters\n"
+		"  waits.REASON.lead               of the leading threads; wall for all; or name a function\n"
 		"  managed.leaked_bytes            also cached_bytes, peak_bytes, bytes; device and pinned too\n"
 		"  functions.NAME.self             also total; activities.NAME.percent\n"
 		"  counters.NAME                   such as page-faults; threads.NAME.page-faults\n"

@@ -4,6 +4,7 @@
 #include "base/message.h"
 #include "base/units.h"
 #include "commands/commands.h"
+#include "model/waits.h"
 #include "read/input.h"
 #include "render/csv.h"
 #include "render/formats/formats.h"
@@ -43,6 +44,7 @@ struct request {
 	const char *table;
 	size_t max_spans;
 	bool driver_threads;
+	bool wall;
 	struct gp_selection selection;
 };
 
@@ -83,6 +85,7 @@ static int parse_options(struct request *request, int argc, char **argv)
 		{ "table", required_argument, NULL, 't' },
 		{ "max-spans", required_argument, NULL, 'm' },
 		{ "driver-threads", no_argument, NULL, 'd' },
+		{ "wall", no_argument, NULL, 'w' },
 		GP_SELECTION_OPTIONS,
 		{ 0 },
 	};
@@ -99,6 +102,8 @@ static int parse_options(struct request *request, int argc, char **argv)
 			err = parse_max_spans(request, optarg);
 		else if (option == 'd')
 			request->driver_threads = true;
+		else if (option == 'w')
+			request->wall = true;
 		else
 			err = gp_selection_option(&request->selection, option, optarg);
 	}
@@ -125,6 +130,8 @@ static int complete_request(struct request *request)
 		return gp_fail("--max-spans goes with --format trace");
 	if (request->driver_threads && format != FORMAT_PPROF && format != FORMAT_FOLDED)
 		return gp_fail("--driver-threads goes with --format pprof or folded");
+	if (request->wall && (request->driver_threads || (format != FORMAT_PPROF && format != FORMAT_FOLDED)))
+		return gp_fail("--wall goes with --format pprof or folded, and without --driver-threads");
 	if (request->output && gp_is_same_file(request->output, request->input))
 		return gp_fail("%s is the input, which would be lost; give -o another name", request->output);
 
@@ -186,6 +193,21 @@ static int write_output(const struct request *request, const struct gp_summary *
 	return gp_output_close(&output, err);
 }
 
+static int add_wall_stacks(const struct request *request, struct gp_profile *profile)
+{
+	if (!gp_measured(profile, GP_HAS_WAITS))
+		return request->wall
+			       ? gp_fail("--wall: %s has no waits; they need a whole recording of format 1.1, "
+					 "without --cpu",
+					 request->input)
+			       : 0;
+	if (gp_wall_stacks_build(profile))
+		return gp_fail_memory();
+	if (request->wall)
+		gp_wall_stacks_select(profile);
+	return 0;
+}
+
 static int run_export(int argc, char **argv)
 {
 	struct request request = { .format = FORMAT_NONE };
@@ -197,6 +219,8 @@ static int run_export(int argc, char **argv)
 		err = complete_request(&request);
 	if (!err)
 		err = gp_input_read(&profile, request.input, &request.selection);
+	if (!err && (request.wall || request.format == FORMAT_HTML))
+		err = add_wall_stacks(&request, &profile);
 	if (!err)
 		err = gp_summary_build(&summary, &profile, &request.selection);
 	if (!err)
@@ -225,6 +249,7 @@ const struct gp_command gp_command_export = {
 		"  --table NAME         csv: functions (default), phases, processes, threads, calls, sites,\n"
 		"                       ioctls, ranges, activities, or another list of report --json\n"
 		"  --max-spans N        trace: keep the N longest calls, ioctls and ranges (default 500000)\n"
+		"  --wall               pprof, folded: wall time with the waits, in place of CPU time\n"
 		"  --driver-threads     pprof, folded: the driver's kernel threads, in place of the program\n\n" GP_SELECTION_HELP
 		"\nExamples:\n"
 		"  gpuprof export --format html -o report.html\n"

@@ -14,6 +14,7 @@ struct gp_sentence gp_caller_at(const struct gp_profile *profile, uint32_t site)
 double gp_activity_percent(const struct gp_summary *summary, enum gp_activity wanted, unsigned phase);
 
 struct gp_sentence gp_find_slow_startup(const struct gp_summary *summary);
+struct gp_sentence gp_find_waiting(const struct gp_summary *summary);
 struct gp_sentence gp_find_slow_init(const struct gp_summary *summary);
 struct gp_sentence gp_find_slow_teardown(const struct gp_summary *summary);
 struct gp_sentence gp_find_slow_exit(const struct gp_summary *summary);

@@ -12,6 +12,7 @@ struct gp_finding_kind {
 	bool needs_whole_run;
 	bool needs_allocations;
 	bool needs_python;
+	bool needs_waits;
 };
 
 /* The weightiest first. The last has no id. */

@@ -131,6 +131,30 @@ struct gp_profile_process {
 	struct gp_interval phases[GP_PHASE_COUNT];
 };
 
+/* A thread's latest stack, from a sample or a wait. */
+struct gp_sighting {
+	uint64_t time_ns; /* 0 if there is none */
+	uint32_t stack;
+	uint32_t reason; /* enum gp_wait_reason, or GP_NONE for a sample */
+	bool is_blocked; /* from then to its end */
+};
+
+/* One thread in one phase. */
+struct gp_wall_time {
+	uint64_t wall_ns;
+	uint64_t preempted_ns;
+	uint64_t blocked_ns;
+	uint64_t gpu_ns;	/* the part of that in CUDA's waits, whether it spun or not */
+	uint64_t gpu_asleep_ns; /* and where it did not */
+};
+
+static inline uint64_t gp_wall_running_ns(const struct gp_wall_time *time)
+{
+	uint64_t waited_ns = time->preempted_ns + time->blocked_ns;
+
+	return time->wall_ns > waited_ns ? time->wall_ns - waited_ns : 0;
+}
+
 struct gp_profile_thread {
 	uint32_t process;
 	uint32_t tid; /* 0 if not known */
@@ -144,6 +168,13 @@ struct gp_profile_thread {
 	const char *request;
 	const char *request_detail;
 	uint64_t inside_ns;
+	/* The rest is set with GP_HAS_WAITS. */
+	struct gp_sighting last_seen;
+	struct gp_wall_time times[GP_PHASE_EXIT];
+	uint64_t submissions; /* launches and copies */
+	bool has_wall;
+	bool is_unfinished; /* it was alive at the end of the recording */
+	bool leads;	    /* its process's pace is this thread's */
 };
 
 struct gp_sample_row {
@@ -168,6 +199,7 @@ struct gp_wait_row {
 		uint32_t phase;
 	} key;
 	uint64_t wall_ns;
+	bool interpolated; /* a sum of short waits lay across a bound, and was split by time */
 };
 
 struct gp_cpu_row {
@@ -361,6 +393,7 @@ struct gp_profile {
 	gp_sample_table samples;	/* of every sampled event: see gp_event.selected */
 	gp_sample_table driver_samples; /* of the driver's kernel threads, which other programs share */
 	GP_TABLE(struct gp_wait_row) waits;
+	gp_sample_table wall_samples; /* only after gp_wall_stacks_build */
 	GP_TABLE(struct gp_cpu_row) cpus;
 	GP_TABLE(struct gp_instruction_row) instructions;
 	GP_TABLE(struct gp_stated_total) stated_totals;

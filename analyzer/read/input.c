@@ -9,6 +9,7 @@
 #include "base/units.h"
 #include "gp_clock.h"
 #include "model/timeline.h"
+#include "model/waits.h"
 #include "read/ranks.h"
 #include "read/recording.h"
 
@@ -87,6 +88,8 @@ static int read_recordings(struct gp_profile *profile, const char *path, const s
 	if (!err && selection->range)
 		err = gp_ranges_finish(&reading, path);
 	profile->measured = gp_recordings_measured(profile);
+	if (!err && gp_waits_sum(profile))
+		err = gp_fail_memory();
 	gp_spans_finish(profile, selection->span_limit);
 	gp_progress_clear();
 	gp_recordings_free(&recordings);

@@ -59,9 +59,21 @@ static unsigned of_python(const struct gp_profile *profile)
 	return 0;
 }
 
+static unsigned of_waits(const struct gp_profile *profile)
+{
+	bool has_any = false;
+
+	gp_each(run, &profile->runs)
+		if (!(run->rec.entity.record.flags & GP_RUN_WAITS))
+			return 0;
+	gp_each(thread, &profile->threads)
+		has_any |= thread->has_wall;
+	return only_if(has_any, GP_HAS_WAITS);
+}
+
 unsigned gp_recordings_measured(const struct gp_profile *profile)
 {
 	return GP_HAS_TIMES | GP_HAS_PROCESSES | GP_HAS_COLLECTOR | GP_HAS_COUNTS | GP_HAS_WEIGHTS |
 	       GP_HAS_ADDRESSES | of_runs(profile) | of_samples(profile) | of_calls(profile) |
-	       of_python(profile);
+	       of_python(profile) | of_waits(profile);
 }

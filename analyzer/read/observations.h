@@ -11,6 +11,9 @@ void gp_observe_durations(struct gp_recording *recording, const struct gp_rec_du
 void gp_observe_ioctl(struct gp_recording *recording, const struct gp_rec_ioctl *ioctl);
 void gp_observe_memory(struct gp_recording *recording, const struct gp_rec_memory *memory);
 void gp_observe_counter(struct gp_recording *recording, const struct gp_rec_counter *counter);
+void gp_observe_wait(struct gp_recording *recording, const struct gp_rec_wait *wait);
+void gp_observe_gpu_wait(struct gp_recording *recording, const struct gp_rec_call *call);
+void gp_waits_finish(struct gp_recording *recording); /* after the last observation */
 
 /* The thread of an observation, if the selection takes it and its CPU; otherwise GP_NONE. */
 static inline uint32_t gp_observed_thread(struct gp_recording *recording, gp_id id, uint32_t cpu)

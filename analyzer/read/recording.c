@@ -175,6 +175,10 @@ static int observe(void *context, const struct gp_record *record)
 		break;
 	case GP_REC_CALL:
 		gp_observe_call(recording, (const void *)record);
+		gp_observe_gpu_wait(recording, (const void *)record);
+		break;
+	case GP_REC_WAIT:
+		gp_observe_wait(recording, (const void *)record);
 		break;
 	case GP_REC_DURATIONS:
 		gp_observe_durations(recording, (const void *)record);
@@ -223,6 +227,8 @@ static void read_passes(struct gp_recording *recording, struct gp_recording_file
 		gp_recording_need(recording, NULL);
 	walk_files(recording, files, GP_UMON_OBSERVATIONS, observe);
 	if (!reading->error)
+		gp_waits_finish(recording);
+	if (!reading->error)
 		judge_files(recording, files);
 }
 
@@ -233,6 +239,7 @@ int gp_recording_read(struct gp_reading *reading, struct gp_recording_files *fil
 	read_passes(&recording, files);
 	gp_entities_free(&recording);
 	gp_table_free(&recording.counters_seen);
+	gp_table_free(&recording.thread_waits);
 	gp_table_free(&recording.sampled_stacks);
 	gp_table_free(&recording.interpreters);
 	gp_table_free(&recording.range_matches);

@@ -113,6 +113,12 @@ struct gp_streak {
 	size_t series_row;
 };
 
+struct gp_thread_waits {
+	uint32_t key;		 /* the thread */
+	uint64_t ended_ns;	 /* the latest end of a wait */
+	struct gp_sighting open; /* the latest wait that was written before its end */
+};
+
 struct gp_recording {
 	struct gp_reading *reading;
 	struct gp_profile *profile;
@@ -129,6 +135,7 @@ struct gp_recording {
 	GP_TABLE(struct gp_range_match) range_matches;
 	GP_TABLE(struct gp_kind_estimate) estimates;
 	bool needs_estimates;
+	GP_TABLE(struct gp_thread_waits) thread_waits;
 	struct gp_streak streak;
 	uint32_t run;
 	uint32_t first_process;

@@ -188,6 +188,11 @@ void gp_observe_sample(struct gp_recording *recording, const struct gp_rec_sampl
 
 	if (add_hits(recording, &hits) && recording->profile->bin_ns)
 		add_to_series(recording, sample->weight, time_ns);
+
+	struct gp_sighting *last = &recording->profile->threads.items[hits.key.thread].last_seen;
+
+	if (time_ns > last->time_ns && !(hits.flags & GP_SAMPLE_NO_USER))
+		*last = (struct gp_sighting){ time_ns, hits.key.stack, GP_NONE, false };
 }
 
 void gp_observe_histogram(struct gp_recording *recording, const struct gp_rec_histogram *histogram)

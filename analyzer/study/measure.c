@@ -52,6 +52,7 @@ static bool is_met(const struct gp_measurement *measurement, unsigned needs)
 {
 	return (!(needs & GP_OF_CALLS) || gp_measured(measurement->profile, GP_HAS_CALLS)) &&
 	       (!(needs & GP_OF_PYTHON) || gp_measured(measurement->profile, GP_HAS_PYTHON)) &&
+	       (!(needs & GP_OF_WAITS) || gp_measured(measurement->profile, GP_HAS_WAITS)) &&
 	       (!(needs & GP_OF_SAMPLES) || has_shares(measurement));
 }
 

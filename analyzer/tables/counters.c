@@ -14,7 +14,11 @@
 	X("percent", PERCENT, whole_weight > 0, gp_percent(row->weight, whole_weight), GP_SUM | GP_OF_SAMPLES) \
 	X("counters", COUNTERS, true, counters_of(&threads, row), 0) \
 	X("interpolated", LIST, true, estimates_of(&threads, row, false), 0) \
-	X("scaled", LIST, true, estimates_of(&threads, row, true), 0)
+	X("scaled", LIST, true, estimates_of(&threads, row, true), 0) \
+	X("wall_ns", NS, time, time->wall_ns, GP_SUM) \
+	X("running_ns", NS, time, gp_wall_running_ns(time), GP_SUM) \
+	X("preempted_ns", NS, time && sees_preemption, time->preempted_ns, GP_SUM) \
+	X("blocked_ns", NS, time, time->blocked_ns, GP_SUM)
 
 #define VALUE_COLUMNS(X, phase) \
 	X("value", NUMBER, counter->phases[phase].measured, counter->phases[phase].value, 0) \
@@ -81,12 +85,16 @@ static void fill_threads(struct gp_rows *rows)
 {
 	struct gp_thread_rows threads = { 0 };
 	double whole_weight = rows->summary->whole_weight;
+	bool sees_preemption = !gp_profile_find_note(rows->profile, "preemption-unseen");
 
 	if (gp_thread_rows_build(&threads, rows->profile, true))
 		gp_rows_fail(rows);
 	gp_each(row, &threads.rows) {
 		const struct gp_profile_thread *thread = &rows->profile->threads.items[row->key.thread];
 		uint32_t pid = rows->profile->processes.items[thread->process].pid;
+		const struct gp_wall_time *time = thread->has_wall && row->key.phase < GP_PHASE_EXIT
+							  ? &thread->times[row->key.phase]
+							  : NULL;
 
 		GP_ADD_ROW(THREAD_COLUMNS, GP_ORDINARY);
 	}

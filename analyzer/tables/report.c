@@ -27,6 +27,8 @@
 	X("processes", ROWS, true, NULL, 0, .inner = &gp_processes) \
 	X("ranks", RECORD, summary->ranks.count, NULL, 0, .inner = &gp_ranks) \
 	X("in_progress", ROWS, true, NULL, 0, .inner = &gp_in_progress) \
+	X("last_stacks", ROWS, true, NULL, 0, .inner = &gp_last_stacks) \
+	X("waits", ROWS, true, NULL, 0, .inner = &gp_waits) \
 	X("cpus", ROWS, true, NULL, 0, .inner = &gp_cpus) \
 	X("calls", ROWS, true, NULL, 0, .inner = &gp_calls) \
 	X("sites", ROWS, true, NULL, 0, .inner = &gp_sites) \

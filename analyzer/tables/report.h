@@ -20,6 +20,8 @@ extern const struct gp_schema gp_ranges, gp_rank_ranges;
 /* samples.c */
 extern const struct gp_schema gp_cpus, gp_functions, gp_activities, gp_firmware_polling, gp_driver_threads,
 	gp_driver_functions;
+/* waits.c */
+extern const struct gp_schema gp_waits, gp_last_stacks;
 /* run.c */
 extern const struct gp_schema gp_looked_for, gp_sampled_event, gp_lost, gp_findings, gp_notes, gp_overhead,
 	gp_runs;

@@ -6,7 +6,8 @@
 #define LOOKED_FOR_COLUMNS(X) \
 	X("samples", FLAG, true, GP_HAS(GP_HAS_SAMPLES), 0) \
 	X("calls", FLAG, true, GP_HAS(GP_HAS_CALLS), 0) \
-	X("python", FLAG, true, GP_HAS(GP_HAS_PYTHON), 0)
+	X("python", FLAG, true, GP_HAS(GP_HAS_PYTHON), 0) \
+	X("waits", FLAG, true, GP_HAS(GP_HAS_WAITS), 0)
 
 #define EVENT_COLUMNS(X) \
 	X("name", TEXT, true, rows->summary->event->key.name, 0) \

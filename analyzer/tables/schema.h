@@ -46,6 +46,8 @@ enum gp_column_flag {
 	GP_ESTIMATE = 1 << 10, /* text marks it where the row is interpolated */
 	GP_SYMBOL = 1 << 11,   /* text shortens a C++ name that is too wide */
 
+	GP_OF_WAITS = 1 << 15, /* as GP_OF_CALLS */
+
 	GP_TOTAL = GP_SUM | GP_ZERO,
 };
 
@@ -66,6 +68,7 @@ enum gp_vocabulary {
 	GP_ACTIVITY_NAMES,
 	GP_FINDING_NAMES,
 	GP_MEMORY_NAMES,
+	GP_WAIT_NAMES,
 };
 
 /* Lists of names end with NULL. */

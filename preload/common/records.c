@@ -1,5 +1,7 @@
 #include "gp_records.h"
 
+#include <string.h>
+
 #define AT(name, field) offsetof(struct gp_rec_##name, field)
 #define LAYOUT(name, first_size_bytes, ...)                                        \
 	{                                                                          \
@@ -39,4 +41,11 @@ const char *gp_level_name(enum gp_level level)
 	static const char *const names[] = { "none", "timer", "user", "kernel", "system" };
 
 	return level <= GP_LEVEL_SYSTEM ? names[level] : "unknown";
+}
+
+bool gp_call_waits_for_gpu(const char *name)
+{
+	const char *wait = strstr(name, "Synchronize");
+
+	return (wait && !strcmp(wait, "Synchronize")) || (strstr(name, "Memcpy") && !strstr(name, "Async"));
 }

@@ -139,6 +139,23 @@ def disk(lab: Lab, sheet: Sheet) -> None:
                                          bytes_for_each_sample(Gpuprof(lab), command, 3)), limit)
 
 
+def idle_percent(lab: Lab, level: str) -> float:
+    """A short run is taken from a long one, which leaves out starting and finishing."""
+    short, long = (lab.report(Gpuprof(lab).record(stacks(lab, "idlers", span), {"GPUPROF_SAMPLER": level}))
+                   for span in (2000, 8000))
+    if long["sampler"] != level:
+        raise Missing(f"the {level} level is not allowed here")
+    cpu_ns = long["overhead"]["collector_cpu_ns"] - short["overhead"]["collector_cpu_ns"]
+    return float(100 * cpu_ns / (long["wall_ns"] - short["wall_ns"]))
+
+
+def idle(lab: Lab, sheet: Sheet) -> None:
+    """the collector's share of a CPU beside 200 idle threads"""
+    for level in ("timer", "user"):
+        figure = sheet.figure(f"{level} level", "%", (idle_percent(lab, level) for _ in lab.repeats(3)))
+        sheet.at_most(f"{level} level", figure, 1)
+
+
 def live_rate(lab: Lab) -> float:
     """Includes what a replay leaves out: waking up, and the copy out of the kernel's rings."""
     short, long = (lab.report(Gpuprof(lab).record(python(span, 15), {"GPUPROF_FREQ": 20_000}))

@@ -11,10 +11,11 @@
 #define TREE_LEVELS 24
 #define TREE_PATHS 2000U
 #define SLEEPERS 32
+#define IDLERS 200
 /* A turn of the loop that takes longer than this was interrupted. */
 #define INTERRUPTION_NS 500U
 
-static const char usage[] = "Usage: stacks loop|tree|sleepers MILLISECONDS\n"
+static const char usage[] = "Usage: stacks loop|tree|sleepers|idlers MILLISECONDS\n"
 			    "       stacks deep|untouched|swapping MILLISECONDS KIB\n"
 			    "       stacks libraries MILLISECONDS LIBRARY...\n";
 
@@ -200,13 +201,29 @@ KEPT static void libraries(void)
 #name, name \
 	}
 
+static void *idle(void *unused)
+{
+	pause();
+	return unused;
+}
+
+static void idlers(void)
+{
+	pthread_t thread;
+
+	for (int i = 0; i < IDLERS; i++)
+		if (pthread_create(&thread, NULL, idle, NULL))
+			refuse("cannot start a thread\n");
+	usleep((useconds_t)(budget_ns / GP_US));
+}
+
 int main(int count, char **arguments)
 {
 	static const struct {
 		const char *name;
 		void (*run)(void);
 	} shapes[] = { SHAPE(loop), SHAPE(deep),     SHAPE(untouched), SHAPE(swapping),
-		       SHAPE(tree), SHAPE(sleepers), SHAPE(libraries) };
+		       SHAPE(tree), SHAPE(sleepers), SHAPE(libraries), SHAPE(idlers) };
 
 	for (size_t i = 0; count > 2 && i < COUNT(shapes); i++) {
 		if (strcmp(arguments[1], shapes[i].name) != 0)

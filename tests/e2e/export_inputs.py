@@ -110,3 +110,16 @@ def large(folder):
             end = start + chance.uniform(0.01, 9)
             run.call(thread, "cuStreamSynchronize", start, end, umon.WAIT, site=stack)
     return run.write(folder)
+
+
+def with_waits(folder, sleep_ms=600):
+    """In steady's 900 ms it sleeps, spins 100 for the GPU, and is preempted for a tenth of the rest."""
+    recording, thread = umon.cuda_run(umon.Recording(flags=umon.RUN_WAITS))
+    recording.call(thread, "cuLaunchKernel", 50, 50.01, umon.LAUNCH)
+    recording.wait(thread, 100, 800, "sleep", recording.stack("main", "load_batch"), sleep_ms)
+    recording.wait(thread, 50, 950, "preempted", wall=(900 - sleep_ms) // 10)
+    recording.wait(thread, 5, 15, "io", recording.stack("main", "read"))
+    recording.call(thread, "cudaDeviceSynchronize", 850, 950, umon.WAIT, site=recording.stack("main", "step"))
+    recording.call(thread, "cuCtxSynchronize", 850, 950, umon.WAIT, outer="cudaDeviceSynchronize")
+    recording.sample(thread, 60, recording.stack("main", "step"), weight=150 * umon.MS)
+    return recording.write(folder)

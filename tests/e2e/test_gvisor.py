@@ -94,6 +94,16 @@ def test_cpu_time_and_weights_follow_the_programs_clock(workers):
         assert own_ms - 20 <= harness.report(folder, "--process", pid)["cpu_ns"] / 1e6 < 1.5 * own_ms
 
 
+def test_waits_have_totals_and_say_that_they_lack_stacks(tmp_path):
+    done = sandboxed(f"{PRELOAD} {quoted(harness.compiled('waits/planted.c'), 'kinds')}", tmp_path)
+    own_ms = {name: float(ms) for name, ms in map(str.split, done.stdout.splitlines())}
+    report = harness.report(tmp_path)
+    main = harness.rows(report["threads"], tid=report["processes"][0]["pid"], phase="steady")[0]
+    assert 1500 < main["blocked_ns"] / 1e6 < sum(own_ms.values()) and main["preempted_ns"] is None
+    assert {"wait-stacks-unread", "preemption-unseen"} <= {note["id"] for note in report["notes"]}
+    assert {(row["reason"], *row["stack"]) for row in report["waits"]} == {("other",)}
+
+
 def test_python_workers_and_exec(tmp_path):
     (tmp_path / "pool.py").write_text(
         "import ctypes, multiprocessing\n"

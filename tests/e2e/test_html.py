@@ -118,6 +118,12 @@ def test_the_drivers_threads_have_their_own_flame_graph(tmp_path, view):
     assert page.hover(FLAME, 0.5, depth(2))[2].startswith("100.00% of driver threads · 30 samples")
 
 
+def test_wall_time_has_its_own_flame_graph(tmp_path, view):
+    page = view(page_of(inputs.with_waits(tmp_path / "run")))
+    page.click("#flames [data-name='wall time']")
+    assert page.hover(FLAME, 0.1, depth(2))[::2] == ["load_batch", "61.22% of wall time · 600 ms"]
+
+
 def test_search_counts_no_sample_twice(known, view):
     page = view(page_of(known))
     plain = page.colour_at(FLAME, 0.35, depth(1))

@@ -10,6 +10,7 @@ ENTITIES, LAST = 1, 8
 SETUP, MODULE, ALLOCATION, FREE, LAUNCH, COPY, PREFETCH, WAIT, DESTROY, RANGE = range(1, 11)
 EVENT_TIME, EVENT_DEVICE = 2, 16
 PYTHON = 8
+RUN_WAITS = 16384
 MARKS = (
     "first_call",
     "last_setup",
@@ -22,6 +23,7 @@ MARKS = (
 )
 MEMORY_KINDS = ("managed", "device", "pinned")
 MEMORY_ACTIONS = ("allocate", "free", "leak", "prefetch", "advise", "faults")
+REASONS = ["other", "sleep", "lock", "io", "poll", "child", "gpu", "preempted"]
 
 
 def clock(time_ms):
@@ -251,6 +253,11 @@ class Recording:
 
     def counter(self, owner, event, start, end, value, flags=0):
         self.observe(19, start, struct.pack("<QQII", clock(end) - clock(start), value, owner, event), flags)
+
+    def wait(self, thread, start, end, reason, stack=0, wall=None):
+        length_ns = clock(end) - clock(start)
+        wall_ns = length_ns if wall is None else wall * MS
+        self.observe(23, start, struct.pack("<QQ3I4x", length_ns, wall_ns, thread, stack, REASONS.index(reason)))
 
     def memory(self, thread, action, time, size, amount=0, allocated=None, kind="managed", site=0):
         self.observe(

@@ -4,6 +4,7 @@
 #include <zlib.h>
 
 #include "base/message.h"
+#include "model/waits.h"
 #include "render/formats/formats.h"
 #include "render/formats/protobuf.h"
 #include "render/weights.h"
@@ -205,8 +206,8 @@ static void put_header(struct pprof *pprof)
 	const struct gp_profile *profile = pprof->profile;
 	const struct gp_weights *weights = &pprof->weights;
 	const char *event = weights->event ? weights->event->key.name : "";
-	const char *type = weights->is_share			     ? "share"
-			   : weights->is_time			     ? "cpu"
+	const char *type = weights->is_share  ? "share"
+			   : weights->is_time ? (strcmp(event, GP_WALL_EVENT) != 0 ? "cpu" : "wall")
 			   : *event && strcmp(event, "samples") != 0 ? event
 								     : "events";
 	const char *unit = weights->is_share ? "ppb" : weights->is_time ? "nanoseconds" : "count";

@@ -29,6 +29,7 @@ struct frame_sums {
 struct flames {
 	const struct gp_profile *profile;
 	size_t frame_limit;
+	bool leaders_only;
 	json_t *functions;
 	json_t *trees;
 	size_t *function_places; /* of each function and then each line: plus 1, or 0 */
@@ -55,7 +56,9 @@ static void sum_frames(struct flames *flames, const gp_sample_table *samples, un
 
 	memset(flames->sums, 0, (profile->frames.count + 1) * sizeof(*flames->sums));
 	gp_each(row, samples) {
-		if (!gp_sample_is_selected(profile, row) || !(phases & 1U << row->key.phase))
+		if ((samples != &profile->wall_samples && !gp_sample_is_selected(profile, row)) ||
+		    !(phases & 1U << row->key.phase) ||
+		    (flames->leaders_only && !profile->threads.items[row->key.thread].leads))
 			continue;
 		struct frame_sums *sums = sums_of(
 			flames,
@@ -144,6 +147,11 @@ json_t *gp_html_flames(const struct gp_profile *profile, size_t frame_limit)
 	for (enum gp_phase phase = 0; !err && phase < GP_PHASE_COUNT; phase++)
 		err = add_tree(&flames, gp_phase_name(phase), &profile->samples, 1U << phase);
 	err = err || add_tree(&flames, "driver threads", &profile->driver_samples, ~0U);
+	flames.leaders_only = true;
+	err = err || add_tree(&flames, "wall time", &profile->wall_samples, ~0U);
+	flames.leaders_only = false;
+	if (profile->threads.count > 1)
+		err = err || add_tree(&flames, "wall time, all threads", &profile->wall_samples, ~0U);
 
 	json_t *result = err ? NULL
 			     : json_pack("{si ss? sb sb sO sO}", "width", TREE_WIDTH, "event",

@@ -50,6 +50,10 @@ void *gp_page_need(struct gp_page *page, void *allocated);
 void gp_text_phases(struct gp_page *page);
 void gp_text_ranks(struct gp_page *page);
 void gp_text_processes(struct gp_page *page);
+/* The waits come early where one holds the run up, and otherwise late. */
+void gp_text_stall(struct gp_page *page);
+void gp_text_waits(struct gp_page *page);
+void gp_text_last_stacks(struct gp_page *page);
 void gp_text_memory(struct gp_page *page);
 void gp_text_activities(struct gp_page *page);
 void gp_text_driver_threads(struct gp_page *page);

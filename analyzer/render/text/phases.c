@@ -2,6 +2,7 @@
 #include <sys/wait.h>
 
 #include "base/terminal.h"
+#include "model/waits.h"
 #include "render/text/parts.h"
 
 #define BAR_COLUMNS 72
@@ -95,7 +96,13 @@ static void phase_cells(struct gp_page *page, enum gp_phase phase)
 		CELL(page, "%s",
 		     gp_measured(page->profile, GP_HAS_SAMPLES) ? COUNT(figures->samples) : GP_NOT_MEASURED);
 	}
-	main_activity_cell(page, phase);
+
+	struct gp_stall stall = gp_find_stall(page->profile, phase);
+
+	if (stall.percent >= 50)
+		CELL(page, "waiting %.0f%%", stall.percent);
+	else
+		main_activity_cell(page, phase);
 }
 
 void gp_text_phases(struct gp_page *page)

@@ -19,7 +19,14 @@ enum gp_source_id {
 	GP_SOURCE_devices,
 	GP_SOURCE_histogram,
 	GP_SOURCE_python,
+	GP_SOURCE_waits,
 	GP_SOURCE_COUNT
+};
+
+enum gp_switch {
+	GP_SWITCH_IN,
+	GP_SWITCH_PREEMPTED,
+	GP_SWITCH_BLOCKED
 };
 
 /* Every member may be NULL. Sources are called in the order in which the run's mode lists them. */
@@ -59,7 +66,9 @@ struct gp_source {
 	void (*sampled)(struct gp_collector *collector, struct gp_space *space,
 			const struct gp_capture *capture, const struct gp_rec_sample *sample);
 	void (*switched)(struct gp_collector *collector, struct gp_thread *thread, uint64_t time_ns,
-			 uint16_t cpu, bool is_in);
+			 uint16_t cpu, enum gp_switch kind);
+	/* A question: is the thread inside one of CUDA's waits? */
+	void (*find_gpu_wait)(struct gp_collector *collector, struct gp_thread *thread, bool *is_found);
 	/* Perf events have left the thread, early in its exit. */
 	void (*thread_detached)(struct gp_collector *collector, struct gp_thread *thread, uint64_t time_ns);
 	/* The process waits to make a managed allocation. */

@@ -231,7 +231,8 @@ static struct draft draft_of(struct gp_unwinder *unwinder, struct gp_space *spac
 				.capture = capture,
 				.frames.items = unwinder->frames,
 				.kept = space->joiner ? unwinder->registers : NULL };
-	enum gp_walk_end end = gp_walk_start(&walk);
+	enum gp_walk_end end =
+		capture->is_blocked ? gp_walk_blocked(&walk, &unwinder->live) : gp_walk_start(&walk);
 
 	draft.frames = walk.frames;
 	draft.interpreted = find_interpreted(&walk, end);

@@ -52,7 +52,9 @@ struct gp_capture {
 	size_t stack_bytes;
 	const uint64_t *kernel_addresses; /* innermost first, without perf's context markers */
 	size_t kernel_count;
-	bool leaf_only; /* name the innermost frame, and unwind nothing */
+	bool leaf_only;	 /* name the innermost frame, and unwind nothing */
+	bool is_blocked; /* there is no copy, and only two registers: the thread stands still, to be read live
+			  */
 };
 
 struct gp_unwound {

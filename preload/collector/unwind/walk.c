@@ -251,7 +251,8 @@ static enum gp_walk_end follow(struct gp_walk *walk, const struct gp_code_site *
 		if (!slot && (kind < GP_RULE_EXPRESSION || !apply_expression(walk, site, frame)))
 			return walk->met_copy_end ? GP_WALK_PAST_COPY : GP_WALK_LOST;
 		walk->after_call = kind != GP_RULE_SIGNAL;
-		site = find_site(walk, !walk->live && guesses->unchecked == NO_GUESS);
+		site = find_site(walk, (!walk->live || walk->capture->is_blocked) &&
+					       guesses->unchecked == NO_GUESS);
 		if (!site)
 			return GP_WALK_LOST;
 		push(walk, site, slot);

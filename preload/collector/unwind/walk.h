@@ -46,6 +46,9 @@ enum gp_walk_end gp_walk_start(struct gp_walk *walk);
 /* Goes on from the last frame, after GP_WALK_PAST_COPY and with walk->live set. */
 enum gp_walk_end gp_walk_resume(struct gp_walk *walk);
 
+/* blocked.c: as gp_walk_start, for a capture without a copy. It never gives GP_WALK_PAST_COPY. */
+enum gp_walk_end gp_walk_blocked(struct gp_walk *walk, struct gp_live_window *live);
+
 /* A word of the process's memory as it is now, whether or not the copy has it. */
 bool gp_walk_read_live(struct gp_walk *walk, uint64_t address, uint64_t *value);
 

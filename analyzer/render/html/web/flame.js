@@ -134,6 +134,8 @@ function sumOf(nodes, field) {
   return nodes.reduce((sum, node) => sum + node[field], 0);
 }
 
+const isWall = tree => tree.name.startsWith("wall time");
+
 class PhaseStyle {
   constructor(flames) {
     this.flames = flames;
@@ -150,11 +152,12 @@ class PhaseStyle {
     const ofAll = `${percent(Math.min(width * ofWhole, 100), 2)} of all`;
     if (name === "all") return ofAll;
     const ofTree = `${percent(width * 100, 2)} of ${name}`;
-    return name === "driver threads" ? ofTree : `${ofTree} · ${ofAll}`;
+    return name === "driver threads" || isWall(this.tree) ? ofTree : `${ofTree} · ${ofAll}`;
   }
 
   measure(nodes) {
     const width = sumOf(nodes, "width");
+    if (isWall(this.tree)) return `${this.share(width)} · ${duration(width * this.tree.weight)}`;
     return [
       this.share(width),
       this.flames.has_counts && plural(sumOf(nodes, "samples"), "sample"),
@@ -184,9 +187,11 @@ export function flameSection(flames) {
   const tabs = new Tabs(({ tree }) => {
     style.tree = tree;
     graph.show(unpackTree(flames, tree));
-    replace(help, `Widths are shares of ${flames.event ?? "the samples"}. `, FLAME_HELP, omittedFrames(tree.omitted));
+    const whole = tree.name === "wall time" ? "the wall time of the threads that set the pace" : tree.name;
+    replace(help, `Widths are shares of ${isWall(tree) ? whole : flames.event ?? "the samples"}. `,
+      FLAME_HELP, omittedFrames(tree.omitted));
   });
-  const hasNote = tree => !["all", "driver threads"].includes(tree.name);
+  const hasNote = tree => !["all", "driver threads"].includes(tree.name) && !isWall(tree);
   tabs.offer(flames.trees.map(tree => ({ name: tree.name, note: hasNote(tree) && percent(tree.percent), tree })));
   const kinds = legend([["python", "Python"], ["program", "program"], ["driver", "driver"], ["kernel", "kernel"],
     ["label", "other"]]);

@@ -68,6 +68,7 @@ static inline struct gp_calls_process *gp_calls_process(const struct gp_process 
 struct gp_calls_thread *gp_calls_thread(struct gp_thread *thread);
 
 /* names.c */
+void gp_calls_find_gpu_wait(struct gp_collector *collector, struct gp_thread *thread, bool *is_found);
 gp_id gp_calls_string(struct gp_calls_process *state, uint16_t name);
 gp_hook_namer gp_calls_name_hook;
 

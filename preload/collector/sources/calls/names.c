@@ -1,4 +1,5 @@
 /* The names that a host has given to its calls and ranges. */
+#include "gp_records.h"
 #include "sources/calls/calls.h"
 
 static bool copy_name(const struct gp_calls_process *state, uint16_t name, char text[GP_CALL_NAME_BYTES])
@@ -46,4 +47,19 @@ const char *gp_calls_name_hook(void *context, uint64_t address, const char *symb
 	uint64_t stub = (address - shared->stubs_address) / GP_STUB_BYTES;
 
 	return stub < GP_STUB_LIMIT && copy_name(state, shared->stub_names[stub], text) ? text : NULL;
+}
+
+void gp_calls_find_gpu_wait(struct gp_collector *collector, struct gp_thread *thread, bool *is_found)
+{
+	const struct gp_calls_process *state = gp_calls_process(thread->process);
+	char text[GP_CALL_NAME_BYTES];
+
+	(void)collector;
+	for (size_t i = 1; state && thread->shared && i <= GP_CALL_DEPTH; i++) {
+		struct gp_open_call open =
+			*(const volatile struct gp_open_call *)&thread->shared->calls.open[i];
+
+		*is_found |=
+			open.start && copy_name(state, open.inside.name, text) && gp_call_waits_for_gpu(text);
+	}
 }

@@ -294,5 +294,6 @@ const struct gp_source gp_source_calls = {
 	.thread_leaving = thread_leaving,
 	.thread_ended = free_thread,
 	.stop = stop,
+	.find_gpu_wait = gp_calls_find_gpu_wait,
 	.faulted = gp_memory_add_fault,
 };

@@ -50,9 +50,10 @@ static struct gp_account *account_of(struct gp_collector *collector, struct gp_t
 }
 
 static void switched(struct gp_collector *collector, struct gp_thread *thread, uint64_t time_ns, uint16_t cpu,
-		     bool is_in)
+		     enum gp_switch kind)
 {
 	struct gp_account *account = account_of(collector, thread);
+	bool is_in = kind == GP_SWITCH_IN;
 
 	if (!account)
 		return;

@@ -261,7 +261,9 @@ static void handle_switch(struct gp_sampler *sampler, const struct gp_perf_recor
 		return;
 	note_running(sampler, thread, record->cpu);
 	GP_TELL_SOURCES(switched, sampler->collector, thread, record->time_ns, record->cpu,
-			!(record->misc & PERF_RECORD_MISC_SWITCH_OUT));
+			!(record->misc & PERF_RECORD_MISC_SWITCH_OUT)	     ? GP_SWITCH_IN
+			: record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? GP_SWITCH_PREEMPTED
+									     : GP_SWITCH_BLOCKED);
 }
 
 static void handle_sample(struct gp_sampler *sampler, const struct gp_tap *tap,
