@@ -379,6 +379,7 @@ struct gp_profile {
 	unsigned measured; /* enum gp_measured_flag */
 	bool is_job;	   /* it stands for all ranks: the folders of a job, or a recorded launcher */
 	bool is_whole_run; /* no phase, time or CPU was left out, and no range chosen */
+	bool is_in_ranges; /* --range: a phase's wall time is only part of what lies between its bounds */
 	uint64_t duration_ns;
 	uint64_t bin_ns;
 	uint64_t omitted_spans;	  /* shorter than those kept, or folded */

@@ -155,12 +155,32 @@ static void add_up(struct gp_summary *summary, struct sweep *sweep)
 	}
 }
 
+/* Each process has its own ranges. The one that was in them the longest stands for the run. */
+static void take_longest(struct gp_summary *summary)
+{
+	gp_each(process, &summary->profile->processes) {
+		uint64_t wall_ns = 0;
+
+		for (enum gp_phase phase = 0; phase < PHASES; phase++)
+			wall_ns += process->phases[phase].wall_ns;
+		if (!has_a_say(process) || wall_ns < summary->wall_ns)
+			continue;
+		summary->wall_ns = wall_ns;
+		for (enum gp_phase phase = 0; phase < PHASES; phase++) {
+			summary->phases[phase].has_wall = process->phases[phase].known;
+			summary->phases[phase].wall_ns = process->phases[phase].wall_ns;
+		}
+	}
+}
+
 int gp_summary_add_wall_times(struct gp_summary *summary)
 {
 	struct sweep sweep = { .first_start_ns = UINT64_MAX };
 	int err = find_standings(summary, &sweep);
 
-	if (!err && !(err = add_changes(summary, &sweep)))
+	if (!err && summary->profile->is_in_ranges)
+		take_longest(summary);
+	else if (!err && !(err = add_changes(summary, &sweep)))
 		add_up(summary, &sweep);
 	gp_table_free(&sweep.groups);
 	gp_vec_free(&sweep.changes);

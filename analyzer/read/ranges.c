@@ -134,6 +134,7 @@ int gp_ranges_finish(struct gp_reading *reading, const char *path)
 			path, reading->selection->range,
 			reading->selection->processes || reading->selection->ranks ? " in those processes"
 										   : "");
+	profile->is_in_ranges = true;
 	if (brief_count)
 		err = gp_profile_note(
 			profile, "range-brief",

@@ -87,6 +87,7 @@ def test_each_rank_has_its_figures(tmp_path):
     text = harness.gpuprof("report", tmp_path).stdout.split("slowest rank\n")[1]
     assert [line.split()[0] for line in text.split("\n\n")[0].splitlines()] == ["Rank", "0", "1"]
     harness.gpuprof("check", tmp_path, "ranges.step.median == 30ms", "ranks.ranges.step.median == 30ms")
+    assert harness.report(tmp_path, "--range", "step")["wall_ns"] == 150 * MS
     harness.gpuprof("check", tmp_path, "--rank", "2", "ranges.step.median == 11ms")
 
 

@@ -123,7 +123,8 @@ void gp_text_phases(struct gp_page *page)
 		process_count += process->selected && gp_process_is_ours(process);
 	if (process_count > 1 && gp_measured(page->profile, GP_HAS_TIMES))
 		gp_page_paragraph(page, "  ", "Wall follows %s; CPU and samples are sums over all %s.",
-				  page->summary->standing == GP_STANDING_WORKER
+				  page->profile->is_in_ranges ? "the process that was longest in the ranges"
+				  : page->summary->standing == GP_STANDING_WORKER
 					  ? "the processes that submitted work"
 				  : page->summary->used_cuda ? "the processes that used CUDA"
 							     : "the processes",
