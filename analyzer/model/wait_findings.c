@@ -81,7 +81,7 @@ static struct gp_stall longest_stall(const struct gp_profile *profile, uint32_t 
 		    !can_stall(profile, row, sleeps_for_gpu))
 			continue;
 
-		struct gp_caller caller = gp_caller_of(profile, row->key.stack);
+		struct gp_caller caller = gp_wait_caller(profile, row);
 		GP_KEY(&places)
 		key = { caller, row->key.reason == GP_WAIT_LOCK || row->key.stack == GP_NONE };
 		struct place *place = gp_table_get(&places, &key);
@@ -183,10 +183,13 @@ struct gp_sentence gp_find_waiting(const struct gp_summary *summary)
 		return GP_NO_FINDING;
 
 	uint32_t rank = profile->processes.items[profile->threads.items[stall.row->key.thread].process].rank;
+	struct gp_caller caller = gp_wait_caller(profile, stall.row);
+	struct gp_sentence place =
+		gp_caller_text((struct gp_caller){ .own = caller.own, .library = caller.library });
 
-	return gp_sentence("%s%s spent %s (%.0f%%) waiting%s. %s", gp_phase_name(stall.row->key.phase),
+	return gp_sentence("%s%s spent %s (%.0f%%) waiting%s%s%s%s. %s", gp_phase_name(stall.row->key.phase),
 			   summary->ranks.count > 1 && rank != GP_NONE ? gp_sentence(" of rank %u", rank).text
 								       : "",
-			   TIME(stall.wall_ns), stall.percent,
-			   gp_caller_at(profile, stall.row->key.stack).text, advice(profile, stall.row));
+			   TIME(stall.wall_ns), stall.percent, *place.text ? " in " : "", place.text,
+			   caller.place ? ", " : "", NAME(caller.place ?: ""), advice(profile, stall.row));
 }

@@ -12,6 +12,15 @@ const char *gp_wait_reason_name(enum gp_wait_reason reason)
 	return names[reason];
 }
 
+struct gp_caller gp_wait_caller(const struct gp_profile *profile, const struct gp_wait_row *row)
+{
+	struct gp_caller caller = gp_caller_of(profile, row->key.stack);
+
+	if (caller.own && row->key.reason != GP_WAIT_GPU)
+		caller.library = NULL;
+	return caller;
+}
+
 static bool is_main(const struct gp_profile *profile, const struct gp_profile_thread *thread)
 {
 	return thread->tid == profile->processes.items[thread->process].pid;

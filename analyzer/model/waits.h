@@ -12,6 +12,9 @@ static inline const char *gp_sighting_state(const struct gp_sighting *sighting)
 	return sighting->reason == GP_NONE ? "running" : gp_wait_reason_name(sighting->reason);
 }
 
+/* The user's function and line. Only where there is none, or for the GPU, is the library worth naming. */
+struct gp_caller gp_wait_caller(const struct gp_profile *profile, const struct gp_wait_row *row);
+
 /* Once every row has been read: fills in each thread's times, and chooses those that lead. Returns 0 or
  * -ENOMEM. */
 int gp_waits_sum(struct gp_profile *profile);

@@ -19,7 +19,8 @@
 	X("lead_ns", NS, true, thread->leads ? row->wall_ns : 0, GP_TOTAL, "Wall") \
 	X("percent", PERCENT, phase_ns, gp_percent((double)row->wall_ns, (double)phase_ns), GP_TOTAL, "Share") \
 	X("interpolated", FLAG, true, row->interpolated, 0) \
-	X("stack", STACK, true, row->key.stack, 0, "Where") \
+	X("stack", STACK, true, row->key.stack, 0) \
+	X("where", TEXT, true, gp_caller_text(gp_wait_caller(profile, row)).text, GP_TEXT_ONLY, "Where") \
 	GP_LINES_COLUMN(X, row->key.stack)
 
 #define LAST_STACK_COLUMNS(X) \
@@ -66,7 +67,7 @@ static void fill_waits(struct gp_rows *rows)
 		GP_KEY(&list) key = { .wait = row->key };
 
 		if (rows->is_for_text) {
-			key.caller = gp_caller_of(rows->profile, row->key.stack);
+			key.caller = gp_wait_caller(rows->profile, row);
 			key.wait.stack = 0;
 		}
 
@@ -94,7 +95,7 @@ const struct gp_schema gp_waits = {
 	.needs = GP_OF_WAITS,
 	.gaps = GP_NAMES("wait-stacks-unread"),
 	.vocabulary = GP_WAIT_NAMES,
-	.text = { NULL, GP_NAMES("wall_ns", "percent", "phase", "reason", "tid", "stack"), 5 },
+	.text = { NULL, GP_NAMES("wall_ns", "percent", "phase", "reason", "tid", "where"), 5 },
 	.tab = "waits",
 	.csv_first = GP_NAMES("pid", "tid", "thread", "phase", "reason", "wall_ns", "stack"),
 	.compared = { "wait", GP_NAMES("lead_ns") },

@@ -1,6 +1,7 @@
 """Wall time divides into running, preempted and blocked, and blocked time by reason and stack."""
 import json
 import subprocess
+import sys
 import time
 
 import pytest
@@ -164,3 +165,29 @@ def test_an_old_recording_has_no_waits_and_passes_no_rule_on_them():
     for rule in ("waits.sleep == 0", "findings.waiting == 0", "threads.blocked < 1h"):
         assert "not measured" in harness.gpuprof("check", OLD, rule, status=2).stderr
     assert "no waits" in harness.gpuprof("export", "--format", "folded", "--wall", OLD, status=2).stderr
+
+
+LOADER = """import time
+def load_batch():
+    time.sleep(0.03)
+for _ in range(20):
+    load_batch()
+"""
+
+
+@pytest.mark.parametrize("level", ["user", "timer"])
+def test_a_python_wait_has_its_function_and_line(tmp_path, level):
+    (tmp_path / "train.py").write_text(LOADER)
+    harness.preloaded([sys.executable, "-S", "train.py"], tmp_path, cuda.need_level(level))
+    longest = harness.rows(harness.report(tmp_path)["waits"], reason="sleep")[0]
+    assert longest["function"] == "load_batch"
+    assert longest["lines"][longest["stack"].index("load_batch")].endswith("train.py:3")
+
+
+def test_a_range_takes_the_waits_inside_it(tmp_path):
+    recording, thread = umon.cuda_run(umon.Recording(flags=umon.RUN_WAITS))
+    recording.call(thread, "load", 100, 200, umon.RANGE)
+    recording.wait(thread, 110, 190, "io", recording.stack("main", "read"))
+    recording.wait(thread, 300, 400, "lock", recording.stack("main", "join"))
+    report = harness.report(recording.write(tmp_path), "--range", "load")
+    assert by_reason(report) == {("steady", "io"): 80}

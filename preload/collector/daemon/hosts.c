@@ -203,6 +203,7 @@ void gp_host_read_marks(struct gp_daemon *daemon, struct gp_daemon_process *host
 		return;
 	/* Before the rest, so that the answer covers all that the process did before it asked. */
 	host->asked = atomic_load(&control->asked);
+	host->process.awaits_answer = host->asked != host->answered;
 	read_counts(daemon, &host->channel);
 	read_last_code(host);
 	if (host->waits_at_start)

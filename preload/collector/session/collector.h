@@ -35,6 +35,10 @@ struct gp_thread {
 	struct gp_shared_thread *shared; /* NULL until the thread has claimed its part; untrusted */
 	uint16_t last_cpu;
 	uint64_t retire_ns; /* once it has ended: when no ring can hold more of it */
+	/* A large pool's idle thread did not run between these, and is not worth asking again. Otherwise 0.
+	 */
+	uint64_t idle_from_ns;
+	uint64_t idle_to_ns;
 	void *state[GP_SOURCE_COUNT];
 };
 
@@ -44,6 +48,7 @@ struct gp_process {
 	struct gp_shared_process *shared; /* NULL without the library; untrusted */
 	GP_VEC(struct gp_thread *) threads;
 	bool has_ended_threads;
+	bool awaits_answer; /* from us, in this turn */
 	void *state[GP_SOURCE_COUNT];
 };
 

@@ -120,8 +120,17 @@ void gp_account_poll(struct gp_account *account, struct gp_collector *collector,
 	struct poll poll = { .pid = thread->process->rec.pid, .tid = thread->rec.tid };
 	bool has_switch_records = collector->run->level > GP_LEVEL_TIMER;
 	bool has_state = false;
+	bool is_idle = depth == GP_POLL_IF_RUN && !thread->process->rec.last_code_ns && thread->idle_to_ns &&
+		       thread->idle_from_ns <= account->polled_ns;
 
-	read_cpu_time(&poll);
+	if (is_idle && thread->idle_to_ns <= account->polled_ns)
+		return;
+	if (is_idle) {
+		poll.has[GP_TASK_CLOCK] = true;
+		poll.values[GP_TASK_CLOCK] = account->polled_cpu_ns;
+	} else {
+		read_cpu_time(&poll);
+	}
 
 	bool has_slept = poll.has[GP_TASK_CLOCK] && poll.values[GP_TASK_CLOCK] == account->polled_cpu_ns;
 
@@ -149,7 +158,7 @@ void gp_account_poll(struct gp_account *account, struct gp_collector *collector,
 	poll.has[GP_CPU_MIGRATIONS] &= !has_switch_records;
 
 	/* Taken last: a total that is dated too early would move counts into the phase before. */
-	uint64_t time_ns = gp_now_ns();
+	uint64_t time_ns = is_idle ? thread->idle_to_ns : gp_now_ns();
 
 	if (has_state && !has_switch_records)
 		guess_timeline(account, &poll, time_ns);

@@ -4,7 +4,7 @@
 #define SLICE_NS (2 * GP_MS)
 #define KEPT_EXAMPLES 32U
 #define MOST_SCALES_APART 3
-#define OLDEST_EXAMPLE_NS (2 * GP_SECOND)
+#define OLDEST_EXAMPLE_NS GP_SECOND
 #define LONGEST_GUESSED_NS (128 * GP_MS)
 /* Of the waits that keep their own times, at one writing. */
 #define MOST_ALONE 50U

@@ -8,6 +8,8 @@
 #define PAUSE_TO_COST 100U
 /* A look that takes longer has read symbols, which the next will not. */
 #define DEAREST_LOOK_NS (300 * GP_US)
+#define SMALL_POOL 6U
+#define LARGE_POOL 32U
 #define ACTIVE_NS GP_SECOND
 /* A younger wait is not written before it ends. */
 #define OPEN_WAIT_NS (250 * GP_MS)
@@ -162,7 +164,7 @@ static uint64_t idle_pause(const struct waits *waits, const struct gp_thread *th
 	if (leads(waits, thread))
 		return clamp(idle_ns / 16, 0, 2 * TURN_NS);
 	return clamp(idle_ns / 16, SHORTEST_PAUSE_NS, LONGEST_IDLE_PAUSE_NS) *
-	       (1 + thread->process->threads.count / 6);
+	       (1 + thread->process->threads.count / SMALL_POOL);
 }
 
 static void follow_by_clocks(struct gp_collector *collector, struct gp_thread *thread,
@@ -182,10 +184,29 @@ static void follow_by_clocks(struct gp_collector *collector, struct gp_thread *t
 			pause_ns = clamp(idle_pause(waits, thread, now_ns - waiter->since_ns), pause_ns,
 					 UINT64_MAX);
 		waiter->next_look_ns = now_ns + about(waits, pause_ns);
+		thread->idle_from_ns = waiter->since_ns + ACTIVE_NS / 4;
+		thread->idle_to_ns = waiter->state == GP_BLOCKED && thread->idle_from_ns < start_ns &&
+						     !leads(waits, thread) &&
+						     thread->process->threads.count >= LARGE_POOL
+					     ? start_ns
+					     : 0;
 	}
 	/* A pool's threads make do with the loop's own turns. */
-	if (was_blocked && (leads(waits, thread) || thread->process->threads.count < 6))
+	if (was_blocked && (leads(waits, thread) || thread->process->threads.count < SMALL_POOL))
 		wake_if_soon(collector, now_ns, waiter->next_look_ns);
+}
+
+/* A process's waits for us as it starts are in no phase. */
+static void leave_out_own_wait(const struct gp_collector *collector, const struct gp_thread *thread,
+			       struct gp_waiter *waiter)
+{
+	if (has_switch_records(collector)) {
+		waiter->state = GP_RUNNING;
+		return;
+	}
+	gp_waiter_enter(waiter, GP_RUNNING, waiter->read_ns);
+	gp_clocks_restart(waiter, thread);
+	waiter->next_look_ns = waiter->read_ns + SHORTEST_PAUSE_NS;
 }
 
 static void take_turn(struct gp_collector *collector, uint64_t now_ns)
@@ -199,6 +220,11 @@ static void take_turn(struct gp_collector *collector, uint64_t now_ns)
 
 		if (!waiter || (*thread)->rec.end_ns || (*process)->rec.last_code_ns)
 			continue;
+		if ((*process)->awaits_answer && !(*process)->rec.first_call_ns &&
+		    (*process)->threads.count == 1) {
+			leave_out_own_wait(collector, *thread, waiter);
+			continue;
+		}
 		waiter->ledger.is_detailed = leads(waits, *thread);
 		active_count += waiter->state != GP_BLOCKED || waiter->since_ns + ACTIVE_NS > now_ns;
 		(has_switch_records(collector) ? follow_by_records : follow_by_clocks)(collector, *thread,
@@ -271,7 +297,6 @@ static void thread_ended(struct gp_collector *collector, struct gp_thread *threa
 	thread->state[GP_SOURCE_waits] = NULL;
 }
 
-/* The process waits for us, which is in no phase. */
 static void joined(struct gp_collector *collector, struct gp_process *process)
 {
 	struct gp_thread *first = gp_thread_find(collector, (pid_t)process->rec.pid);
@@ -279,15 +304,8 @@ static void joined(struct gp_collector *collector, struct gp_process *process)
 
 	if (waiter)
 		waiter->has_ended = false;
-	if (!first || !(waiter = waiter_of(collector, first)))
-		return;
-	if (has_switch_records(collector)) {
-		waiter->state = GP_RUNNING;
-		return;
-	}
-	gp_waiter_enter(waiter, GP_RUNNING, waiter->read_ns);
-	gp_clocks_restart(waiter, first);
-	waiter->next_look_ns = waiter->read_ns + SHORTEST_PAUSE_NS;
+	if (first && (waiter = waiter_of(collector, first)))
+		leave_out_own_wait(collector, first, waiter);
 }
 
 static void start(struct gp_collector *collector, struct gp_process *first)
