@@ -19,6 +19,18 @@ static void add_instruction(struct gp_recording *recording, const struct hits *h
 	const struct gp_rec_frame *frame = GP_ENTITY_AT(recording, hits->stack_id, frame, FRAME);
 	const struct gp_rec_function *function =
 		GP_ENTITY_AT(recording, frame ? frame->function : 0, function, FUNCTION);
+	uint32_t stack = hits->key.stack;
+
+	/* An instruction belongs to the function that holds it. */
+	for (const struct gp_rec_function *inner = function;
+	     inner && inner->entity.record.flags & GP_FUNCTION_INLINED && frame->caller < frame->entity.id &&
+	     (frame = GP_ENTITY_AT(recording, frame->caller, frame, FRAME));) {
+		inner = GP_ENTITY_AT(recording, frame->function, function, FUNCTION);
+		stack = gp_entity_stack(recording, frame->entity.id);
+	}
+	if (stack == GP_NONE)
+		return;
+
 	const struct gp_rec_module *module =
 		GP_ENTITY_AT(recording, function ? function->module : 0, module, MODULE);
 	struct gp_instruction_row
@@ -26,7 +38,7 @@ static void add_instruction(struct gp_recording *recording, const struct hits *h
 				   .address = (function ? function->address : 0) + hits->offset,
 				   .module_path = gp_entity_text(recording, module ? module->path : 0),
 				   .build_id = gp_entity_text(recording, module ? module->build_id : 0),
-				   .function = recording->profile->frames.items[hits->key.stack].key.function,
+				   .function = recording->profile->frames.items[stack].key.function,
 				   .event = hits->key.event,
 				   .cpu = hits->cpu,
 				   .module_flags = module ? module->entity.record.flags : 0,

@@ -86,9 +86,9 @@ def test_every_number_of_the_report_outside_its_lists_is_a_figure(recording):
 
 
 @pytest.mark.parametrize("rule, evidence", [
-    ("calls.cuInit.count == 0", ["is 1; must be == 0", "from start_cuda <- main"]),
+    ("calls.cuInit.count == 0", ["is 1; must be == 0", "from start_cuda (gated.c:15) <- main"]),
     ("errors == 0", ["cuDevicePrimaryCtxRetain in init", "1 failed with 101", "ask_for_absent_device"]),
-    ("managed.leaked_bytes == 0", ["is 3.00 MiB", "1 never freed", "from forget_table <- main"]),
+    ("managed.leaked_bytes == 0", ["is 3.00 MiB", "1 never freed", "from forget_table (gated.c:24) <- main"]),
     ("init.wall < 1ms", ["must be < 1.00 ms", "cuInit in init: 1 call", "start_cuda", "driver-init"]),
     ("steady.calls.cuMemAlloc.count == 0", ["allocate_in_loop"]),
     ("wall < 1ms", ["Phases: startup"]),

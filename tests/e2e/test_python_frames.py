@@ -134,6 +134,19 @@ def test_without_privileges():
     assert_turns_are_joined(folder, 0.9)
 
 
+@pytest.mark.parametrize("name", ["3.13", "3.14"])
+@pytest.mark.parametrize("reads_python", [1, 0])
+def test_perfs_trampolines_neither_cut_a_stack_nor_double_a_function(tmp_path, name, reads_python):
+    script = "import os\ndef work(): sum(range(10**7))\nwork(); print(os.getpid())"
+    done = harness.preloaded([interpreter(name), "-X", "perf", "-c", script], tmp_path,
+                             {**cuda.need_level("timer"), "GPUPROF_PYTHON": reads_python})
+    Path(f"/tmp/perf-{int(done.stdout)}.map").unlink()
+    found = functions(tmp_path)
+    shown, hidden = ("work", "py::work:<string>")[::1 if reads_python else -1]
+    assert stacks.share_under(found, shown, "_start") > 0.95
+    assert stacks.share(found, hidden) == 0
+
+
 def assert_native_only(folder):
     report = harness.report(folder)
     assert report["samples"] and not harness.rows(report["functions"], kind="python")

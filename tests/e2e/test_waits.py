@@ -45,7 +45,7 @@ def test_planted_waits_without_privileges(level, flags):
         least_ns = 1000 * MS if function == "short_naps" else 200 * MS
         tolerance.between(0.9 * least_ns, harness.total(found, "wall_ns"), 1.1 * own_ns[function], function)
         for row in found:
-            assert row["stack"][0] == "_start" and row["stack"][row["stack"].index(function) - 1] == "main"
+            assert row["stack"][0] == "_start" and f";main;each_kind;{function};" in ";".join(row["stack"])
     thread = harness.rows(of_main(report, "threads"), phase="steady")[0]
     tolerance.near(thread["running_ns"], thread["counters"]["task-clock"], 60 * MS, "the running time")
     assert thread["running_ns"] + thread["preempted_ns"] + thread["blocked_ns"] == thread["wall_ns"]

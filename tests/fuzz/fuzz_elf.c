@@ -1,5 +1,8 @@
-/* Any bytes as a program's file: its segments, symbols, stubs and unwind tables. */
+/* Any bytes as a program's file: its segments, symbols, stubs, unwind tables and debug information. */
+#include <sys/mman.h>
+
 #include "unwind/cfi.h"
+#include "unwind/debug_info.h"
 #include "unwind/processor.h"
 #include "unwind/symbols.h"
 
@@ -38,6 +41,32 @@ static void probe(const struct gp_binary *binary, struct gp_cfi *cfi, const stru
 		abort();
 }
 
+/* Debug information is read from a private mapping. */
+static void probe_sources(const uint8_t *data, size_t size_bytes)
+{
+	void *copy = mmap(NULL, size_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	struct gp_source_frame frames[GP_MOST_SOURCE_FRAMES];
+	struct gp_binary binary;
+	uint64_t room_bytes = size_bytes;
+	bool is_skipped = false;
+
+	if (copy == MAP_FAILED)
+		return;
+	gp_binary_open(&binary, &(struct gp_image){ memcpy(copy, data, size_bytes), size_bytes });
+
+	struct gp_debug_info *info = gp_debug_info_open(&binary, "", &is_skipped);
+
+	for (uint64_t i = 0; info && i < PROBES; i++)
+		for (size_t count =
+			     gp_debug_info_find(info, binary.entry + 4 * i, &room_bytes, &is_skipped, frames);
+		     count-- > 1;)
+			if (strlen(frames[count].name) > size_bytes << 10)
+				abort();
+	gp_debug_info_close(info);
+	gp_binary_close(&binary);
+	munmap(copy, size_bytes);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes)
 {
 	struct gp_binary binary;
@@ -56,5 +85,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes)
 	gp_symbols_close(&symbols);
 	gp_cfi_close(cfi);
 	gp_binary_close(&binary);
+	probe_sources(data, size_bytes);
 	return 0;
 }

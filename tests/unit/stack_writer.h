@@ -54,8 +54,19 @@ static void write_sample(void *unused, const struct gp_rec_sample *sample)
 	*gp_vec_push(&written_samples) = *sample;
 }
 
-static const struct gp_stack_sink text_sink = { NULL, write_module, write_function, write_frame,
-						write_sample };
+static gp_id write_function_at(void *unused, gp_id function, const char *file, uint32_t line)
+{
+	(void)unused, (void)file, (void)line;
+	return function;
+}
+
+static void write_note(void *unused, const char *code, const char *message)
+{
+	(void)unused, (void)code, (void)message;
+}
+
+static const struct gp_stack_sink text_sink = { NULL,	      write_module,	 write_function, write_frame,
+						write_sample, write_function_at, write_note };
 
 /* "leaf<caller<root<", valid until the next call. */
 static inline const char *stack_text(gp_id stack)

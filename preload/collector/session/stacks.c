@@ -21,10 +21,20 @@ static void write_sample(void *writer, const struct gp_rec_sample *sample)
 	gp_writer_put(writer, sample->cpu, &sample->record);
 }
 
+static gp_id write_function_at(void *writer, gp_id function, const char *file, uint32_t line)
+{
+	return gp_writer_function_at(writer, function, file, line);
+}
+
+static void write_note(void *writer, const char *code, const char *message)
+{
+	gp_writer_note(writer, code, message);
+}
+
 int gp_collector_open_unwinder(struct gp_collector *collector)
 {
-	struct gp_stack_sink sink = { collector->writer, write_module, write_function, write_frame,
-				      write_sample };
+	struct gp_stack_sink sink = { collector->writer, write_module,	    write_function, write_frame,
+				      write_sample,	 write_function_at, write_note };
 
 	return gp_unwinder_open(&collector->unwinder, &sink);
 }

@@ -9,6 +9,7 @@ struct gp_frame {
 	uint64_t cfa;	  /* the caller's stack pointer; 0 if that is not known */
 	gp_id function;	  /* 0 for one to hide */
 	uint32_t offset;
+	uint32_t source; /* as in gp_code_site */
 };
 
 /* Innermost first. */

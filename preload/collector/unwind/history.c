@@ -22,6 +22,7 @@ struct gp_seen_frame {
 		uint64_t address;
 	} key;
 	gp_id stack;
+	gp_id placed_stack; /* with source lines and inlined functions */
 	uint32_t last_look;
 	uint32_t looks;
 	uint32_t stays;	   /* runs of consecutive looks */
@@ -96,12 +97,15 @@ static void mark_seen(const struct gp_history *history, struct gp_seen_frame *se
 }
 
 /* Remembers a whole stack, inwards as far as the frame at index innermost. */
-static void remember(struct gp_history *history, const struct gp_stack_sink *sink,
+static void remember(struct gp_history *history, const struct gp_modules *modules,
 		     const struct gp_frames *frames, size_t innermost)
 {
+	const struct gp_stack_sink *sink = modules->sink;
 	uint32_t caller = 0;
-	gp_id stack = 0;
+	gp_id stack = 0, placed_stack = 0;
+	size_t room = GP_MOST_INLINED_FRAMES, count;
 
+	history->is_very_deep |= frames->count > GP_DEEPEST_WITH_SOURCES;
 	for (size_t i = frames->count; i-- > innermost;) {
 		const struct gp_frame *frame = &frames->items[i];
 
@@ -113,10 +117,15 @@ static void remember(struct gp_history *history, const struct gp_stack_sink *sin
 
 		struct gp_seen_frame *seen = gp_table_get(
 			&history->frames, &(struct seen_key){ caller, frame->cfa, frame->address });
+		const gp_id *functions = gp_frame_functions(modules, frame, &room, &count);
 
 		if (!seen)
 			return;
 		if (!seen->looks) {
+			for (seen->placed_stack = placed_stack; !history->is_very_deep && count--;
+			     functions++)
+				seen->placed_stack =
+					sink->frame(sink->context, seen->placed_stack, *functions);
 			seen->stack =
 				frame->function ? sink->frame(sink->context, stack, frame->function) : stack;
 			if (caller)
@@ -124,6 +133,7 @@ static void remember(struct gp_history *history, const struct gp_stack_sink *sin
 		}
 		mark_seen(history, seen);
 		stack = seen->stack;
+		placed_stack = seen->placed_stack;
 		caller = (uint32_t)(seen - history->frames.items) + 1;
 	}
 }
@@ -182,8 +192,7 @@ static bool read_live_stack(struct gp_walk *walk, size_t *innermost)
 	return *innermost < copied;
 }
 
-void gp_history_look(struct gp_history *history, const struct gp_stack_sink *sink, struct gp_walk *walk,
-		     struct gp_live_window *live)
+void gp_history_look(struct gp_history *history, struct gp_walk *walk, struct gp_live_window *live)
 {
 	size_t copied = walk->frames.count;
 	bool is_due = !walk->capture->time_ns || walk->capture->time_ns > history->looked_ns;
@@ -203,7 +212,7 @@ void gp_history_look(struct gp_history *history, const struct gp_stack_sink *sin
 	walk->live = live;
 	if (read_live_stack(walk, &innermost)) {
 		history->looks += is_due || !history->looks;
-		remember(history, sink, &walk->frames, innermost);
+		remember(history, &walk->space->spaces->modules, &walk->frames, innermost);
 		note_stack_range(history, &walk->frames);
 	}
 	walk->live = NULL;
@@ -231,18 +240,21 @@ static bool was_steady_at(const struct gp_seen_frame *seen, uint64_t time_ns)
 	       seen->looks >= STEADY_LOOKS * seen->stays;
 }
 
-/* Candidates that differ only in where a function calls from give one stack. */
+/* Candidates that differ only in where a function calls from give one stack, which has no lines. */
 struct vote {
 	gp_id stack;
+	gp_id best;	/* the stack with lines, while all agree on them */
 	uint32_t count; /* 2 for several different stacks */
 };
 
-static void vote_for(struct vote *vote, gp_id stack)
+static void vote_for(struct vote *vote, const struct gp_history *history, const struct gp_seen_frame *seen)
 {
 	if (!vote->count)
-		*vote = (struct vote){ stack, 1 };
-	else if (vote->stack != stack)
+		*vote = (struct vote){ seen->stack, seen->placed_stack, 1 };
+	else if (vote->stack != seen->stack)
 		vote->count = 2;
+	if (vote->best != seen->placed_stack || history->is_very_deep)
+		vote->best = vote->stack;
 }
 
 static bool choose_among_rivals(const struct gp_history *history, const struct gp_anchor *anchor,
@@ -257,19 +269,19 @@ static bool choose_among_rivals(const struct gp_history *history, const struct g
 		bool fits = looks_with(history, caller, frames) * STRAY_LOOKS > seen->looks;
 
 		if (fits)
-			vote_for(&fitting, seen->stack);
+			vote_for(&fitting, history, seen);
 		else
 			all_well_known &= seen->looks >= STEADY_LOOKS;
 		if (was_steady_at(seen, time_ns)) {
-			vote_for(&steady, seen->stack);
+			vote_for(&steady, history, seen);
 			steady_fits |= fits;
 		}
 	}
 	if (steady.count == 1 && (steady_fits || !fitting.count)) {
-		*stack = steady.stack;
+		*stack = steady.best;
 		return true;
 	}
-	*stack = fitting.stack;
+	*stack = fitting.best;
 	return fitting.count == 1 && all_well_known && !steady.count;
 }
 
@@ -288,12 +300,12 @@ bool gp_history_callers(const struct gp_history *history, const struct gp_frames
 	for (uint32_t at = anchor->first; at; at = history->candidates.items[at - 1].next) {
 		uint32_t caller = history->candidates.items[at - 1].caller;
 
-		vote_for(&all, history->frames.items[caller - 1].stack);
+		vote_for(&all, history, &history->frames.items[caller - 1]);
 		is_sure = is_sure || looks_with(history, caller, frames);
 	}
 	if (all.count != 1 || anchor->count > MOST_CANDIDATES)
 		return choose_among_rivals(history, anchor, frames, time_ns ? time_ns : history->looked_ns,
 					   stack);
-	*stack = all.stack;
+	*stack = all.best;
 	return is_sure;
 }

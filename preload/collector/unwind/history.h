@@ -4,7 +4,6 @@
 #define GP_HISTORY_H
 #include "gp_containers.h"
 #include "unwind/frames.h"
-#include "unwind/sink.h"
 
 struct gp_walk;
 struct gp_live_window;
@@ -17,8 +16,9 @@ struct gp_history {
 	GP_TABLE(struct gp_seen_frame) frames;
 	GP_TABLE(struct gp_anchor) anchors;
 	GP_VEC(struct gp_candidate) candidates;
-	uint32_t looks; /* that saw a whole stack */
-	uint32_t tries; /* for samples that were taken before looked_ns */
+	uint32_t looks;	   /* that saw a whole stack */
+	uint32_t tries;	   /* for samples that were taken before looked_ns */
+	bool is_very_deep; /* a stack had too many frames to add inlined ones */
 	uint64_t looked_ns;
 	uint64_t stack_start; /* of the frames seen last */
 	uint64_t stack_end;
@@ -28,8 +28,7 @@ void gp_history_clear(struct gp_history *history);
 
 /* Looks at the live process from where a walk left its copy, unless a look since the capture has already
  * served. Leaves the walk's own frames as they were. */
-void gp_history_look(struct gp_history *history, const struct gp_stack_sink *sink, struct gp_walk *walk,
-		     struct gp_live_window *live);
+void gp_history_look(struct gp_history *history, struct gp_walk *walk, struct gp_live_window *live);
 
 /* Whether the thread has been seen too seldom to tell if its outer frames change. */
 bool gp_history_is_young(const struct gp_history *history);

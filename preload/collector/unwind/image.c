@@ -27,7 +27,7 @@ static void replace_lost_page(int number, siginfo_t *info, void *context)
 	(void)context;
 	gp_each(file, &mapped_files)
 		if (info->si_code > 0 && address - (uintptr_t)file->bytes < file->size_bytes &&
-		    mmap((void *)(address & -page_bytes), page_bytes, PROT_READ,
+		    mmap((void *)(address & -page_bytes), page_bytes, PROT_READ | PROT_WRITE,
 			 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != MAP_FAILED)
 			return;
 	signal(number, SIG_DFL);

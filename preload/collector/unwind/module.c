@@ -29,6 +29,7 @@ static struct gp_image own_vdso(void)
 
 static void free_module(struct gp_module *module)
 {
+	gp_module_close_sources(module);
 	gp_table_free(&module->functions);
 	gp_symbols_close(&module->symbols);
 	gp_cfi_close(module->cfi);
@@ -134,6 +135,7 @@ void gp_modules_close(struct gp_modules *modules)
 	gp_each(module, &modules->all)
 		free_module(*module);
 	gp_vec_free(&modules->all);
+	gp_vec_free(&modules->source_ids);
 }
 
 uint64_t gp_module_address(struct gp_module *module, uint64_t file_offset)

@@ -41,14 +41,11 @@ static const char *debug_link(const struct gp_binary *binary)
 	return bytes && memchr(bytes, '\0', section.sh_size) ? (const char *)bytes : NULL;
 }
 
-static bool find_debug_file(struct gp_module *module)
+bool gp_module_find_debug_file(struct gp_module *module, bool (*take)(void *module, const char *path))
 {
-	struct gp_debug_search search = { module->path,
-					  module->binary.build_id.text,
-					  debug_link(&module->binary),
-					  NULL,
-					  take_debug_file,
-					  module };
+	struct gp_debug_search search = {
+		module->path, module->binary.build_id.text, debug_link(&module->binary), NULL, take, module
+	};
 
 	return *search.build_id && gp_debug_file_find(&search);
 }
@@ -59,7 +56,7 @@ static bool find_symbol(struct gp_module *module, uint64_t address, const struct
 	if (!module->has_symbols_read) {
 		module->has_symbols_read = true;
 		if (!gp_symbols_open(&module->symbols, &module->binary, SHT_SYMTAB) &&
-		    !find_debug_file(module))
+		    !gp_module_find_debug_file(module, take_debug_file))
 			gp_symbols_open(&module->symbols, &module->binary, SHT_DYNSYM);
 	}
 	if (!gp_symbols_find(&module->symbols, address, symbol))

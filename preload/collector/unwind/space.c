@@ -231,13 +231,17 @@ const struct gp_code_site *gp_space_learn_site(struct gp_space *space, struct gp
 	if (!region)
 		return NULL;
 
-	struct gp_code_site site = gp_module_site(&space->spaces->modules, region->module,
-						  gp_region_linked(region, address - after_call) + after_call,
-						  after_call, &space->hooks);
+	struct gp_modules *modules = &space->spaces->modules;
+	uint64_t linked = gp_region_linked(region, address - after_call);
+	struct gp_code_site site =
+		gp_module_site(modules, region->module, linked + after_call, after_call, &space->hooks);
+	bool is_final = true;
 
 	if (!region->module->binary.elf)
 		gp_space_describe_generated(space, region, address, after_call, &site);
-	*slot = (struct gp_cached_site){ address * 2 + after_call, space->layout, site };
+	else if (modules->wants_sources && site.rule.kind != GP_RULE_OUTERMOST)
+		is_final = gp_module_place(modules, &site, linked);
+	*slot = (struct gp_cached_site){ address * 2 + after_call, is_final ? space->layout : 0, site };
 	return &slot->site;
 }
 

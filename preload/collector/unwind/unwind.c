@@ -109,18 +109,30 @@ static gp_id cut_root(struct gp_unwinder *unwinder)
 	return unwinder->cut;
 }
 
+static inline void add_frame(struct gp_unwinder *unwinder, struct gp_unwound *unwound,
+			     const struct gp_frame *frame, size_t *room)
+{
+	size_t count;
+	const gp_id *functions = gp_frame_functions(&unwinder->spaces.modules, frame, room, &count);
+
+	do
+		unwound->stack = frame_id(unwinder, unwound->stack, *functions++);
+	while (--count);
+	unwound->offset = frame->offset;
+}
+
 static struct gp_unwound stack_of(struct gp_unwinder *unwinder, gp_id callers, const struct draft *draft,
 				  uint16_t flags)
 {
 	const struct gp_frames *frames = &draft->frames;
 	const struct gp_interpreted_frames *interpreted = &draft->interpreted;
 	struct gp_unwound unwound = { .stack = callers, .flags = flags };
+	size_t room =
+		frames->count + interpreted->count <= GP_DEEPEST_WITH_SOURCES ? GP_MOST_INLINED_FRAMES : 0;
 
 	for (size_t i = frames->count + 1, next = 0; i--;) {
-		if (i < frames->count && frames->items[i].function) {
-			unwound.stack = frame_id(unwinder, unwound.stack, frames->items[i].function);
-			unwound.offset = frames->items[i].offset;
-		}
+		if (i < frames->count && frames->items[i].function)
+			add_frame(unwinder, &unwound, &frames->items[i], &room);
 		for (; next < interpreted->count && interpreted->items[next].caller == i; next++) {
 			unwound.stack = frame_id(unwinder, unwound.stack, interpreted->items[next].function);
 			unwound.offset = 0;
@@ -157,6 +169,8 @@ static bool complete(struct gp_unwinder *unwinder, struct draft *draft, bool may
 
 	if (may_wait && (!found || gp_history_is_young(history_of(draft))))
 		return false;
+	for (size_t i = 0; found && history_of(draft)->is_very_deep && i < draft->frames.count; i++)
+		draft->frames.items[i].source = 0;
 	draft->user =
 		stack_of(unwinder, found ? callers : cut_root(unwinder), draft, found ? GP_SAMPLE_WHOLE : 0);
 	draft->space = NULL;
@@ -190,7 +204,7 @@ static void look_at_thread(struct gp_unwinder *unwinder, struct gp_walk *walk)
 	struct gp_thread_history *thread = gp_table_get(&space->histories, &walk->capture->tid);
 
 	if (thread)
-		gp_history_look(&thread->history, &unwinder->sink, walk, &unwinder->live);
+		gp_history_look(&thread->history, walk, &unwinder->live);
 }
 
 static struct gp_interpreted_frames find_interpreted(const struct gp_walk *walk, enum gp_walk_end end)
@@ -226,6 +240,7 @@ static struct draft draft_of(struct gp_unwinder *unwinder, struct gp_space *spac
 		return draft;
 	}
 	gp_space_visit(space, capture);
+	unwinder->spaces.modules.wants_sources = !capture->leaf_only;
 
 	struct gp_walk walk = { .space = space,
 				.capture = capture,

@@ -127,6 +127,7 @@ static inline void push(struct gp_walk *walk, const struct gp_code_site *site, u
 		.slot = slot,
 		.function = site->function,
 		.offset = site->offset,
+		.source = site->source,
 	};
 }
 
