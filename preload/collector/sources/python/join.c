@@ -9,14 +9,19 @@ struct join {
 	struct gp_python *python;
 	const struct gp_native_stack *native;
 	bool has_python;
+	bool ends_in_doubt;
 };
 
 /* function is 0 for frames that are in doubt. */
 static void add(struct join *join, size_t caller, gp_id function)
 {
+	if (!function && join->ends_in_doubt)
+		return;
+
 	struct gp_interpreted_frame *frame = gp_vec_push(&join->python->joined);
 
 	join->has_python |= function != 0;
+	join->ends_in_doubt = !function;
 	if (!function)
 		function = gp_writer_function(join->state->collector->writer, UNKNOWN_FRAMES, 0, 0,
 					      GP_FUNCTION_LABEL);
@@ -109,41 +114,34 @@ static bool has_evaluator(const struct join *join)
 	return false;
 }
 
-/* The frames of a snapshot whose anchors are in a range. */
-struct run {
-	const struct gp_python_frame *frames;
-	size_t count;
-};
-
-static struct run run_within(const struct gp_python_stack *stack, uint64_t low, uint64_t high)
+/* Where the sample itself tells nothing: adds the frames with anchors in a range that have long stood still,
+ * and then a mark for the rest. */
+static void add_steady(struct join *join, size_t caller, const struct gp_python_thread_state *thread,
+		       uint64_t low, uint64_t high)
 {
-	struct run run = { 0 };
+	const struct gp_python_stack *stack = thread->after.stack;
+	size_t shared = SIZE_MAX;
 
-	for (size_t i = 0; stack && i < stack->count; i++) {
-		if (stack->frames[i].anchor >= low && stack->frames[i].anchor < high && !run.count++)
-			run.frames = &stack->frames[i];
-		if (run.count && stack->frames[i].anchor >= high)
+	for (size_t i = 0; i < GP_COUNT(thread->shared); i++)
+		shared = thread->shared[i] < shared ? thread->shared[i] : shared;
+	for (size_t depth = 0; depth < stack->count; depth++) {
+		struct gp_python_frame frame = stack->frames[stack->count - 1 - depth];
+		uint32_t code = gp_codes_find(&join->state->codes, &frame);
+
+		if (frame.anchor >= high)
+			continue;
+		if (frame.anchor < low)
 			break;
+		if (code && shared > 2 * depth)
+			add(join, caller,
+			    gp_codes_function(&join->state->codes, code,
+					      shared > 2 * depth + 1 ? (uint32_t)frame.offset
+								     : GP_NO_OFFSET));
+		if (!code || shared <= 2 * depth + 1) {
+			add(join, caller, 0);
+			break;
+		}
 	}
-	return run;
-}
-
-/* The frames in a range, if they were at the same instructions before the sample and after it. */
-static struct run still_run(const struct gp_python_thread_state *thread, uint64_t low, uint64_t high)
-{
-	struct run before = run_within(thread->before.stack, low, high);
-	struct run after = run_within(thread->after.stack, low, high);
-
-	if (!after.count || before.count != after.count ||
-	    memcmp(before.frames, after.frames, after.count * sizeof(*after.frames)) != 0)
-		return (struct run){ 0 };
-	return after;
-}
-
-static void add_run(struct join *join, size_t caller, struct run run)
-{
-	while (run.count--)
-		add(join, caller, function_of(&join->state->codes, &run.frames[run.count]));
 }
 
 static bool calls_only_interpreter(const struct join *join, size_t index)
@@ -193,20 +191,18 @@ static void join_by_evidence(struct join *join, const struct gp_python_thread_st
 {
 	const struct gp_native_stack *native = join->native;
 	size_t count = native->frames.count;
+	uint64_t end = native->frames.items[count - 1].cfa ? native->frames.items[count - 1].cfa
+							   : low_of(native, count - 1);
 
-	if (!native->is_whole) {
-		uint64_t low = native->frames.items[count - 1].cfa ? native->frames.items[count - 1].cfa
-								   : low_of(native, count - 1);
-		struct run run = still_run(thread, low, UINT64_MAX);
-
-		add_run(join, count, run);
-		if (!run.count && run_within(thread->after.stack, low, UINT64_MAX).count)
-			add(join, count, 0);
+	if (!native->is_whole)
+		add_steady(join, count, thread, end, UINT64_MAX);
+	for (size_t i = count; i--;) {
+		if (!may_be_evaluator(join, i) || join_evaluator(join, i, thread) ||
+		    !is_surely_evaluator(join, i))
+			continue;
+		add_steady(join, i, thread, low_of(native, i), native->frames.items[i].cfa);
+		add(join, i, 0);
 	}
-	for (size_t i = count; i--;)
-		if (may_be_evaluator(join, i) && !join_evaluator(join, i, thread) &&
-		    is_surely_evaluator(join, i))
-			add(join, i, 0);
 }
 
 static struct gp_python_stack *take_sent(struct gp_python_thread_state *thread,
@@ -245,7 +241,7 @@ static void join_from_outside(struct join *join)
 struct gp_interpreted_frames gp_python_join(void *context, const struct gp_native_stack *stack)
 {
 	struct gp_python_process *state = context;
-	struct join join = { state, gp_python_of(state->collector), stack, false };
+	struct join join = { .state = state, .python = gp_python_of(state->collector), .native = stack };
 	struct gp_python_stack *sent =
 		take_sent(gp_table_find(&state->threads, &stack->capture->tid), stack->capture);
 

@@ -7,6 +7,9 @@
 #include "sources/python/watch.h"
 #include "unwind/interpreted.h"
 
+/* Frames that this many snapshots in a row share with the one before are taken to have stayed all along. */
+#define GP_STEADY_SNAPSHOTS 4U
+
 struct gp_snapshot {
 	uint64_t time_ns;
 	uint64_t number;	       /* once it is among the sightings */
@@ -19,6 +22,9 @@ struct gp_python_thread_state {
 	struct gp_python_stack *sent[2];
 	struct gp_snapshot before;
 	struct gp_snapshot after;
+	/* What each of the last snapshots shared with the one before, from the outermost frame in: 2 for each
+	 * frame at the same instruction, and 1 for a further one that has moved on within its code. */
+	size_t shared[GP_STEADY_SNAPSHOTS];
 	GP_VEC(struct gp_snapshot) waiting; /* in order */
 };
 

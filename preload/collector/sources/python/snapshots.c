@@ -60,6 +60,20 @@ static void collect(struct gp_python_process *state)
 	}
 }
 
+static size_t count_shared(const struct gp_python_stack *before, const struct gp_python_stack *after)
+{
+	size_t shared = 0;
+
+	for (size_t i = before ? before->count : 0, j = after->count; i-- && j-- && shared % 2 == 0;) {
+		const struct gp_python_frame *a = &before->frames[i], *b = &after->frames[j];
+
+		if (a->anchor != b->anchor || a->address != b->address || a->code != b->code)
+			break;
+		shared += a->offset == b->offset ? 2 : 1;
+	}
+	return shared;
+}
+
 static void advance(struct gp_python_process *state, struct gp_python_thread_state *thread, uint64_t time_ns)
 {
 	size_t used = 0;
@@ -68,6 +82,8 @@ static void advance(struct gp_python_process *state, struct gp_python_thread_sta
 		free(thread->before.stack);
 		thread->before = thread->after;
 		thread->after = thread->waiting.items[used];
+		memmove(thread->shared + 1, thread->shared, sizeof(thread->shared) - sizeof(*thread->shared));
+		thread->shared[0] = count_shared(thread->before.stack, thread->after.stack);
 		thread->after.number = gp_python_sightings_add(&state->sightings, thread->after.stack,
 							       thread->before.number);
 	}
