@@ -49,6 +49,8 @@ struct gp_python_text {
 /* A code object, before the first stack that has it. It may be freed before anyone else could read it. */
 struct gp_python_code {
 	uint64_t key; /* tells it from any other that had its address */
+	uint64_t address;
+	uint64_t head_key; /* of the object alone, without what it points to */
 	uint64_t bytecode;
 	uint32_t bytecode_bytes;
 	int32_t first_line;

@@ -68,6 +68,11 @@ void gp_python_read(struct gp_python_reader *reader, const struct gp_python_targ
 bool gp_python_identify(struct gp_python_reader *reader, const struct gp_python_raw_frame *walk, size_t count,
 			struct gp_python_stack *stack);
 
+/* Whether the code is still there. head is a copy of the first gp_python_head_bytes at its address. */
+bool gp_python_code_is_alive(const struct gp_python_layout *layout, const struct gp_python_code *code,
+			     const uint64_t *head);
+size_t gp_python_head_bytes(const struct gp_python_layout *layout);
+
 static inline bool gp_python_fetch(const struct gp_python_reader *reader, void *to, uint64_t address,
 				   size_t size_bytes)
 {

@@ -4,6 +4,8 @@
 
 #define MOST_BYTECODE_BYTES (1U << 28)
 #define INSTRUCTION_BYTES 2
+/* An immortal object's, and whatever older extensions have added to it. */
+#define LARGEST_COUNT (UINT32_MAX + (UINT64_C(1) << 20))
 
 /* A field of an object whose head has been read; it may be shorter than a word. */
 static uint64_t field(const uint64_t *head, uint16_t offset)
@@ -11,7 +13,7 @@ static uint64_t field(const uint64_t *head, uint16_t offset)
 	return head[offset % GP_PYTHON_HEAD_BYTES / 8] >> offset % 8 * 8;
 }
 
-static size_t code_head_bytes(const struct gp_python_layout *layout)
+size_t gp_python_head_bytes(const struct gp_python_layout *layout)
 {
 	uint16_t last =
 		layout->code_lines > layout->code_bytecode ? layout->code_lines : layout->code_bytecode - 8;
@@ -91,6 +93,14 @@ static uint64_t bytecode_of(const struct gp_python_layout *layout, uint64_t addr
 				   : address + layout->code_bytecode;
 }
 
+/* A live object begins with a count, and from 3.14 with flags; a freed one with 0 or the allocator's link. */
+bool gp_python_code_is_alive(const struct gp_python_layout *layout, const struct gp_python_code *code,
+			     const uint64_t *head)
+{
+	return head[0] && (layout->minor > 13 || head[0] <= LARGEST_COUNT) &&
+	       key_of(layout, code->address, head) == code->head_key;
+}
+
 static bool send_code(struct gp_python_reader *reader, uint64_t address, const uint64_t *head, uint64_t key)
 {
 	const struct gp_python_layout *layout = &reader->target->layout;
@@ -111,15 +121,15 @@ static bool send_code(struct gp_python_reader *reader, uint64_t address, const u
 	if (code->lines_bytes > sizeof(reader->code) - head_bytes)
 		code->lines_bytes = sizeof(reader->code) - head_bytes;
 	code->key = key;
+	code->address = address;
+	code->head_key = key_of(layout, address, head);
 	code->bytecode = bytecode_of(layout, address, head);
 	code->bytecode_bytes = (uint32_t)bytecode_bytes;
 	code->first_line = (int32_t)field(head, layout->code_first_line);
-	/* A live object has a small count or an immortal's; a freed one has 0 or the allocator's link. */
 	return gp_python_fetch(reader, end, lines + layout->bytes_data,
 			       gp_python_padded(code->lines_bytes)) &&
-	       gp_python_fetch(reader, again, address, code_head_bytes(layout)) && again[0] &&
-	       (layout->minor > 13 || again[0] <= UINT32_MAX + (UINT64_C(1) << 20)) &&
-	       key_of(layout, address, again) == key_of(layout, address, head) &&
+	       gp_python_fetch(reader, again, address, gp_python_head_bytes(layout)) &&
+	       gp_python_code_is_alive(layout, code, again) &&
 	       reader->port->send(reader->port->context, GP_MESSAGE_PYTHON_CODE, code,
 				  head_bytes + gp_python_padded(code->lines_bytes));
 }
@@ -197,7 +207,7 @@ static bool identify_batch(struct gp_python_reader *reader, const struct gp_pyth
 	uint64_t keys[GP_PYTHON_BATCH];
 
 	for (size_t i = 0; i < count; i++)
-		if (!add_piece(reader, i, reader->heads[i], batch[i]->code, code_head_bytes(layout)))
+		if (!add_piece(reader, i, reader->heads[i], batch[i]->code, gp_python_head_bytes(layout)))
 			return false;
 	if (!reader->port->read(reader->port->context, reader->to, reader->from, count))
 		return false;

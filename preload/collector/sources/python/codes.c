@@ -1,6 +1,8 @@
 #include "sources/python/codes.h"
 
+#include "gp_clock.h"
 #include "gp_python.h"
+#include "unwind/image.h"
 
 /* A program that compiles code without end gets no more names past this. */
 #define MOST_BYTES (128U << 20)
@@ -51,6 +53,24 @@ uint32_t gp_codes_find(const struct gp_codes *codes, const struct gp_python_fram
 	return known && frame->offset < known->code->bytecode_bytes
 		       ? (uint32_t)(known - codes->known.items) + 1
 		       : 0;
+}
+
+bool gp_codes_outlived(struct gp_codes *codes, uint32_t number, uint64_t time_ns)
+{
+	struct gp_known_code *known = &codes->known.items[number - 1];
+	uint64_t head[GP_PYTHON_HEAD_BYTES / 8];
+
+	if (known->alive_ns >= time_ns || known->is_gone)
+		return known->alive_ns >= time_ns;
+
+	uint64_t now_ns = gp_now_ns();
+
+	known->is_gone = !gp_process_memory_read(codes->pid, known->code->address, head,
+						 gp_python_head_bytes(codes->layout)) ||
+			 !gp_python_code_is_alive(codes->layout, known->code, head);
+	if (!known->is_gone)
+		known->alive_ns = now_ns;
+	return !known->is_gone;
 }
 
 /* As UTF-8. Python keeps the bytes of a file's name that are no UTF-8 as surrogates from U+DC80. */
@@ -137,7 +157,7 @@ gp_id gp_codes_function(struct gp_codes *codes, uint32_t number, uint32_t offset
 
 	const struct gp_python_code *code = gp_codes_at(codes, number);
 	const uint8_t *file = code->data + text_bytes(code->name), *lines = file + text_bytes(code->file);
-	int64_t line = (codes->minor_version == 10 ? line_from_pairs : line_from_locations)(
+	int64_t line = (codes->layout->minor == 10 ? line_from_pairs : line_from_locations)(
 		lines, lines + code->lines_bytes, code->first_line, offset);
 	char text[TEXT_BYTES];
 	gp_id function = gp_writer_function(codes->writer, decode(text, code->data, code->name), 0, 0,

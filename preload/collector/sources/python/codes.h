@@ -1,6 +1,8 @@
 /* The code objects of one process: their names, files and lines. */
 #ifndef GP_PYTHON_CODES_H
 #define GP_PYTHON_CODES_H
+#include <sys/types.h>
+
 #include "gp_channel.h"
 #include "gp_containers.h"
 #include "output/writer.h"
@@ -8,6 +10,8 @@
 struct gp_known_code {
 	uint64_t key;
 	struct gp_python_code *code; /* a checked copy */
+	uint64_t alive_ns;	     /* when it was last found in the process */
+	bool is_gone;
 };
 
 struct gp_code_place {
@@ -18,10 +22,11 @@ struct gp_code_place {
 	gp_id function;
 };
 
-/* Zeroed but for the first two, it is empty. A code's number is its index + 1. */
+/* Zeroed but for the first three, it is empty. A code's number is its index + 1. */
 struct gp_codes {
 	struct gp_writer *writer;
-	uint16_t minor_version;
+	const struct gp_python_layout *layout;
+	pid_t pid;
 	size_t size_bytes;
 	GP_TABLE(struct gp_known_code) known;
 	GP_TABLE(struct gp_code_place) places;
@@ -41,6 +46,9 @@ static inline const struct gp_python_code *gp_codes_at(const struct gp_codes *co
 {
 	return codes->known.items[number - 1].code;
 }
+
+/* Whether code that was seen before a time has been found in the process since. */
+bool gp_codes_outlived(struct gp_codes *codes, uint32_t number, uint64_t time_ns);
 
 /* The function in the recording, at the line of an offset in its bytecode; at line 0 for GP_NO_OFFSET. */
 gp_id gp_codes_function(struct gp_codes *codes, uint32_t number, uint32_t offset);

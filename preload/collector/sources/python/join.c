@@ -161,12 +161,13 @@ static bool join_evaluator(struct join *join, size_t index, const struct gp_pyth
 	struct gp_python_evidence evidence = { .low = low_of(join->native, index),
 					       .high = join->native->frames.items[index].cfa,
 					       .registers = registers,
+					       .is_surely_evaluator = is_surely_evaluator(join, index),
 					       .scratch = index ? NULL : capture->registers->value,
 					       .return_address =
 						       index ? join->native->frames.items[index].address : 0,
 					       .calls_only_interpreter =
 						       calls_only_interpreter(join, index) };
-	struct gp_python_moment moment = { thread->before.number, thread->after.number,
+	struct gp_python_moment moment = { capture->time_ns, thread->before.number, thread->after.number,
 					   capture->time_ns - thread->before.time_ns <
 						   thread->after.time_ns - capture->time_ns };
 	uint64_t into = evidence.low - capture->registers->value[GP_REGISTER_SP];
@@ -181,6 +182,8 @@ static bool join_evaluator(struct join *join, size_t index, const struct gp_pyth
 	}
 	if (!gp_python_sightings_match(&join->state->sightings, &evidence, &moment, &join->python->functions))
 		return false;
+	if (!join->python->functions.items[0])
+		add_steady(join, index, thread, evidence.low, evidence.high);
 	gp_each(function, &join->python->functions)
 		add(join, index, *function);
 	return true;

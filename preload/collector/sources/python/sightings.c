@@ -10,6 +10,8 @@
 /* After this many samples at one call, a word that has always fitted is taken to be live. */
 #define SURE_SAMPLES 16U
 #define SPILL_WORDS 64U
+/* Code that has come and gone this often is no module's body, which is freed as soon as it ends. */
+#define RECURRING_STAYS 4U
 #define INSTRUCTION_BYTES 2U
 
 #define NUMBER(item, table) ((uint32_t)((item) - (table)->items) + 1)
@@ -160,7 +162,8 @@ struct match {
 	struct gp_python_sightings *all;
 	const struct gp_python_evidence *evidence;
 	const struct gp_python_moment *moment;
-	bool may_be_stale; /* the pointers that are being tried */
+	bool may_be_stale;   /* the pointers that are being tried */
+	bool takes_any_seat; /* which leaves the callers unknown */
 	bool is_ambiguous;
 	struct rivals chosen;
 };
@@ -171,14 +174,17 @@ static void gather(const struct match *match, struct rivals *rivals)
 	const struct gp_python_sightings *all = match->all;
 	const struct gp_python_evidence *evidence = match->evidence;
 	const struct gp_python_code_seats *seats = gp_table_find(&all->code_seats, &rivals->code);
-	bool tries_words = !match->may_be_stale || all->codes->minor_version == 10;
+	bool tries_words = !match->may_be_stale || all->codes->layout->minor == 10;
 
 	for (int in_words = 0; seats && in_words <= tries_words && !rivals->count; in_words++) {
 		for (uint32_t at = seats->first_seat; at; at = all->seats.items[at - 1].next) {
 			const struct gp_python_seat *seat = &all->seats.items[at - 1];
-			uint64_t address = seat->key.address;
+			uint64_t address = match->takes_any_seat && all->codes->layout->minor > 10
+						   ? 0
+						   : seat->key.address;
+			bool is_here = seat->key.anchor >= evidence->low && seat->key.anchor < evidence->high;
 
-			if (seat->key.anchor >= evidence->low && seat->key.anchor < evidence->high &&
+			if ((is_here || match->takes_any_seat) &&
 			    (!address ||
 			     (in_words ? holds(evidence->words, evidence->word_count, address)
 				       : holds(evidence->registers, evidence->register_count, address))))
@@ -193,15 +199,17 @@ static bool is_confirmed(const struct match *match, const struct rivals *rivals)
 	uint64_t start = gp_codes_at(match->all->codes, rivals->code)->bytecode;
 	bool is_adjacent =
 		is_in(rivals->best, match->moment->before) || is_in(rivals->best, match->moment->after);
+	bool recurs_here = !match->takes_any_seat && rivals->best->stays >= RECURRING_STAYS;
 
-	/* Code that ran once, a while ago, may have been freed, and other code be where it was. */
-	if (!is_adjacent && rivals->count == 1 && rivals->best->stays == 1)
+	/* Code that ran a while ago may have been freed, and other code be where it was. */
+	if (!is_adjacent && !recurs_here &&
+	    !gp_codes_outlived(match->all->codes, rivals->code, match->moment->time_ns))
 		return false;
 	if (!match->may_be_stale)
 		return true;
 	/* Before 3.12, the evaluator also keeps the start of the bytecode. */
-	return match->all->codes->minor_version >= 12
-		       ? is_adjacent
+	return match->all->codes->layout->minor >= 12
+		       ? is_adjacent && !match->takes_any_seat
 		       : holds(evidence->words, evidence->word_count, start) ||
 				 holds(evidence->registers, evidence->register_count, start);
 }
@@ -236,7 +244,7 @@ static void try_pointer(struct match *match, uint64_t pointer)
 			continue;
 		/* Of codes that had one address in turn, it is the one that was seen nearest. */
 		match->is_ambiguous |=
-			chosen->best && (all->codes->minor_version == 10 ||
+			chosen->best && (all->codes->layout->minor == 10 ||
 					 !points_into(gp_codes_at(all->codes, chosen->code), pointer));
 		if (nearness(rivals.best, match->moment) > nearness(chosen->best, match->moment))
 			*chosen = rivals;
@@ -290,7 +298,7 @@ static bool try_live_words(struct match *match)
 	const struct gp_python_spill *spill = gp_table_find(&match->all->spills, &evidence->return_address);
 
 	if (!spill || spill->count < SURE_SAMPLES || !evidence->return_address ||
-	    match->all->codes->minor_version < 12)
+	    match->all->codes->layout->minor < 12)
 		return false;
 	for (size_t i = 0; i < evidence->word_count && i < SPILL_WORDS; i++)
 		if (spill->words >> i & 1)
@@ -305,6 +313,7 @@ static gp_id find_innermost(struct match *match)
 {
 	const struct gp_python_evidence *evidence = match->evidence;
 
+	match->may_be_stale = false;
 	if (try_pointers(match, evidence->registers, evidence->register_count))
 		return function_at(match, match->chosen.pointer);
 	if (try_live_words(match))
@@ -382,26 +391,50 @@ static void doubt_callers(struct gp_python_sightings *all, const struct rivals *
 		gp_vec_push(functions);
 }
 
+static bool is_always_outermost(const struct match *match)
+{
+	uint64_t stays = 0;
+
+	for (size_t i = 0; i < match->chosen.count; i++) {
+		if (match->chosen.items[i]->key.callers)
+			return false;
+		stays += match->chosen.items[i]->stays;
+	}
+	return stays > 1 || match->all->codes->layout->minor == 10;
+}
+
+static bool find_callers(const struct match *match, gp_functions *functions)
+{
+	struct gp_python_sightings *all = match->all;
+	uint32_t chain = match->chosen.best->key.callers;
+	size_t depth = match->takes_any_seat ? !is_always_outermost(match) : depth_of(all, chain);
+
+	functions->count = 0;
+	if (!gp_vec_extend(functions, depth))
+		return false;
+	if (match->takes_any_seat)
+		return true;
+	for (; depth--; chain = all->chains.items[chain - 1].key.callers)
+		functions->items[depth] = all->chains.items[chain - 1].key.function;
+	/* With no other native code below, the nearest snapshot is as good a sample of the callers as any. */
+	if (match->chosen.count > 1 && !match->evidence->calls_only_interpreter &&
+	    !is_steady(&match->chosen, match->moment))
+		doubt_callers(all, &match->chosen, functions);
+	return true;
+}
+
 bool gp_python_sightings_match(struct gp_python_sightings *all, const struct gp_python_evidence *evidence,
 			       const struct gp_python_moment *moment, gp_functions *functions)
 {
 	struct match match = { .all = all, .evidence = evidence, .moment = moment };
 	gp_id function = find_innermost(&match);
 
-	if (!function || match.is_ambiguous)
+	if (!function && evidence->is_surely_evaluator) {
+		match.takes_any_seat = true;
+		function = find_innermost(&match);
+	}
+	if (!function || match.is_ambiguous || !find_callers(&match, functions))
 		return false;
-
-	uint32_t chain = match.chosen.best->key.callers;
-	size_t depth = depth_of(all, chain);
-
-	functions->count = 0;
-	if (!gp_vec_extend(functions, depth))
-		return false;
-	for (; depth--; chain = all->chains.items[chain - 1].key.callers)
-		functions->items[depth] = all->chains.items[chain - 1].key.function;
-	/* With no other native code below, the nearest snapshot is as good a sample of the callers as any. */
-	if (match.chosen.count > 1 && !evidence->calls_only_interpreter && !is_steady(&match.chosen, moment))
-		doubt_callers(all, &match.chosen, functions);
 
 	gp_id *innermost = gp_vec_push(functions);
 

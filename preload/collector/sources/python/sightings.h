@@ -77,6 +77,7 @@ struct gp_python_sightings {
 
 /* The numbers of a thread's snapshots on either side of a sample; 0 for none. */
 struct gp_python_moment {
+	uint64_t time_ns; /* the sample's */
 	uint64_t before;
 	uint64_t after;
 	bool before_is_nearer;
@@ -99,6 +100,7 @@ struct gp_python_evidence {
 	const uint64_t *words;	 /* of that frame */
 	size_t word_count;
 	bool calls_only_interpreter;
+	bool is_surely_evaluator;
 };
 
 typedef GP_VEC(gp_id) gp_functions;

@@ -92,7 +92,9 @@ static struct gp_python_process *open_process(struct gp_collector *collector, st
 		.collector = collector,
 		.process = process,
 		.interpreter = interpreter,
-		.codes = { .writer = collector->writer, .minor_version = interpreter.target.layout.minor },
+		.codes = { .writer = collector->writer,
+			   .layout = &state->interpreter.target.layout,
+			   .pid = (pid_t)process->rec.pid },
 		.sightings.codes = &state->codes,
 	};
 	gp_space_set_joiner(process->space, gp_python_join, state);
