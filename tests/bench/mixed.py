@@ -20,5 +20,8 @@ class Level:
         return self(depth - 1) if depth else work()
 
 
-while time.process_time() * 1000 < int(sys.argv[1]):
+rounds, start_ns = 0, time.monotonic_ns()
+while not rounds or time.process_time() * 1000 < int(sys.argv[1]):
     Level()(int(sys.argv[2]))
+    rounds += 1
+print(json.dumps({"round_ns": (time.monotonic_ns() - start_ns) / rounds, "cpu_ns": time.process_time_ns()}))

@@ -11,6 +11,7 @@ import cuda
 import guest
 import harness
 import stacks
+import test_python_frames as python
 
 pytestmark = pytest.mark.unsanitized("LeakSanitizer cannot stop threads under gVisor")
 
@@ -150,3 +151,13 @@ def test_a_library_that_is_linked_above_where_it_is_loaded(tmp_path):
     alone = harness.run(command, tmp_path, {**cuda.standin(), "LD_PRELOAD": other}).stdout
     both = {**cuda.standin(), "LD_PRELOAD": f"{harness.LIBRARY}:{other}"}
     assert "saw 1 lookups" in alone and harness.run(command, tmp_path, both).stdout == alone
+
+
+def test_python_frames(tmp_path):
+    command = quoted(python.interpreter("system"), python.SCENES, "allocations", python.spinners())
+    sandboxed(f"{PRELOAD} {command}", tmp_path)
+    python.assert_sites_are_exact(tmp_path, "system")
+    (tmp_path / "turns").mkdir()
+    sandboxed(f"{PRELOAD} {command.replace('allocations', 'turns')}", tmp_path / "turns")
+    found = python.functions(tmp_path / "turns")
+    assert stacks.share_under(found, "spin_left", "left") == stacks.share_under(found, "spin_right", "right") == 1

@@ -1,0 +1,38 @@
+"""What Python frames cost, beside py-spy."""
+import os
+from pathlib import Path
+
+from lab import Lab, Run
+from profilers import DEFAULT_HZ, Gpuprof, Peer, Profiler
+from rows_samples import python as script
+from sheet import Sheet, ratio
+
+DEPTH = 10
+MILLISECONDS = 2000
+TOOLS = Path(os.environ.get("GPUPROF_TOOLS")
+             or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gpuprof")
+
+
+def python(lab: Lab, sheet: Sheet) -> None:
+    """a Python script's pace under each profiler, and the profiler's own CPU time"""
+    runs: dict[str, list[Run]] = {}
+
+    def round_ns(label: str, profiler: Profiler, **variables: object) -> float:
+        runs.setdefault(label, []).append(profiler.record(script(MILLISECONDS, DEPTH), variables))
+        return runs[label][-1].printed["round_ns"]
+
+    def own_cpu_ns(label: str) -> list[float]:
+        return [run.cpu_ns - run.printed["cpu_ns"] for run in runs[label]]
+
+    spy = Peer(lab, "py-spy --native", [TOOLS / "py-spy/bin/py-spy", "record", "--native", "--rate", DEFAULT_HZ,
+                                        "--format", "raw", "--output", "stacks.txt", "--"])
+    bare, _, ours, peer = sheet.in_turn("ns", lab.repeats(7), {
+        "one round, with no profiler": lambda: round_ns("bare", Profiler(lab)),
+        "gpuprof --no-python": lambda: round_ns("native", Gpuprof(lab), GPUPROF_PYTHON=0),
+        "gpuprof": lambda: round_ns("ours", Gpuprof(lab)),
+        spy.name: lambda: round_ns("peer", spy)})
+    sheet.figure("CPU time beside the script: gpuprof --no-python", "ns", own_cpu_ns("native"))
+    our_cpu = sheet.figure("CPU time beside the script: gpuprof", "ns", own_cpu_ns("ours"))
+    peer_cpu = peer and sheet.figure(f"CPU time beside the script: {spy.name}", "ns", own_cpu_ns("peer"))
+    sheet.at_most("the script's time, against no profiler", ratio(ours, bare), 1.02)
+    sheet.at_most("CPU time, against py-spy", ratio(our_cpu, peer_cpu), 1)
