@@ -13,6 +13,7 @@
 #define GP_PYTHON_HEAD_BYTES 256U
 #define GP_PYTHON_SENT_CODES 4096U
 #define GP_PYTHON_MOST_CHARACTERS 1024U
+#define GP_PYTHON_MOST_BYTECODE_BYTES (16U << 20)
 #define GP_PYTHON_CODE_BYTES (128U << 10)
 
 struct gp_python_port {
@@ -27,7 +28,7 @@ struct gp_python_port {
 /* Who is to be read, and where its state was last time. */
 struct gp_python_thread {
 	uint64_t pthread; /* 0 if it is not known */
-	uint64_t tid;
+	uint64_t tid;	  /* in its own PID namespace */
 	uint64_t stack_pointer;
 	uint64_t state;
 	uint64_t newest_states; /* a hash, at the last search that failed */

@@ -2,7 +2,6 @@
 #include "gp_containers.h"
 #include "gp_python.h"
 
-#define MOST_BYTECODE_BYTES (1U << 28)
 #define INSTRUCTION_BYTES 2
 /* An immortal object's, and whatever older extensions have added to it. */
 #define LARGEST_COUNT (UINT32_MAX + (UINT64_C(1) << 20))
@@ -113,7 +112,7 @@ static bool send_code(struct gp_python_reader *reader, uint64_t address, const u
 	if (!end || !code->name.length || !measure_bytes(reader, lines, &code->lines_bytes) ||
 	    (layout->minor == 10 &&
 	     !measure_bytes(reader, field(head, layout->code_bytecode), &bytecode_bytes)) ||
-	    bytecode_bytes > MOST_BYTECODE_BYTES)
+	    bytecode_bytes > GP_PYTHON_MOST_BYTECODE_BYTES)
 		return false;
 
 	size_t head_bytes = (size_t)(end - (uint8_t *)code);

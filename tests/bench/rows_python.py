@@ -24,8 +24,8 @@ def python(lab: Lab, sheet: Sheet) -> None:
     def own_cpu_ns(label: str) -> list[float]:
         return [run.cpu_ns - run.printed["cpu_ns"] for run in runs[label]]
 
-    spy = Peer(lab, "py-spy --native", [TOOLS / "py-spy/bin/py-spy", "record", "--native", "--rate", DEFAULT_HZ,
-                                        "--format", "raw", "--output", "stacks.txt", "--"])
+    spy = Peer(lab, "py-spy --native", [TOOLS / "py-spy/bin/py-spy", "record", "--native",
+                                        "--rate", DEFAULT_HZ, "--format", "raw", "--output", "stacks.txt", "--"])
     bare, _, ours, peer = sheet.in_turn("ns", lab.repeats(7), {
         "one round, with no profiler": lambda: round_ns("bare", Profiler(lab)),
         "gpuprof --no-python": lambda: round_ns("native", Gpuprof(lab), GPUPROF_PYTHON=0),

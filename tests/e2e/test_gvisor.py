@@ -160,4 +160,5 @@ def test_python_frames(tmp_path):
     (tmp_path / "turns").mkdir()
     sandboxed(f"{PRELOAD} {command.replace('allocations', 'turns')}", tmp_path / "turns")
     found = python.functions(tmp_path / "turns")
-    assert stacks.share_under(found, "spin_left", "left") == stacks.share_under(found, "spin_right", "right") == 1
+    for caller in ("left", "right"):
+        assert stacks.share_under(found, f"spin_{caller}", caller) == 1

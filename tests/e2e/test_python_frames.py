@@ -32,10 +32,10 @@ def line_of(comment):
 
 
 def functions(folder):
-    """As stacks.read, without files and lines."""
+    """As stacks.read, without files, lines and enclosing functions."""
     merged = {}
     for stack, share in stacks.read(folder).items():
-        plain = re.sub(r" \([^;]*\)(?=;)", "", stack)
+        plain = re.sub(r" \([^;]*\)(?=;)|\w+\.<locals>\.", "", stack)
         merged[plain] = merged.get(plain, 0) + share
     return merged
 
@@ -80,7 +80,7 @@ def test_a_known_split(tmp_path, name, level):
 
 
 def assert_turns_are_joined(folder, least):
-    found = {stack.replace("shared_helper.<locals>.", ""): share for stack, share in functions(folder).items()}
+    found = functions(folder)
     spinning = right = wrong = 0
     for caller, other in (("left", "right"), ("right", "left")):
         own = stacks.holding(found, f"spin_{caller}")
@@ -107,8 +107,8 @@ def test_halves_are_joined_rightly(tmp_path, name, level, scene, least):
 def test_threads_generators_coroutines_and_forks(tmp_path, name, level):
     record(tmp_path, name, level, "shapes")
     found = stacks.holding(functions(tmp_path), "spin_left")
-    for caller, length_ms in (("in_generator", 100), ("in_coroutine", 100), ("in_thread", 200), ("in_child", 100),
-                              ("größe_測定", 100), ("recurse", 100)):
+    for caller, length_ms in (("in_generator", 100), ("in_coroutine", 100), ("in_thread", 200),
+                              ("in_child", 100), ("größe_測定", 100), ("recurse", 100)):
         tolerance.between(0.6, stacks.share_under(found, "spin_left", caller, "left") * 750 / length_ms, 1.4,
                           f"the time under {caller}, as a part of what it used")
     lines = {row["line"] for row in harness.rows(harness.report(tmp_path)["lines"], function="left")
@@ -145,6 +145,22 @@ def test_perfs_trampolines_neither_cut_a_stack_nor_double_a_function(tmp_path, n
     shown, hidden = ("work", "py::work:<string>")[::1 if reads_python else -1]
     assert stacks.share_under(found, shown, "_start") > 0.95
     assert stacks.share(found, hidden) == 0
+
+
+@tolerance.retried
+def test_in_a_pid_namespace_below_the_collector(tmp_path):
+    prefix = [*cuda.mount_namespace_prefix(), "--pid", "--fork"]
+    harness.preloaded([*prefix, interpreter("3.13"), SCENES, "quick_turns", spinners()], tmp_path,
+                      cuda.need_level("user"))
+    assert_turns_are_joined(tmp_path, 0.9)
+
+
+@pytest.mark.parametrize("name, level", [("3.10", "user"), ("system", "timer"), ("3.14", "user")])
+def test_a_blocked_thread_has_its_frames(tmp_path, name, level):
+    record(tmp_path, name, level, "waiting")
+    sleeps = harness.rows(harness.report(tmp_path)["waits"], reason="sleep")
+    longest = max(sleeps, key=lambda row: row["wall_ns"])
+    assert longest["lines"][longest["stack"].index("nap")].endswith(f"scenes.py:{line_of('sleeps')}")
 
 
 def assert_native_only(folder):

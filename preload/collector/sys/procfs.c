@@ -89,7 +89,7 @@ uint64_t gp_procfs_ready_ns(pid_t pid)
 	return second ? strtoull(second, NULL, 10) : 0;
 }
 
-static pid_t innermost_id(pid_t pid, pid_t tid)
+pid_t gp_procfs_inner_tid(pid_t pid, pid_t tid)
 {
 	char text[8192];
 	char *at = gp_kernel_read(text, sizeof(text), "/proc/%d/task/%d/status", pid, tid)
@@ -110,7 +110,7 @@ pid_t gp_procfs_translate_tid(pid_t pid, pid_t inner_tid)
 	gp_kernel_list_threads(pid, &tids);
 	/* The newest threads come last. */
 	for (size_t i = tids.count; i-- && !found;)
-		if (innermost_id(pid, (pid_t)tids.items[i]) == inner_tid)
+		if (gp_procfs_inner_tid(pid, (pid_t)tids.items[i]) == inner_tid)
 			found = (pid_t)tids.items[i];
 	gp_vec_free(&tids);
 	return found;

@@ -20,7 +20,8 @@ struct gp_procfs_stat {
 bool gp_procfs_stat(pid_t pid, struct gp_procfs_stat *stat);
 bool gp_procfs_thread_name(pid_t pid, pid_t tid, char name[GP_THREAD_NAME_BYTES]);
 bool gp_procfs_maps_file(pid_t pid, const char *path_part);
-uint64_t gp_procfs_ready_ns(pid_t pid); /* time spent waiting for a CPU */
+uint64_t gp_procfs_ready_ns(pid_t pid);		 /* time spent waiting for a CPU */
+pid_t gp_procfs_inner_tid(pid_t pid, pid_t tid); /* in its own PID namespace */
 pid_t gp_procfs_translate_tid(pid_t pid, pid_t inner_tid);
 
 void gp_procfs_children(pid_t pid, gp_numbers *children);

@@ -10,7 +10,6 @@
 #define SHARE 50U
 #define CREDIT_US 4000000U
 #define FIXED_COST_US 2U
-#define PYTHON_COST_US 12U
 /* The first copy, which may have been preempted, is for a while the cheapest. */
 #define MOST_COST_US 1000U
 #define BLOCKS_FOR_A_US 16U
@@ -76,6 +75,15 @@ static void hide_stub(struct gp_site *site, uint64_t first_address, const struct
 		*(uint64_t *)((uint8_t *)site->blocks + offset) -= frame->stub * GP_STUB_BYTES;
 }
 
+/* Returns its cost, which grows with the number of Python frames. */
+static uint64_t send_python(gp_thread_calls *calls, uint64_t stack_pointer, uint64_t start)
+{
+	uint64_t cost = gp_python_send(stack_pointer) ? gp_tick(calls) - start : 0;
+	uint64_t most = gp_ticks_of_us(calls, MOST_COST_US);
+
+	return cost < most ? cost : most;
+}
+
 bool gp_site_send(gp_thread_calls *calls, const struct gp_stub_frame *frame,
 		  const struct gp_finished_call *call)
 {
@@ -92,8 +100,8 @@ bool gp_site_send(gp_thread_calls *calls, const struct gp_stub_frame *frame,
 
 	if (!gp_afford(&calls->sites_paid[is_allocation], call->end, cost, gp_ticks_of_us(calls, CREDIT_US)))
 		return false;
-	if (gp_python_send(registers.value[GP_REGISTER_SP]))
-		calls->sites_paid[is_allocation] += SHARE * gp_ticks_of_us(calls, PYTHON_COST_US);
+	calls->sites_paid[is_allocation] +=
+		SHARE * send_python(calls, registers.value[GP_REGISTER_SP], call->end);
 	size_t head_bytes = sizeof(struct gp_message) + sizeof(struct gp_site);
 	struct gp_message *message =
 		gp_host_reserve(GP_MESSAGE_SITE, head_bytes + count * BLOCK_BYTES, false);

@@ -3,6 +3,10 @@
 #include <stdlib.h>
 #include <time.h>
 
+#ifndef VERSION
+#define VERSION 0x030b00f0
+#endif
+
 const unsigned long Py_Version = VERSION;
 uint64_t _PyRuntime[4096] __attribute__((section(".PyRuntime")));
 uint64_t PyCode_Type, PyUnicode_Type, PyBytes_Type;

@@ -105,6 +105,16 @@ def recurse(depth):
     return recurse(depth - 1) if depth else left(100_000)
 
 
+def nap():
+    time.sleep(0.3)  # sleeps
+
+
+def waiting():
+    worker = threading.Thread(target=nap)
+    worker.start()
+    worker.join()
+
+
 def too_deep():
     sys.setrecursionlimit(5000)
     recurse(2500)

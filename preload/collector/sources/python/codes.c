@@ -29,7 +29,7 @@ static bool is_sound(struct gp_python_text text)
 void gp_codes_add(struct gp_codes *codes, const struct gp_python_code *code, size_t size_bytes)
 {
 	if (size_bytes < sizeof(*code) || !is_sound(code->name) || !is_sound(code->file) ||
-	    code->lines_bytes > size_bytes ||
+	    code->bytecode_bytes > GP_PYTHON_MOST_BYTECODE_BYTES || code->lines_bytes > size_bytes ||
 	    sizeof(*code) + text_bytes(code->name) + text_bytes(code->file) + code->lines_bytes >
 		    size_bytes ||
 	    codes->size_bytes > MOST_BYTES || gp_table_find(&codes->known, &code->key))

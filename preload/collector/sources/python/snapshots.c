@@ -1,8 +1,7 @@
 /* Keeps each thread's Python stacks until the captures that they belong to come. */
 #include "sources/python/python.h"
 
-static struct gp_python_stack *copy_stack(struct gp_python_process *state,
-					  const struct gp_python_stack *stack, size_t size_bytes)
+static struct gp_python_stack *copy_stack(const struct gp_python_stack *stack, size_t size_bytes)
 {
 	if (size_bytes < sizeof(*stack) || stack->outcome >= GP_PYTHON_OUTCOME_COUNT ||
 	    stack->count > GP_PYTHON_MOST_FRAMES ||
@@ -11,7 +10,6 @@ static struct gp_python_stack *copy_stack(struct gp_python_process *state,
 
 	struct gp_python_stack *copy = malloc(size_bytes);
 
-	state->outcomes[stack->outcome]++;
 	return copy ? memcpy(copy, stack, size_bytes) : NULL;
 }
 
@@ -26,7 +24,9 @@ void gp_snapshots_take_sent(struct gp_python_process *state, pid_t tid, const st
 		free(thread->sent[1]);
 		thread->sent[1] = thread->sent[0];
 	}
-	thread->sent[0] = copy_stack(state, stack, size_bytes);
+	thread->sent[0] = copy_stack(stack, size_bytes);
+	if (thread->sent[0])
+		state->outcomes[stack->outcome]++;
 }
 
 static void take_letter(struct gp_python_process *state, const struct gp_letter *letter)
@@ -38,7 +38,7 @@ static void take_letter(struct gp_python_process *state, const struct gp_letter 
 
 	struct gp_python_thread_state *thread = gp_table_get(&state->threads, &letter->tid);
 	struct gp_python_stack *stack =
-		thread ? copy_stack(state, (const void *)letter->body, letter->size_bytes) : NULL;
+		thread ? copy_stack((const void *)letter->body, letter->size_bytes) : NULL;
 	struct gp_snapshot *snapshot = stack ? gp_vec_push(&thread->waiting) : NULL;
 
 	if (snapshot)
@@ -82,6 +82,7 @@ static void advance(struct gp_python_process *state, struct gp_python_thread_sta
 		free(thread->before.stack);
 		thread->before = thread->after;
 		thread->after = thread->waiting.items[used];
+		state->outcomes[thread->after.stack->outcome]++;
 		memmove(thread->shared + 1, thread->shared, sizeof(thread->shared) - sizeof(*thread->shared));
 		thread->shared[0] = count_shared(thread->before.stack, thread->after.stack);
 		thread->after.number = gp_python_sightings_add(&state->sightings, thread->after.stack,

@@ -1,6 +1,7 @@
 #include "sources/python/watch.h"
 
 #include "gp_clock.h"
+#include "sys/procfs.h"
 #include "unwind/image.h"
 
 #define MOST_WAITING_WORDS ((16U << 20) / sizeof(uint64_t))
@@ -107,10 +108,14 @@ bool gp_python_watch_look(void *context, const struct gp_sampled_thread *sampled
 	struct gp_watched_process *process = lock_process(watch, sampled->pid);
 	struct watched_thread *watched = process ? gp_table_get(&process->threads, &sampled->tid) : NULL;
 
+	if (watched && !watched->thread.tid) {
+		pid_t inner_tid = gp_procfs_inner_tid(sampled->pid, sampled->tid);
+
+		watched->thread.tid = (uint64_t)(inner_tid ? inner_tid : sampled->tid);
+	}
 	if (watched) {
 		process->tid = sampled->tid;
 		process->time_ns = gp_now_ns();
-		watched->thread.tid = (uint64_t)sampled->tid;
 		watched->thread.stack_pointer = sampled->stack_pointer;
 		gp_python_read(&process->reader, &process->target,
 			       &(struct gp_python_port){ process, read_pieces, post, true },
