@@ -11,7 +11,8 @@ import stacks
 LEVELS = ("user", "timer")
 JAVASCRIPT = """function inner() { let s = 0; for (let i = 0; i < 3e8; i++) s ^= i; return s }
 function outer() { return inner() + 1 }
-outer()"""
+outer()
+for (let i = 0; i < 50; i++) JSON.stringify([...Array(3000).keys()].map(x => ({x})))"""
 
 
 def tableless():
@@ -85,3 +86,4 @@ def test_nodes_functions_are_named(tmp_path):
     assert sum(inner.values()) > 0.3
     assert sum(share for stack, share in inner.items()
                if "outer " in stack and "[cut]" not in stack) > 0.95 * sum(inner.values())
+    assert stacks.share(found, "[cut]") < 0.03

@@ -180,10 +180,15 @@ static uint64_t try_rule(struct gp_walk *walk, const struct gp_rule *rule, enum 
 	const struct gp_code_site *caller = slot ? gp_space_site(walk->space, address, true) : NULL;
 	/* A runtime plants the outermost return address, with no call before it. */
 	bool is_planted = caller && caller->rule.kind == GP_RULE_OUTERMOST && caller->is_jit;
+	bool is_tableless =
+		caller && (caller->rule.kind == GP_RULE_NONE || caller->rule.kind == GP_RULE_INFERRED);
 	enum evidence evidence = is_planted ? CALLS_POINTER
 				 : caller   ? evidence_at(walk, address, frame->function)
 					    : NO_CALL;
 
+	/* Routines without tables jump to one another, as V8's built-in ones do. */
+	if (evidence == CALLS_ANOTHER && rule->cfa_register == GP_REGISTER_FP && is_tableless)
+		least = evidence;
 	if (!caller || evidence < least) {
 		walk->registers = callee;
 		if (slot)
