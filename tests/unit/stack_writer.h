@@ -7,8 +7,9 @@
 #include "unwind/sink.h"
 
 struct written_function {
-	uint64_t key; /* a hash of the name */
+	uint64_t key; /* a hash of the name and flags */
 	char *name;
+	bool is_inlined;
 };
 
 struct written_frame {
@@ -31,9 +32,10 @@ static gp_id write_module(void *unused, const char *path, const char *build_id, 
 static gp_id write_function(void *unused, const char *name, gp_id module, uint64_t address, uint16_t flags)
 {
 	struct written_function *function =
-		gp_table_get(&written_functions, &(uint64_t){ gp_hash(name, strlen(name)) });
+		gp_table_get(&written_functions, &(uint64_t){ gp_hash(name, strlen(name)) + flags });
 
-	(void)unused, (void)module, (void)address, (void)flags;
+	(void)unused, (void)module, (void)address;
+	function->is_inlined = flags & GP_FUNCTION_INLINED;
 	if (!function->name)
 		function->name = strdup(name);
 	return (gp_id)(function - written_functions.items) + 1;
@@ -68,17 +70,21 @@ static void write_note(void *unused, const char *code, const char *message)
 static const struct gp_stack_sink text_sink = { NULL,	      write_module,	 write_function, write_frame,
 						write_sample, write_function_at, write_note };
 
-/* "leaf<caller<root<", valid until the next call. */
+/* "leaf<caller<root<", without inlined functions; valid until the next call. */
 static inline const char *stack_text(gp_id stack)
 {
 	static char text[1 << 16];
 	size_t length = 0;
 
 	for (text[0] = '\0'; stack && length < sizeof(text);
-	     stack = written_frames.items[stack - 1].key.caller)
-		length += (size_t)snprintf(
-			text + length, sizeof(text) - length, "%s<",
-			written_functions.items[written_frames.items[stack - 1].key.function - 1].name);
+	     stack = written_frames.items[stack - 1].key.caller) {
+		const struct written_function *function =
+			&written_functions.items[written_frames.items[stack - 1].key.function - 1];
+
+		if (!function->is_inlined)
+			length +=
+				(size_t)snprintf(text + length, sizeof(text) - length, "%s<", function->name);
+	}
 	return text;
 }
 
