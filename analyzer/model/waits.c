@@ -12,6 +12,16 @@ const char *gp_wait_reason_name(enum gp_wait_reason reason)
 	return names[reason];
 }
 
+uint32_t gp_wait_stack(struct gp_profile *profile, uint32_t caller, const char *name, enum gp_code_kind kind)
+{
+	if (caller != GP_NONE && profile->frames.items[caller].depth >= GP_MAX_STACK_DEPTH)
+		return caller;
+
+	uint32_t function = gp_profile_function(profile, name, "", kind);
+
+	return function == GP_NONE ? GP_NONE : gp_profile_frame(profile, caller, function);
+}
+
 struct gp_caller gp_wait_caller(const struct gp_profile *profile, const struct gp_wait_row *row)
 {
 	struct gp_caller caller = gp_caller_of(profile, row->key.stack);

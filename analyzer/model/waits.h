@@ -12,6 +12,9 @@ static inline const char *gp_sighting_state(const struct gp_sighting *sighting)
 	return sighting->reason == GP_NONE ? "running" : gp_wait_reason_name(sighting->reason);
 }
 
+/* A stack with one more frame, for what it waits in, if it has room. GP_NONE when memory has run out. */
+uint32_t gp_wait_stack(struct gp_profile *profile, uint32_t caller, const char *name, enum gp_code_kind kind);
+
 /* The user's function and line. Only where there is none, or for the GPU, is the library worth naming. */
 struct gp_caller gp_wait_caller(const struct gp_profile *profile, const struct gp_wait_row *row);
 
@@ -26,8 +29,8 @@ struct gp_stall {
 	double percent; /* of the phase */
 };
 
-/* phase may be GP_ALL_PHASES. */
-struct gp_stall gp_find_stall(const struct gp_profile *profile, unsigned phase);
+/* In one phase, or GP_ALL_PHASES. */
+struct gp_stall gp_find_stall(const struct gp_profile *profile, unsigned wanted);
 
 /* wall_stacks.c. Fills profile->wall_samples from the samples and the waits, before a summary is built.
  * Returns 0 or -ENOMEM. */

@@ -9,12 +9,8 @@ static int add(struct gp_profile *profile, struct gp_sample_key key, const char 
 {
 	if (!wall_ns)
 		return 0;
-	if (label) {
-		uint32_t function =
-			gp_profile_function(profile, gp_sentence("[%s]", label).text, "", GP_CODE_LABEL);
-
-		key.stack = function == GP_NONE ? GP_NONE : gp_profile_frame(profile, key.stack, function);
-	}
+	if (label)
+		key.stack = gp_wait_stack(profile, key.stack, gp_sentence("[%s]", label).text, GP_CODE_LABEL);
 
 	struct gp_sample_row *row =
 		label && key.stack == GP_NONE ? NULL : gp_table_get(&profile->wall_samples, &key);

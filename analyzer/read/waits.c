@@ -1,4 +1,5 @@
 /* Sums waits by thread, stack, reason and phase. CUDA's waits spin, so theirs come from the calls. */
+#include "model/waits.h"
 #include "gp_clock.h"
 #include "gp_records.h"
 #include "read/observations.h"
@@ -79,8 +80,7 @@ void gp_observe_wait(struct gp_recording *recording, const struct gp_rec_wait *w
 /* A site ends with the caller, and a wait's stack with what it waits in. */
 static uint32_t stack_of_call(struct gp_recording *recording, uint32_t site, const char *name)
 {
-	uint32_t function = gp_profile_function(recording->profile, name, "", GP_CODE_DRIVER);
-	uint32_t stack = function == GP_NONE ? GP_NONE : gp_profile_frame(recording->profile, site, function);
+	uint32_t stack = gp_wait_stack(recording->profile, site, name, GP_CODE_DRIVER);
 
 	if (stack == GP_NONE)
 		gp_recording_need(recording, NULL);

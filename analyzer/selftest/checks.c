@@ -462,7 +462,7 @@ static bool is_true_finding(const json_t *finding, const json_t *account)
 	/* Every job is short. The frameworks load their kernels as they go. */
 	return matches(finding, "id", "*-dominates") || matches(finding, "id", "few-samples") ||
 	       matches(finding, "id", "slow-*") || matches(finding, "id", "garbage-collection") ||
-	       (matches(finding, "id", "setup-in-steady") && !bytes) ||
+	       matches(finding, "id", "waiting") || (matches(finding, "id", "setup-in-steady") && !bytes) ||
 	       (matches(finding, "id", "managed-faults") && gp_number_at(bytes, "managed") > 0);
 }
 

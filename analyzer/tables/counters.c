@@ -7,18 +7,18 @@
 /* clang-format off */
 #define THREAD_COLUMNS(X) \
 	X("pid", ID, pid || GP_HAS(GP_HAS_PROCESSES), pid, 0) \
-	X("tid", ID, thread->tid || GP_HAS(GP_HAS_PROCESSES), thread->tid, GP_NAME) \
-	X("name", TEXT, true, thread->name ?: "", GP_NAME) \
+	X("tid", ID, thread->tid || GP_HAS(GP_HAS_PROCESSES), thread->tid, GP_NAME, "TID") \
+	X("name", TEXT, true, thread->name ?: "", GP_NAME, "Name") \
 	GP_PHASE_COLUMN(X, row->key.phase) \
 	X("samples", COUNT, GP_HAS(GP_HAS_SAMPLES | GP_HAS_COUNTS), row->samples, GP_SUM | GP_OF_SAMPLES) \
 	X("percent", PERCENT, whole_weight > 0, gp_percent(row->weight, whole_weight), GP_SUM | GP_OF_SAMPLES) \
 	X("counters", COUNTERS, true, counters_of(&threads, row), 0) \
 	X("interpolated", LIST, true, estimates_of(&threads, row, false), 0) \
 	X("scaled", LIST, true, estimates_of(&threads, row, true), 0) \
-	X("wall_ns", NS, time, time->wall_ns, GP_SUM) \
-	X("running_ns", NS, time, gp_wall_running_ns(time), GP_SUM) \
-	X("preempted_ns", NS, time && sees_preemption, time->preempted_ns, GP_SUM) \
-	X("blocked_ns", NS, time, time->blocked_ns, GP_SUM)
+	X("wall_ns", NS, time, time->wall_ns, GP_SUM, "Wall") \
+	X("running_ns", NS, time, gp_wall_running_ns(time), GP_SUM, "Running") \
+	X("preempted_ns", NS, time && sees_preemption, time->preempted_ns, GP_SUM, "Preempted") \
+	X("blocked_ns", NS, time, time->blocked_ns, GP_SUM, "Blocked")
 
 #define VALUE_COLUMNS(X, phase) \
 	X("value", NUMBER, counter->phases[phase].measured, counter->phases[phase].value, 0) \
@@ -105,6 +105,9 @@ const struct gp_schema gp_threads = {
 	GP_COLUMNS(THREAD_COLUMNS),
 	.fill = fill_threads,
 	.usual = "count",
+	.text = { NULL,
+		  GP_NAMES("tid", "name", "phase", "wall_ns", "running_ns", "preempted_ns", "blocked_ns"),
+		  1 },
 	.tab = "threads",
 	.csv_first = GP_NAMES("pid", "tid", "name", "phase"),
 };

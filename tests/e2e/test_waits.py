@@ -131,8 +131,8 @@ def by_reason(report):
 
 def test_known_waits_by_phase_and_filter(tmp_path):
     report = harness.report(with_waits(tmp_path))
-    assert by_reason(report) == {("steady", "sleep"): 600, ("steady", "gpu"): 100, ("steady", "preempted"): 20,
-                                 ("startup", "io"): 5, ("init", "io"): 5}
+    assert by_reason(report) == {("steady", "sleep"): 600, ("steady", "gpu"): 100,
+                                 ("steady", "preempted"): 20, ("startup", "io"): 5, ("init", "io"): 5}
     assert waiting(report).startswith("steady spent 600 ms (67%) waiting in load_batch.")
     assert by_reason(harness.report(tmp_path, "--phase", "init")) == {("init", "io"): 5}
     part = harness.rows(harness.report(tmp_path, "--to", "450ms")["waits"], reason="sleep")[0]
@@ -152,7 +152,8 @@ def test_rules_comparisons_and_csv(tmp_path):
 
 
 def test_wall_time_stacks_add_up_to_the_phase(tmp_path):
-    folded = harness.gpuprof("export", "--format", "folded", "--wall", "--phase", "steady", with_waits(tmp_path))
+    with_waits(tmp_path)
+    folded = harness.gpuprof("export", "--format", "folded", "--wall", "--phase", "steady", tmp_path)
     assert {stack: int(ns) / MS for stack, ns in map(str.split, folded.stdout.splitlines())} == {
         "main;load_batch;[sleep]": 600, "main;step;cudaDeviceSynchronize;[gpu]": 100,
         "[preempted]": 20, "main;step": 150, "[running]": 30}

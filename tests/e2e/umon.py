@@ -257,7 +257,8 @@ class Recording:
     def wait(self, thread, start, end, reason, stack=0, wall=None):
         length_ns = clock(end) - clock(start)
         wall_ns = length_ns if wall is None else wall * MS
-        self.observe(23, start, struct.pack("<QQ3I4x", length_ns, wall_ns, thread, stack, REASONS.index(reason)))
+        body = struct.pack("<QQ3I4x", length_ns, wall_ns, thread, stack, REASONS.index(reason))
+        self.observe(23, start, body)
 
     def memory(self, thread, action, time, size, amount=0, allocated=None, kind="managed", site=0):
         self.observe(

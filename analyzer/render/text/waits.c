@@ -38,6 +38,8 @@ void gp_text_waits(struct gp_page *page)
 {
 	if (!gp_find_stall(page->profile, GP_ALL_PHASES).row)
 		gp_page_table(page, &gp_waits, "Waits");
+	if (page->top && gp_measured(page->profile, GP_HAS_WAITS))
+		gp_page_table(page, &gp_threads, "Wall time by thread");
 }
 
 static bool stand_alike(const struct gp_profile_thread *a, const struct gp_profile_thread *b)

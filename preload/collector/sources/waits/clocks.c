@@ -162,16 +162,16 @@ void gp_clocks_settle(struct gp_waiter *waiter, const struct gp_thread *thread)
 
 void gp_clocks_finish(struct gp_waiter *waiter, const struct gp_thread *thread, uint64_t end_ns)
 {
-	const struct gp_own_reading *own =
-		thread->shared ? &thread->shared->counters.readings[GP_MOMENT_THREAD_END] : NULL;
+	uint64_t own_cpu_ns =
+		thread->shared ? thread->shared->counters.readings[GP_MOMENT_THREAD_END].cpu_ns : 0;
 	struct gp_thread_clocks clocks = waiter->clocks;
 	uint64_t last_read_ns = waiter->read_ns;
 
 	if (end_ns <= last_read_ns)
 		return;
 	/* A thread that has gone left its CPU time, unless it was killed. */
-	if (own && own->time_ns && own->cpu_ns >= clocks.cpu_ns)
-		clocks.cpu_ns = own->cpu_ns;
+	if (own_cpu_ns && own_cpu_ns - clocks.cpu_ns < end_ns)
+		clocks.cpu_ns = own_cpu_ns;
 	else if (!read_clocks(thread, &clocks))
 		return;
 	end_wait(waiter, last_read_ns, take_reading(waiter, clocks, end_ns));

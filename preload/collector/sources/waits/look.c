@@ -23,7 +23,7 @@ static bool is_asleep(const struct gp_thread *thread)
 
 static struct gp_wait_place place_unread(struct gp_collector *collector, const struct gp_thread *thread)
 {
-	if (!is_asleep(thread))
+	if (gp_kernel_proc_is_ours() && !is_asleep(thread))
 		return (struct gp_wait_place){ 0 };
 	gp_collector_note(
 		collector, "wait-stacks-unread",
@@ -44,6 +44,10 @@ static struct gp_wait_place place_of(struct gp_collector *collector, struct gp_t
 	if (count < 2 || !words[count - 1])
 		return (struct gp_wait_place){ 0 };
 
+	/* Outside a system call, it waits for a page, or has been stopped. */
+	enum gp_wait_reason reason = number >= 0	 ? gp_system_call_reason(number, words)
+				     : is_asleep(thread) ? GP_WAIT_IO
+							 : GP_WAIT_OTHER;
 	struct gp_registers registers = {
 		.value = { [GP_REGISTER_SP] = words[count - 2], [GP_REGISTER_IP] = words[count - 1] }
 	};
@@ -52,7 +56,7 @@ static struct gp_wait_place place_of(struct gp_collector *collector, struct gp_t
 				      .is_blocked = true };
 
 	return (struct gp_wait_place){ gp_unwind(collector->unwinder, thread->process->space, &capture).stack,
-				       gp_system_call_reason(number, words), true };
+				       reason, true };
 }
 
 struct gp_wait_place gp_look_at_thread(struct gp_collector *collector, struct gp_thread *thread)

@@ -11,7 +11,6 @@ enum {
 	EPOLL_PWAIT2 = 441,
 	FUTEX_WAITV = 449,
 	FUTEX_WAIT_2 = 455,
-	PAGE_FAULT = -1,
 };
 
 #define IS_AMONG(number, ...) \
@@ -41,15 +40,14 @@ enum gp_wait_reason gp_system_call_reason(long number, const uint64_t arguments[
 		return GP_WAIT_POLL;
 	if (IS_AMONG(number, SYS_wait4, SYS_waitid, SYS_vfork, SYS_clone, CLONE3))
 		return GP_WAIT_CHILD;
-	if (IS_AMONG(number, PAGE_FAULT, SYS_read, SYS_readv, SYS_pread64, SYS_preadv, SYS_preadv2, SYS_write,
-		     SYS_writev, SYS_pwrite64, SYS_pwritev, SYS_pwritev2, SYS_recvfrom, SYS_recvmsg,
-		     SYS_recvmmsg, SYS_sendto, SYS_sendmsg, SYS_sendmmsg, SYS_accept, SYS_accept4,
-		     SYS_connect, SYS_sendfile, SYS_splice, SYS_copy_file_range, SYS_open, SYS_openat,
-		     OPENAT2, SYS_close, SYS_stat, SYS_lstat, SYS_fstat, SYS_newfstatat, SYS_statx,
-		     SYS_access, SYS_getdents64, SYS_rename, SYS_renameat, SYS_unlink, SYS_unlinkat,
-		     SYS_mkdir, SYS_ftruncate, SYS_fallocate, SYS_fsync, SYS_fdatasync, SYS_sync, SYS_syncfs,
-		     SYS_msync, SYS_io_getevents, IO_URING_ENTER, SYS_msgrcv, SYS_msgsnd,
-		     SYS_mq_timedreceive))
+	if (IS_AMONG(number, SYS_read, SYS_readv, SYS_pread64, SYS_preadv, SYS_preadv2, SYS_write, SYS_writev,
+		     SYS_pwrite64, SYS_pwritev, SYS_pwritev2, SYS_recvfrom, SYS_recvmsg, SYS_recvmmsg,
+		     SYS_sendto, SYS_sendmsg, SYS_sendmmsg, SYS_accept, SYS_accept4, SYS_connect,
+		     SYS_sendfile, SYS_splice, SYS_copy_file_range, SYS_open, SYS_openat, OPENAT2, SYS_close,
+		     SYS_stat, SYS_lstat, SYS_fstat, SYS_newfstatat, SYS_statx, SYS_access, SYS_getdents64,
+		     SYS_rename, SYS_renameat, SYS_unlink, SYS_unlinkat, SYS_mkdir, SYS_ftruncate,
+		     SYS_fallocate, SYS_fsync, SYS_fdatasync, SYS_sync, SYS_syncfs, SYS_msync,
+		     SYS_io_getevents, IO_URING_ENTER, SYS_msgrcv, SYS_msgsnd, SYS_mq_timedreceive))
 		return GP_WAIT_IO;
 	return GP_WAIT_OTHER;
 }

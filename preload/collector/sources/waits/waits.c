@@ -47,6 +47,7 @@ static struct gp_waiter *waiter_of(const struct gp_collector *collector, struct 
 	    !(waiter = calloc(1, sizeof(*waiter))))
 		return NULL;
 	waiter->since_ns = waiter->read_ns = waiter->settled_ns = thread->rec.entity.record.time_ns;
+	waiter->next_look_ns = waiter->since_ns + SHORTEST_PAUSE_NS;
 	/* A process may be older than its record. */
 	if (thread->rec.tid == thread->process->rec.pid && !has_switch_records(collector))
 		gp_clocks_restart(waiter, thread);
