@@ -2,7 +2,7 @@
 import os
 from pathlib import Path
 
-from lab import Lab, Run
+from lab import Lab, Run, installed
 from profilers import DEFAULT_HZ, Gpuprof, Peer, Profiler
 from rows_samples import python as script
 from sheet import Sheet, ratio
@@ -11,6 +11,13 @@ DEPTH = 10
 MILLISECONDS = 2000
 TOOLS = Path(os.environ.get("GPUPROF_TOOLS")
              or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gpuprof")
+
+
+def py_spy(lab: Lab) -> Peer:
+    """It may fail in waiting for its child, after it has written the stacks."""
+    return Peer(lab, "py-spy", ["sh", "-c", '"$@" || test -s stacks.txt', "sh",
+                                installed(str(TOOLS / "py-spy/bin/py-spy")), "record", "--native",
+                                "--rate", DEFAULT_HZ, "--format", "raw", "--output", "stacks.txt", "--"])
 
 
 def python(lab: Lab, sheet: Sheet) -> None:
@@ -24,15 +31,13 @@ def python(lab: Lab, sheet: Sheet) -> None:
     def own_cpu_ns(label: str) -> list[float]:
         return [run.cpu_ns - run.printed["cpu_ns"] for run in runs[label]]
 
-    spy = Peer(lab, "py-spy --native", [TOOLS / "py-spy/bin/py-spy", "record", "--native",
-                                        "--rate", DEFAULT_HZ, "--format", "raw", "--output", "stacks.txt", "--"])
-    bare, _, ours, peer = sheet.in_turn("ns", lab.repeats(7), {
+    bare, _, ours = sheet.in_turn("ns", lab.repeats(7), {
         "one round, with no profiler": lambda: round_ns("bare", Profiler(lab)),
         "gpuprof --no-python": lambda: round_ns("native", Gpuprof(lab), GPUPROF_PYTHON=0),
-        "gpuprof": lambda: round_ns("ours", Gpuprof(lab)),
-        spy.name: lambda: round_ns("peer", spy)})
+        "gpuprof": lambda: round_ns("ours", Gpuprof(lab))})
+    peer = sheet.optional("py-spy --native", "ns", lambda: [round_ns("peer", py_spy(lab))])
     sheet.figure("CPU time beside the script: gpuprof --no-python", "ns", own_cpu_ns("native"))
     our_cpu = sheet.figure("CPU time beside the script: gpuprof", "ns", own_cpu_ns("ours"))
-    peer_cpu = peer and sheet.figure(f"CPU time beside the script: {spy.name}", "ns", own_cpu_ns("peer"))
+    peer_cpu = peer and sheet.figure("CPU time beside the script: py-spy --native", "ns", own_cpu_ns("peer"))
     sheet.at_most("the script's time, against no profiler", ratio(ours, bare), 1.02)
     sheet.at_most("CPU time, against py-spy", ratio(our_cpu, peer_cpu), 1)
