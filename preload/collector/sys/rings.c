@@ -19,8 +19,10 @@
 #define BACKLOG_WAKE_NS (25 * GP_MS)
 #define SMALL_RECORD_BYTES 512
 #define PATIENT_RING_BYTES (4U << 20)
-/* A watcher that has cared about no sample in this many polls is served less often. */
+/* A watcher that has cared about no sample in this many polls is served less often, and after the second
+ * number only when the loop finds a sample. */
 #define IDLE_POLLS 64U
+#define LAST_IDLE_POLLS 320U
 #define IDLE_POLL_MS 8
 #define POLLS_PER_PERIOD 4U
 
@@ -61,6 +63,7 @@ struct gp_perf_rings {
 	pthread_mutex_t lock;		  /* guards the rest */
 	GP_TABLE(struct sampled) sampled; /* for the watcher */
 	bool is_stopping;
+	bool is_dozing;
 	GP_VEC(struct member) members;
 	struct backlog waiting;
 	bool has_deep_stack; /* its outer frames must come from the live process, so it cannot wait */
@@ -285,12 +288,15 @@ static void *run_reader(void *argument)
 			drain_ring(rings, rings->members.items[i].ring);
 		stopping |= rings->is_stopping;
 		poll_ms = rings->watcher ? rings->poll_ms : -1;
+		rings->is_dozing = idle_polls == LAST_IDLE_POLLS;
 		if (!rings->is_ready && backlog_is_due(rings))
 			rings->is_ready = !eventfd_write(rings->ready_fd, 1);
 		pthread_mutex_unlock(&rings->lock);
-		idle_polls = tell_watcher(rings) ? 0 : idle_polls + (idle_polls < IDLE_POLLS);
-		if (idle_polls == IDLE_POLLS && poll_ms > 0 && poll_ms < IDLE_POLL_MS)
+		idle_polls = tell_watcher(rings) ? 0 : idle_polls + (idle_polls < LAST_IDLE_POLLS);
+		if (idle_polls >= IDLE_POLLS && poll_ms > 0 && poll_ms < IDLE_POLL_MS)
 			poll_ms = IDLE_POLL_MS;
+		if (idle_polls && rings->is_dozing)
+			poll_ms = -1;
 	}
 	return NULL;
 }
@@ -472,6 +478,8 @@ static void take_backlog(struct gp_perf_rings *rings)
 	pthread_mutex_lock(&rings->lock);
 	gp_each(member, &rings->members)
 		drain_ring(rings, member->ring);
+	if (rings->is_dozing && rings->sampled.count)
+		eventfd_write(rings->alert_fd, 1);
 	if (rings->is_ready)
 		eventfd_read(rings->ready_fd, &ignored);
 	rings->is_ready = false;
