@@ -71,6 +71,7 @@ enum gp_record_type {
 	GP_REC_HISTOGRAM = 21,
 	GP_REC_DURATIONS = 22, /* since 1.1 */
 	GP_REC_WAIT = 23,      /* since 1.1 */
+	GP_REC_IDLE = 28,      /* since 1.1 */
 	GP_REC_TYPE_LIMIT
 };
 
@@ -175,6 +176,7 @@ enum gp_run_flag {
 	GP_RUN_EXPECTED = 256,	      /* since 1.1: gp_rec_call.expected was measured */
 	GP_RUN_ABANDONED = 4096,      /* since 1.1: calls that were left without a return are counted */
 	GP_RUN_WAITS = 16384,	      /* since 1.1: gp_rec_wait was recorded */
+	GP_RUN_IDLE = 32768,	      /* since 1.1: so was gp_rec_idle */
 };
 
 /* One for the run, in every file. Its time is the latest that the recording covers. */
@@ -200,12 +202,13 @@ struct gp_rec_run {
 };
 
 enum gp_process_flag {
-	GP_PROCESS_HOOKED = 1,	 /* had the library, so its calls were counted */
-	GP_PROCESS_FOREIGN = 2,	 /* another program, or the idle task */
-	GP_PROCESS_DRIVER = 4,	 /* kernel threads of the GPU's driver */
-	GP_PROCESS_RANKED = 8,	 /* rank is known */
-	GP_PROCESS_STATUS = 16,	 /* wait_status is known */
-	GP_PROCESS_LIBCUDA = 32, /* its latest program was seen to map libcuda */
+	GP_PROCESS_HOOKED = 1,	     /* had the library, so its calls were counted */
+	GP_PROCESS_FOREIGN = 2,	     /* another program, or the idle task */
+	GP_PROCESS_DRIVER = 4,	     /* kernel threads of the GPU's driver */
+	GP_PROCESS_RANKED = 8,	     /* rank is known */
+	GP_PROCESS_STATUS = 16,	     /* wait_status is known */
+	GP_PROCESS_LIBCUDA = 32,     /* its latest program was seen to map libcuda */
+	GP_PROCESS_EXACT_IDLE = 256, /* since 1.1: its records with GP_IDLE_EXACT hold every gap */
 };
 
 /* One for a process's whole life, across exec. Its time is the start. The rest are the phase marks. */
@@ -452,6 +455,20 @@ struct gp_rec_wait {
 	uint32_t reserved;
 };
 
+enum gp_idle_flag {
+	GP_IDLE_EXACT = 1, /* from the GPU's own times; otherwise from the calls */
+};
+
+/* Since 1.1. From the record's time to end_ns, no GPU had work of this thread's process to do. All are in the
+ * first file. */
+struct gp_rec_idle {
+	struct gp_record record;
+	uint64_t end_ns;
+	uint64_t wall_ns; /* its length, unless it stands for other brief gaps too; see gp_idle.h */
+	gp_id thread;	  /* that the GPU waited for */
+	uint32_t reserved;
+};
+
 #define GP_HISTOGRAM_BUCKETS 256
 
 /* Samples by instruction, for GP_HISTOGRAM_BUCKETS bytes of code from offset on. They have no time.
@@ -478,7 +495,7 @@ _Static_assert(sizeof(struct gp_rec_sample) == 48 && sizeof(struct gp_rec_call) 
 _Static_assert(sizeof(struct gp_rec_ioctl) == 96 && sizeof(struct gp_rec_counter) == 40, "ioctl layout");
 _Static_assert(sizeof(struct gp_rec_memory) == 64 && sizeof(struct gp_rec_histogram) == 40, "memory layout");
 _Static_assert(sizeof(struct gp_rec_durations) == 40, "durations layout");
-_Static_assert(sizeof(struct gp_rec_wait) == 48, "wait layout");
+_Static_assert(sizeof(struct gp_rec_wait) == 48 && sizeof(struct gp_rec_idle) == 40, "wait layout");
 
 const char *gp_level_name(enum gp_level level);
 

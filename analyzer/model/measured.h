@@ -26,6 +26,7 @@ enum gp_measured_flag {
 	GP_HAS_FAULTS = 1 << 17,   /* page faults were told apart by allocation */
 
 	GP_HAS_WAITS = 1 << 21, /* the time that threads spent off the CPU */
+	GP_HAS_IDLE = 1 << 22,	/* the time in which the GPU had no work */
 
 	GP_HAS_ABANDONED = 1 << 24, /* calls that were left without a return were counted */
 	GP_HAS_PYTHON = 1 << 27,    /* some stack has Python's frames */
