@@ -10,7 +10,7 @@
 #define MOST_ALONE 50U
 #define SHORTEST_ALONE_NS GP_MS
 /* A smaller sum is not worth a record, and counts as running. */
-#define SMALLEST_SUM_NS (50 * GP_US)
+#define SMALLEST_SUM_NS (250 * GP_US)
 
 static bool is_alike(const struct gp_wait *a, const struct gp_wait *b)
 {

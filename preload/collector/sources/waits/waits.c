@@ -3,13 +3,14 @@
 /* The loop turns this often by itself. */
 #define TURN_NS (20 * GP_MS)
 #define SHORTEST_PAUSE_NS (4 * GP_MS)
-#define LONGEST_IDLE_PAUSE_NS (60 * GP_MS)
+#define LONGEST_IDLE_PAUSE_NS (250 * GP_MS)
 /* Looks take a hundredth of a CPU for each thread that leads, and another for all the rest. */
 #define PAUSE_TO_COST 100U
 /* A look that takes longer has read symbols, which the next will not. */
 #define DEAREST_LOOK_NS (300 * GP_US)
 #define SMALL_POOL 6U
 #define LARGE_POOL 32U
+#define BATCH_NS (500 * GP_MS)
 #define ACTIVE_NS GP_SECOND
 /* A younger wait is not written before it ends. */
 #define OPEN_WAIT_NS (250 * GP_MS)
@@ -130,12 +131,6 @@ static uint64_t pause_after_look(const struct waits *waits, const struct gp_thre
 				    : clamp(pause_ns * waits->active_count, SHORTEST_PAUSE_NS, UINT64_MAX);
 }
 
-static void wake_if_soon(struct gp_collector *collector, uint64_t now_ns, uint64_t time_ns)
-{
-	if (time_ns < now_ns + TURN_NS)
-		gp_collector_wake_by(collector, time_ns);
-}
-
 static void follow_by_records(struct gp_collector *collector, struct gp_thread *thread,
 			      struct gp_waiter *waiter, uint64_t now_ns)
 {
@@ -155,8 +150,8 @@ static void follow_by_records(struct gp_collector *collector, struct gp_thread *
 	} else if (has_short_waits && now_ns >= waiter->next_look_ns) {
 		waiter->next_look_ns = now_ns + about(waits, SHORTEST_PAUSE_NS * waits->active_count);
 	}
-	if (has_short_waits)
-		wake_if_soon(collector, now_ns, waiter->next_look_ns);
+	if (has_short_waits && waiter->next_look_ns < now_ns + TURN_NS)
+		gp_collector_wake_by(collector, waiter->next_look_ns);
 }
 
 /* The end of a wait is known only to a pause, which therefore grows with the wait, and with the pool. */
@@ -185,6 +180,9 @@ static void follow_by_clocks(struct gp_collector *collector, struct gp_thread *t
 			pause_ns = clamp(idle_pause(waits, thread, now_ns - waiter->since_ns), pause_ns,
 					 UINT64_MAX);
 		waiter->next_look_ns = now_ns + about(waits, pause_ns);
+		/* Readings that follow one another find the kernel's code in the cache. */
+		if (pause_ns > BATCH_NS)
+			waiter->next_look_ns -= waiter->next_look_ns % BATCH_NS;
 		thread->idle_from_ns = waiter->since_ns + ACTIVE_NS / 4;
 		thread->idle_to_ns = waiter->state == GP_BLOCKED && thread->idle_from_ns < start_ns &&
 						     !leads(waits, thread) &&
@@ -193,8 +191,9 @@ static void follow_by_clocks(struct gp_collector *collector, struct gp_thread *t
 					     : 0;
 	}
 	/* A pool's threads make do with the loop's own turns. */
-	if (was_blocked && (leads(waits, thread) || thread->process->threads.count < SMALL_POOL))
-		wake_if_soon(collector, now_ns, waiter->next_look_ns);
+	if (was_blocked && waiter->next_look_ns < now_ns + TURN_NS &&
+	    (thread->process->threads.count < SMALL_POOL || leads(waits, thread)))
+		gp_collector_wake_by(collector, waiter->next_look_ns);
 }
 
 /* A process's waits for us as it starts are in no phase. */
@@ -226,13 +225,25 @@ static void take_turn(struct gp_collector *collector, uint64_t now_ns)
 			leave_out_own_wait(collector, *thread, waiter);
 			continue;
 		}
-		waiter->ledger.is_detailed = leads(waits, *thread);
 		active_count += waiter->state != GP_BLOCKED || waiter->since_ns + ACTIVE_NS > now_ns;
 		(has_switch_records(collector) ? follow_by_records : follow_by_clocks)(collector, *thread,
 										       waiter, now_ns);
 	}
 	waits->active_count = active_count ? active_count : 1;
 	waits->turn_ns = now_ns;
+}
+
+/* A sample or a call shows that an idle thread has woken, long before its next reading would. */
+static void take_message(struct gp_collector *collector, struct gp_thread *thread,
+			 const struct gp_message *message)
+{
+	struct gp_waiter *waiter = thread->state[GP_SOURCE_waits];
+
+	(void)message;
+	if (waiter && !has_switch_records(collector) && waiter->state == GP_BLOCKED &&
+	    waiter->next_look_ns > waiter->read_ns + 2 * TURN_NS &&
+	    waiter->since_ns + OPEN_WAIT_NS < gp_now_ns())
+		waiter->next_look_ns = 0;
 }
 
 static void flush(struct gp_collector *collector, uint64_t now_ns)
@@ -245,6 +256,8 @@ static void flush(struct gp_collector *collector, uint64_t now_ns)
 			continue;
 		if (!has_switch_records(collector) && !waiter->has_ended)
 			gp_clocks_settle(waiter, *thread);
+		waiter->ledger.is_detailed =
+			waiter->ledger.waits.count && leads(collector->state[GP_SOURCE_waits], *thread);
 		gp_ledger_write(&waiter->ledger, collector->writer, *thread);
 		if (waiter->state != GP_BLOCKED || waiter->is_open_written ||
 		    waiter->since_ns + OPEN_WAIT_NS > now_ns)
@@ -292,6 +305,7 @@ static void thread_ended(struct gp_collector *collector, struct gp_thread *threa
 
 	if (!waiter)
 		return;
+	waiter->ledger.is_detailed = leads(collector->state[GP_SOURCE_waits], thread);
 	gp_ledger_write(&waiter->ledger, collector->writer, thread);
 	gp_ledger_free(&waiter->ledger);
 	free(waiter);
@@ -328,6 +342,7 @@ const struct gp_source gp_source_waits = {
 	.state_bytes = sizeof(struct waits),
 	.start = start,
 	.joined = joined,
+	.message = take_message,
 	.poll = take_turn,
 	.flush = flush,
 	.exiting = exiting,
