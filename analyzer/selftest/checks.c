@@ -463,6 +463,7 @@ static bool is_true_finding(const json_t *finding, const json_t *account)
 	return matches(finding, "id", "*-dominates") || matches(finding, "id", "few-samples") ||
 	       matches(finding, "id", "slow-*") || matches(finding, "id", "garbage-collection") ||
 	       matches(finding, "id", "waiting") || (matches(finding, "id", "setup-in-steady") && !bytes) ||
+	       (matches(finding, "id", "cuda-at-import") && !bytes) ||
 	       (matches(finding, "id", "managed-faults") && gp_number_at(bytes, "managed") > 0);
 }
 

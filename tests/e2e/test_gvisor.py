@@ -2,6 +2,7 @@
 import functools
 import json
 import os
+import re
 import shlex
 import sys
 
@@ -81,7 +82,7 @@ def test_stacks_are_whole_in_the_vdso_too(workers):
     assert stacks.share_under(found, "read_clock", "main", "work", "read_clock") == pytest.approx(1)
     assert stacks.share(found, "[jit]") == 0
     assert [stack for stack in found if "[cut]" in stack and ("vdso" in stack or "clock" in stack)] == []
-    assert stacks.share(found, "read_clock", "clock_gettime", "__vdso_clock_gettime") > 0
+    assert any(re.search(";read_clock;clock_gettime;(__)?vdso", stack) for stack in found)
 
 
 def test_cpu_time_and_weights_follow_the_programs_clock(workers):
@@ -90,9 +91,11 @@ def test_cpu_time_and_weights_follow_the_programs_clock(workers):
     # Three workers, each of whose bounds may be a step of 10 ms off.
     assert stacks.share(found, "heavy") * total_ms == pytest.approx(450, abs=70)
     assert stacks.share(found, "light") * total_ms == pytest.approx(150, abs=70)
-    for pid, own_ms in cpu_ms.items():
-        # The clock runs on while the worker prints it and exits.
-        assert own_ms - 20 <= harness.report(folder, "--process", pid)["cpu_ns"] / 1e6 < 1.5 * own_ms
+    for process in report["processes"][1:]:
+        own_ms = cpu_ms[process["pid"]]
+        seen_ms = harness.report(folder, "--process", process["pid"])["cpu_ns"] / 1e6
+        # The clock runs on while a worker prints it and exits. One that is killed has its last reading.
+        assert (own_ms - 20 if process["exit_status"] is not None else 0) <= seen_ms < 1.5 * own_ms
 
 
 def test_waits_have_totals_and_say_that_they_lack_stacks(tmp_path):

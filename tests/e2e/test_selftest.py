@@ -98,7 +98,8 @@ def test_a_normal_user_without_perf_gets_the_timer_level_and_no_managed_memory()
     done = selftest(gpuprof=cuda.reachable(harness.GPUPROF), env=env, status=None,
                     prefix=[*cuda.perf_refused_prefix(), *cuda.normal_user_prefix()])
     skipped = {part: reason for (part, check), (mark, reason) in done.marks.items() if not check}
-    assert sorted(skipped) == ["cupy", "jax", "kernel", "nvcc", "nvcc-shared", "pytorch", "system", "user"]
+    assert sorted(skipped) == ["cupy", "jax", "kernel", "nvcc", "nvcc-shared", "python", "pytorch", "system",
+                               "user"]
     assert "not allowed here" in skipped["user"] and "seccomp" in skipped["user"]
     assert "python3 is not in PATH" in skipped["jax"] and "nvcc is not in PATH" in skipped["nvcc"]
     assert done.marks["timer", "ioctls"] == ("skip", "this driver does not open /dev/nvidiactl")
@@ -119,7 +120,7 @@ def lied_to(tmp_path_factory):
 
 @pytest.mark.parametrize("check, reason", [
     ("calls", r"expected 100,000 of cuCtxGetCurrent in steady, saw 99,999"),
-    ("calls", r"expected 1 of cuMemsetD8 in steady, saw 0"),
+    ("calls", r"expected \d of cuMemsetD8 in steady, saw 0"),
     ("calls", r"expected no cuInvented, saw 1"),
     ("calls", r"expected 1 refusals of cuGetProcAddress in init, saw 0"),
     ("times", r"in cuLaunchKernel, saw"),

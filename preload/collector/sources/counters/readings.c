@@ -33,7 +33,8 @@ static void read_round(struct gp_collector *collector, struct schedule *schedule
 		if (!is_exiting(*process))
 			gp_counters_read_process(collector, *process, GP_POLL_IF_RUN);
 
-	uint64_t cost_ns = gp_clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
+	/* A CPU clock that moves in steps, as gVisor's does, can show more than the time that passed. */
+	uint64_t cost_ns = clamp(gp_clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns, 0, gp_now_ns() - now_ns);
 	uint64_t pause_ns = clamp((now_ns - schedule->start_ns) / 32, SHORTEST_ROUND_NS, LONGEST_ROUND_NS);
 
 	schedule->pause_ns = clamp(cost_ns * 100, pause_ns, UINT64_MAX);
