@@ -6,6 +6,7 @@
 #include "unwind/module.h"
 
 #define MOST_UNIT_BYTES (256U << 20)
+#define LARGE_PACKAGE_BYTES (64 << 20)
 #define MOST_IDS (1U << 22)
 /* Lookups may take a tenth of the time, and this much ahead of it. The backlog of samples lasts longer. */
 #define TIME_TO_COST 10
@@ -28,12 +29,14 @@ static bool take_debug_file(void *context, const char *path)
 	return sources->info;
 }
 
-/* Every stack passes through these, few users change them, and reading their debug information would hold up
- * the start of every recording. */
-static bool is_runtime(const struct gp_module *module)
+/* Few users change a runtime or a large Python package, and reading their debug information would hold up
+ * the start of every recording: Triton's is 400 MB. */
+static bool is_third_party(const struct gp_module *module)
 {
 	return module->is_loader ||
-	       !fnmatch("@(libc.so|libc-2.|?(lib)python[0-9])*", basename(module->path), FNM_EXTMATCH);
+	       !fnmatch("@(lib@(c.so|c-2.|stdc++|gcc_s|gomp|nccl)|?(lib)python[0-9])*",
+			basename(module->path), FNM_EXTMATCH) ||
+	       (strstr(module->path, "-packages/") && module->identity.st_size > LARGE_PACKAGE_BYTES);
 }
 
 static void open_sources(struct gp_module *module)
@@ -41,7 +44,7 @@ static void open_sources(struct gp_module *module)
 	struct gp_module_sources *sources = &module->sources;
 
 	sources->is_read = true;
-	if (!module->identity.st_ino || module->is_hooks || is_runtime(module))
+	if (!module->identity.st_ino || module->is_hooks || is_third_party(module))
 		return;
 	sources->info = gp_debug_info_open(&module->binary, module->path, &sources->is_skipped);
 	if (!sources->info && !sources->is_skipped)
