@@ -71,6 +71,7 @@ enum gp_record_type {
 	GP_REC_HISTOGRAM = 21,
 	GP_REC_DURATIONS = 22, /* since 1.1 */
 	GP_REC_WAIT = 23,      /* since 1.1 */
+	GP_REC_STEPS = 26,     /* since 1.1 */
 	GP_REC_IDLE = 28,      /* since 1.1 */
 	GP_REC_TYPE_LIMIT
 };
@@ -469,6 +470,27 @@ struct gp_rec_idle {
 	uint32_t reserved;
 };
 
+enum gp_steps_flag {
+	GP_STEPS_WITHDRAWN = 1, /* no steps: the process's earlier records that end after this time are void */
+};
+
+/* Since 1.1. One step, or a fold of several. All are in the first file, in order. */
+struct gp_rec_steps {
+	struct gp_record record;
+	uint64_t end_ns;
+	uint64_t wall_ns;
+	uint64_t max_ns;
+	uint64_t launches;
+	uint64_t copies; /* and sets */
+	uint64_t waits;
+	uint64_t stall_ns; /* from each wait to the next submission, but no longer than the wait */
+	gp_id thread;
+	uint32_t loop; /* the same for a process's steps of one kind */
+	uint32_t count;
+	uint32_t bin_count; /* 0 for one step */
+	struct gp_duration_bin bins[];
+};
+
 #define GP_HISTOGRAM_BUCKETS 256
 
 /* Samples by instruction, for GP_HISTOGRAM_BUCKETS bytes of code from offset on. They have no time.
@@ -496,6 +518,7 @@ _Static_assert(sizeof(struct gp_rec_ioctl) == 96 && sizeof(struct gp_rec_counter
 _Static_assert(sizeof(struct gp_rec_memory) == 64 && sizeof(struct gp_rec_histogram) == 40, "memory layout");
 _Static_assert(sizeof(struct gp_rec_durations) == 40, "durations layout");
 _Static_assert(sizeof(struct gp_rec_wait) == 48 && sizeof(struct gp_rec_idle) == 40, "wait layout");
+_Static_assert(sizeof(struct gp_rec_steps) == 88, "steps layout");
 
 const char *gp_level_name(enum gp_level level);
 

@@ -126,6 +126,10 @@ static const char *fault_of(const struct gp_record *record, size_t room_bytes, b
 	    ((const struct gp_rec_durations *)record)->bin_count >
 		    (record->size_bytes - sizeof(struct gp_rec_durations)) / sizeof(struct gp_duration_bin))
 		return "holds durations without room for their bins";
+	if (record->type == GP_REC_STEPS &&
+	    ((const struct gp_rec_steps *)record)->bin_count >
+		    (record->size_bytes - sizeof(struct gp_rec_steps)) / sizeof(struct gp_duration_bin))
+		return "holds steps without room for their bins";
 	return NULL;
 }
 

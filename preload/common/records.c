@@ -32,6 +32,7 @@ const struct gp_record_layout gp_record_layouts[GP_REC_TYPE_LIMIT] = {
 	[GP_REC_MEMORY] = LAYOUT(memory, 64, AT(memory, thread), AT(memory, site), AT(memory, call)),
 	[GP_REC_WAIT] = LAYOUT(wait, 48, AT(wait, thread), AT(wait, stack)),
 	[GP_REC_IDLE] = LAYOUT(idle, 40, AT(idle, thread)),
+	[GP_REC_STEPS] = LAYOUT(steps, 88, AT(steps, thread)),
 	[GP_REC_HISTOGRAM] =
 		LAYOUT(histogram, 40, AT(histogram, thread), AT(histogram, event), AT(histogram, stack)),
 	[GP_REC_DURATIONS] = LAYOUT(durations, 40, AT(durations, thread), AT(durations, name)),
