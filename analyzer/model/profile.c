@@ -53,6 +53,7 @@ void gp_profile_free(struct gp_profile *profile)
 	gp_table_free(&profile->counters);
 	gp_table_free(&profile->allocations);
 	gp_table_free(&profile->series);
+	gp_lanes_free(&profile->lanes);
 	gp_table_free(&profile->notes);
 	*profile = (struct gp_profile){ 0 };
 }

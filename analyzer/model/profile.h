@@ -9,6 +9,7 @@
 #include "base/strings.h"
 #include "gp_containers.h"
 #include "gp_format.h"
+#include "model/lanes.h"
 #include "model/measured.h"
 
 #define GP_NONE UINT32_MAX
@@ -405,6 +406,7 @@ struct gp_profile {
 	GP_TABLE(struct gp_allocation_row) allocations;
 	GP_VEC(struct gp_span) spans; /* by start, and the longer first */
 	GP_TABLE(struct gp_series_row) series;
+	struct gp_lanes lanes;
 	GP_TABLE(struct gp_note) notes;
 };
 

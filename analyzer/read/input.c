@@ -71,6 +71,7 @@ static int read_recordings(struct gp_profile *profile, const char *path, const s
 
 	profile->form = "recording";
 	profile->selected_phases = selection->phases;
+	profile->lanes.limit = selection->span_limit;
 	gp_each(files, &recordings) {
 		if (files->header.major)
 			reading.start_unix_ns = gp_min(reading.start_unix_ns, files->header.start_unix_ns);
@@ -91,6 +92,7 @@ static int read_recordings(struct gp_profile *profile, const char *path, const s
 	if (!err && gp_waits_sum(profile))
 		err = gp_fail_memory();
 	gp_spans_finish(profile, selection->span_limit);
+	gp_lanes_fit(&profile->lanes);
 	gp_progress_clear();
 	gp_recordings_free(&recordings);
 	gp_umon_decoder_free(&reading.decoder);

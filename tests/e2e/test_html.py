@@ -10,7 +10,7 @@ import harness
 import umon
 
 FLAME, TIMELINE, DIFFERENCE = "#flames canvas", "#timeline canvas", "#differential canvas"
-ESCAPE, ARROW_DOWN, ARROW_RIGHT = "\ue00c", "\ue015", "\ue014"
+ENTER, ESCAPE, ARROW_DOWN, ARROW_RIGHT = "\ue007", "\ue00c", "\ue015", "\ue014"
 # The middles of the timeline's lanes for the known recording, in pixels.
 PHASES, BUSY, RANGES, CALLS, IOCTLS = 36, 59, 76, 110, 127
 
@@ -158,8 +158,8 @@ def test_timeline_shows_phases_ranges_calls_and_ioctls(known, view):
     assert at(0.5, RANGES)[0] == "epoch"
     assert at(0.2, CALLS) == ["cuInit", "290 ms, from 100 ms", "← main", "← _start"]
     assert at(0.2, IOCTLS)[0] == "UVM_REGISTER_GPU"
-    assert "Failed" in at(0.401, CALLS)
-    assert at(0.2, BUSY)[0] == "app" and at(0.08, BUSY) == []
+    assert "failed" in at(0.401, CALLS)
+    assert at(0.2, BUSY)[0] == "app 100" and at(0.08, BUSY) == []
 
 
 def test_timeline_zooms_by_click_drag_and_button(known, view):
@@ -170,6 +170,7 @@ def test_timeline_zooms_by_click_drag_and_button(known, view):
                 for number, unit in re.findall(r"([\d.]+) (m?s)", page.text(".shown"))]
 
     page.click_at(TIMELINE, timeline_x(page, 0.2), PHASES)
+    page.click("#timeline button", "Zoom to it")
     assert shown_ms() == [85, 415]
     page.click("#timeline button", "Reset zoom")
     page.drag(TIMELINE, timeline_x(page, 0.6), timeline_x(page, 0.8), BUSY)
@@ -184,9 +185,9 @@ def test_many_ranks_start_with_their_phases_alone(tmp_path, view):
         inputs.known(tmp_path / f"job/rank-{rank}", rank=rank)
     page = view(page_of(tmp_path / "job"))
     assert "No recording of 1 rank: 1." in page.texts(".notice")
-    assert "rank 2 " in page.hover(TIMELINE, 20, BUSY)
+    assert page.hover(TIMELINE, 20, BUSY) == ["rank 2 app, process 100 on node1"]
     page.click("#timeline [data-name=threads]")
-    assert page.hover(TIMELINE, 20, BUSY) == ["app", "Thread 100"]
+    assert page.hover(TIMELINE, 20, BUSY) == ["thread 100 (app) of rank 0 app, process 100 on node1"]
     page.click("#tables [data-name=ranks]")
     assert page.column("median") == ["100 ms", "300 ms", "400 ms", "100 ms", "100 ms"]
 
@@ -198,6 +199,7 @@ def test_counters_show_rates_and_follow_the_zoom(known, view):
     assert page.hover(faults, 0.6, 50)[0] == "page-faults: 1k/s"
     assert page.hover("[aria-label='task-clock over time']", 0.5, 50)[0] == "task-clock: 100.0%"
     page.click_at(TIMELINE, timeline_x(page, 0.2), PHASES)
+    page.find(TIMELINE).send_keys(ENTER)
     assert page.hover(faults, 0.6, 50)[0] == "page-faults: 10k/s"
 
 
@@ -287,7 +289,7 @@ def test_a_recording_without_samples_has_a_page(tmp_path, view):
     page = view(page_of(inputs.hung(tmp_path / "run")))
     assert "inside cuCtxSynchronize for 400 ms" in page.text(".notice")
     assert "no samples" in page.text("#flames")
-    assert page.hover(TIMELINE, timeline_x(page, 0.7), RANGES)[0] == "cuCtxSynchronize (never returned)"
+    assert page.hover(TIMELINE, timeline_x(page, 0.7), RANGES)[::2] == ["cuCtxSynchronize", "never returned"]
 
 
 def test_differential_flame_graph_shows_what_grew(known, tmp_path, view):

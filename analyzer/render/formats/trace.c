@@ -21,9 +21,11 @@ struct track {
 	GP_VEC(uint64_t) open_ends_ns;
 };
 
+typedef GP_VEC(struct track) track_list;
+
 struct thread_tracks {
 	struct track calls;
-	GP_VEC(struct track) ranges;
+	track_list ranges;
 };
 
 struct used_id {
@@ -118,8 +120,8 @@ static void put_process(struct trace *trace, uint32_t index)
 		if (!gp_phase_is_drawn(trace->profile, process, phase))
 			continue;
 		put_slice(trace,
-			  &(struct slice){ gp_phase_name(phase), "phase", pid, tid, interval->start_ns,
-					   interval->end_ns },
+			  &(struct slice){ gp_phase_name(phase), "phase", pid, tid, interval->counted_from_ns,
+					   interval->counted_to_ns },
 			  json_pack("{sI sI}", "pid", (json_int_t)process->pid, "wall_ns",
 				    (json_int_t)interval->wall_ns));
 	}
@@ -137,38 +139,67 @@ static uint64_t room_until_ns(struct track *track, uint64_t start_ns)
 	return UINT64_MAX;
 }
 
-/* Ranges may overlap without nesting, and then need more than one track. */
-static struct track *track_for(struct trace *trace, const struct gp_span *span)
+/* Slices that overlap without nesting need more than one track. NULL when memory has run out. */
+static struct track *free_track(struct trace *trace, track_list *tracks, const struct slice *slice,
+				const char *name, const char *suffix)
 {
-	const struct gp_profile_thread *thread = &trace->profile->threads.items[span->thread];
-	struct thread_tracks *tracks = &trace->threads[span->thread];
-	bool is_range = span->kind == GP_SPAN_RANGE;
-	struct track *track = &tracks->calls;
+	gp_each(track, tracks)
+		if (slice->end_ns <= room_until_ns(track, slice->start_ns))
+			return track;
 
-	if (is_range) {
-		gp_each(candidate, &tracks->ranges)
-			if (span->end_ns <= room_until_ns(candidate, span->start_ns))
-				return candidate;
-		track = gp_vec_push(&tracks->ranges);
-	}
-	if (track && !track->tid) {
-		track->tid = unique_id(trace, is_range ? 0 : thread->tid, false);
-		name_track(trace, trace->pids[thread->process], track->tid, thread->name,
-			   is_range ? " (NVTX)" : "");
+	struct track *track = gp_vec_push(tracks);
+
+	if (track) {
+		track->tid = unique_id(trace, 0, false);
+		name_track(trace, slice->pid, track->tid, name, suffix);
 	}
 	return track;
 }
 
-static json_t *span_arguments(const struct gp_profile *profile, const struct gp_span *span)
+static void free_tracks(track_list *tracks)
 {
-	json_t *callers = span->site == GP_NONE ? NULL : json_array();
+	gp_each(track, tracks)
+		gp_vec_free(&track->open_ends_ns);
+	gp_vec_free(tracks);
+}
+
+static struct track *calls_track(struct trace *trace, uint32_t index)
+{
+	const struct gp_profile_thread *thread = &trace->profile->threads.items[index];
+	struct track *track = &trace->threads[index].calls;
+
+	if (!track->tid) {
+		track->tid = unique_id(trace, thread->tid, false);
+		name_track(trace, trace->pids[thread->process], track->tid, thread->name, "");
+	}
+	return track;
+}
+
+static void put_nested(struct trace *trace, struct track *track, struct slice slice, json_t *arguments)
+{
+	uint64_t room_ns = track ? room_until_ns(track, slice.start_ns) : 0;
+	uint64_t *end_ns = track ? gp_vec_push(&track->open_ends_ns) : NULL;
+
+	if (!end_ns) {
+		trace->out_of_memory = true;
+		json_decref(arguments);
+		return;
+	}
+	/* A thread's calls do nest. One that seems to outlast its caller does so by the clocks' rounding. */
+	*end_ns = slice.end_ns = gp_min(slice.end_ns, room_ns);
+	slice.tid = track->tid;
+	put_slice(trace, &slice, arguments);
+}
+
+static json_t *callers_json(const struct gp_profile *profile, uint32_t site)
+{
+	json_t *callers = site == GP_NONE ? NULL : json_array();
 	const char *labels[SITE_FRAMES];
-	size_t count = gp_site_labels(profile, span->site, labels, SITE_FRAMES);
+	size_t count = gp_site_labels(profile, site, labels, SITE_FRAMES);
 
 	for (size_t i = 0; i < count; i++)
 		json_array_append_new(callers, json_string(labels[i]));
-	return json_pack("{ss* so* so*}", "detail", span->detail, "failed", span->failed ? json_true() : NULL,
-			 "callers", callers);
+	return callers;
 }
 
 static void put_span(struct trace *trace, const struct gp_span *span)
@@ -176,21 +207,18 @@ static void put_span(struct trace *trace, const struct gp_span *span)
 	static const char *const categories[] = {
 		[GP_SPAN_CALL] = "call", [GP_SPAN_IOCTL] = "ioctl", [GP_SPAN_RANGE] = "nvtx"
 	};
-	struct track *track = track_for(trace, span);
-	uint64_t room_ns = track ? room_until_ns(track, span->start_ns) : 0;
-	uint64_t *end_ns = track ? gp_vec_push(&track->open_ends_ns) : NULL;
+	const struct gp_profile_thread *thread = &trace->profile->threads.items[span->thread];
+	struct slice slice = { span->name, categories[span->kind], trace->pids[thread->process],
+			       0,	   span->start_ns,	   span->end_ns };
+	struct track *track = span->kind == GP_SPAN_RANGE
+				      ? free_track(trace, &trace->threads[span->thread].ranges, &slice,
+						   thread->name, " (NVTX)")
+				      : calls_track(trace, span->thread);
 
-	if (!end_ns) {
-		trace->out_of_memory = true;
-		return;
-	}
-	/* A thread's calls do nest. One that seems to outlast its caller does so by the clocks' rounding. */
-	*end_ns = span->end_ns < room_ns ? span->end_ns : room_ns;
-	put_slice(trace,
-		  &(struct slice){ span->name, categories[span->kind],
-				   trace->pids[trace->profile->threads.items[span->thread].process],
-				   track->tid, span->start_ns, *end_ns },
-		  span_arguments(trace->profile, span));
+	put_nested(trace, track, slice,
+		   json_pack("{ss* so* so*}", "detail", span->detail, "failed",
+			     span->failed ? json_true() : NULL, "callers",
+			     callers_json(trace->profile, span->site)));
 }
 
 /* The call that a thread never left holds the ioctls that it finished, so it goes on the same track. */
@@ -204,7 +232,7 @@ static void put_unfinished(struct trace *trace, uint32_t index)
 		return;
 	uint64_t seen_ns = thread->end_ns ? thread->end_ns : trace->profile->duration_ns;
 	uint64_t start_ns = seen_ns > thread->inside_ns ? seen_ns - thread->inside_ns : 0;
-	struct track *track = track_for(trace, &(struct gp_span){ .thread = index, .kind = GP_SPAN_CALL });
+	struct track *track = calls_track(trace, index);
 
 	put_slice(
 		trace,
@@ -212,19 +240,35 @@ static void put_unfinished(struct trace *trace, uint32_t index)
 		json_pack("{sb ss*}", "unfinished", true, "ioctl", thread->request));
 }
 
+/* 0 for a process that is not selected. GP_NONE is the machine, which is named when it is first needed. */
+static uint32_t pid_of(struct trace *trace, uint32_t process)
+{
+	uint32_t *pid = &trace->pids[process == GP_NONE ? trace->profile->processes.count : process];
+
+	if (process == GP_NONE && !*pid) {
+		*pid = unique_id(trace, 0, true);
+		put_metadata(trace, "process_name", *pid, *pid, json_pack("{ss}", "name", "whole machine"));
+	}
+	return *pid;
+}
+
+static void put_value(struct trace *trace, json_t *name, uint32_t pid, uint64_t time_ns, const char *unit,
+		      double value)
+{
+	put_event(trace, json_pack("{ss so sI sf s{sf}}", "ph", "C", "name", name, "pid", (json_int_t)pid,
+				   "ts", (double)time_ns / 1e3, "args", unit, isfinite(value) ? value : 0));
+}
+
 static void put_counter(struct trace *trace, const struct gp_series_row *row, uint32_t bin, double value)
 {
 	const struct gp_event *event = &trace->profile->events.items[row->key.event];
-	uint32_t pid =
-		trace->pids[row->key.process == GP_NONE ? trace->profile->processes.count : row->key.process];
 	const char *unit = event->flags & GP_EVENT_GAUGE  ? "level"
 			   : event->flags & GP_EVENT_TIME ? "percent"
 							  : "per second";
 
-	put_event(trace, json_pack("{ss ss++ sI sf s{sf}}", "ph", "C", "name", event->key.instance,
-				   *event->key.instance ? "/" : "", event->key.name, "pid", (json_int_t)pid,
-				   "ts", (double)bin * (double)trace->profile->bin_ns / 1e3, "args", unit,
-				   isfinite(value) ? value : 0));
+	put_value(trace,
+		  json_pack("s++", event->key.instance, *event->key.instance ? "/" : "", event->key.name),
+		  pid_of(trace, row->key.process), bin * trace->profile->bin_ns, unit, value);
 }
 
 static double value_shown(const struct gp_profile *profile, const struct gp_series_row *row)
@@ -257,21 +301,45 @@ static void put_series_row(struct trace *trace, const struct gp_series_row *row)
 		put_counter(trace, row, neighbour.bin, 0);
 }
 
-static void put_series(struct trace *trace)
+static void put_lane_values(struct trace *trace, const struct gp_lane *lane, uint32_t pid)
 {
-	uint32_t *machine_pid = &trace->pids[trace->profile->processes.count];
+	const struct gp_lane_item *last = lane->items.items + lane->items.count - 1;
 
-	gp_each(row, &trace->profile->series) {
-		if (row->key.thread != GP_NONE)
-			continue;
-		if (row->key.process == GP_NONE && !*machine_pid) {
-			*machine_pid = unique_id(trace, 0, true);
-			put_metadata(trace, "process_name", *machine_pid, *machine_pid,
-				     json_pack("{ss}", "name", "whole machine"));
-		}
-		if (row->key.process == GP_NONE || trace->pids[row->key.process])
-			put_series_row(trace, row);
+	gp_each(item, &lane->items) {
+		put_value(trace, json_string(lane->key.name), pid, item->start_ns, lane->key.kind->unit,
+			  item->value);
+		if (item == last || item[1].start_ns > item->end_ns)
+			put_value(trace, json_string(lane->key.name), pid, item->end_ns, lane->key.kind->unit,
+				  0);
 	}
+}
+
+static json_t *item_arguments(const struct gp_profile *profile, const struct gp_lane_kind *kind,
+			      const struct gp_lane_item *item)
+{
+	bool is_joined = item->count > 1;
+
+	return json_pack("{ss* ss* so* so* so*}", "detail", item->detail, "mark",
+			 item->is_marked ? kind->mark : NULL, "callers",
+			 callers_json(profile, item->has_stack ? item->stack : GP_NONE), "joined",
+			 is_joined ? json_integer((json_int_t)item->count) : NULL, "wall_ns",
+			 is_joined ? json_integer((json_int_t)item->covered_ns) : NULL);
+}
+
+static void put_lane_spans(struct trace *trace, const struct gp_lane *lane, uint32_t pid)
+{
+	const struct gp_lane_kind *kind = lane->key.kind;
+	track_list tracks = { 0 };
+
+	gp_each(item, &lane->items) {
+		struct slice slice = {
+			item->name ? item->name : kind->name, kind->name, pid, 0, item->start_ns, item->end_ns
+		};
+
+		put_nested(trace, free_track(trace, &tracks, &slice, lane->key.name, ""), slice,
+			   item_arguments(trace->profile, kind, item));
+	}
+	free_tracks(&tracks);
 }
 
 static void put_trace(struct trace *trace)
@@ -289,16 +357,13 @@ static void put_trace(struct trace *trace)
 		put_span(trace, span);
 	for (uint32_t i = 0; i < profile->threads.count; i++)
 		put_unfinished(trace, i);
-	put_series(trace);
+	gp_each(row, &profile->series)
+		if (row->key.thread == GP_NONE && pid_of(trace, row->key.process))
+			put_series_row(trace, row);
+	gp_each(lane, &profile->lanes.list)
+		(lane->key.kind->unit ? put_lane_values : put_lane_spans)(
+			trace, lane, pid_of(trace, (uint32_t)lane->key.process));
 	fputs("\n]}\n", trace->out);
-}
-
-static void free_tracks(struct thread_tracks *tracks)
-{
-	gp_vec_free(&tracks->calls.open_ends_ns);
-	gp_each(track, &tracks->ranges)
-		gp_vec_free(&track->open_ends_ns);
-	gp_vec_free(&tracks->ranges);
 }
 
 int gp_export_trace(const struct gp_profile *profile, FILE *out)
@@ -322,8 +387,10 @@ int gp_export_trace(const struct gp_profile *profile, FILE *out)
 	if (!trace.out_of_memory && profile->omitted_spans)
 		gp_say("%s short calls, ioctls and ranges have no slice in the trace; 'gpuprof report' counts them",
 		       gp_count_text(profile->omitted_spans).text);
-	for (size_t i = 0; trace.threads && i < profile->threads.count; i++)
-		free_tracks(&trace.threads[i]);
+	for (size_t i = 0; trace.threads && i < profile->threads.count; i++) {
+		gp_vec_free(&trace.threads[i].calls.open_ends_ns);
+		free_tracks(&trace.threads[i].ranges);
+	}
 	gp_table_free(&trace.used_ids);
 	free(trace.threads);
 	free(trace.pids);

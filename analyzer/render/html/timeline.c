@@ -4,8 +4,9 @@
 #include "render/html/data.h"
 #include "render/largest.h"
 #include "render/selected.h"
+#include "tables/json_values.h"
 
-#define SITE_FRAMES 6
+#define SITE_FRAMES 16
 
 struct listed_name {
 	struct {
@@ -114,14 +115,15 @@ static json_t *process_json(struct timeline *timeline, const struct gp_profile_p
 
 		if (gp_phase_is_drawn(profile, process, phase))
 			append(timeline, phases,
-			       json_pack("[sIII]", gp_phase_name(phase), (json_int_t)interval->start_ns,
-					 (json_int_t)interval->end_ns, (json_int_t)interval->wall_ns));
+			       json_pack("[sIII]", gp_phase_name(phase),
+					 (json_int_t)interval->counted_from_ns,
+					 (json_int_t)interval->counted_to_ns, (json_int_t)interval->wall_ns));
 	}
-	return json_pack("{sI ss? so* ss? sb sb so s[]}", "pid", (json_int_t)process->pid, "command",
+	return json_pack("{sI ss? so* ss? sb sb so s[] s[]}", "pid", (json_int_t)process->pid, "command",
 			 process->command, "rank",
 			 process->rank == GP_NONE ? NULL : json_integer(process->rank), "host",
 			 profile->runs.items[process->run].host, "used_cuda", process->used_cuda, "launcher",
-			 process->is_launcher, "phases", phases, "threads");
+			 process->is_launcher, "phases", phases, "threads", "lanes");
 }
 
 static json_t *thread_json(const struct gp_profile_thread *thread)
@@ -185,6 +187,50 @@ static json_int_t add_spans(struct timeline *timeline, size_t limit)
 				 site_place(timeline, span->site), (int)span->failed));
 	}
 	return omitted;
+}
+
+static json_t *lane_json(struct timeline *timeline, const struct gp_lane *lane, size_t limit)
+{
+	const struct gp_lane_kind *kind = lane->key.kind;
+	gp_lane_items items = { 0 };
+	json_t *list = gp_vec_extend(&items, lane->items.count) ? json_array() : NULL;
+
+	if (!list)
+		return NULL;
+	memcpy(items.items, lane->items.items, items.count * sizeof(*items.items));
+	gp_lane_items_fit(&items, limit);
+	gp_each(item, &items)
+		append(timeline, list,
+		       json_pack("[IIoIIIiII]", (json_int_t)item->start_ns,
+				 (json_int_t)(item->end_ns - item->start_ns),
+				 gp_json_number_if(true, item->value), name_place(timeline, item->name),
+				 name_place(timeline, item->detail),
+				 site_place(timeline, item->has_stack ? item->stack : GP_NONE),
+				 (int)item->is_marked, (json_int_t)item->count,
+				 (json_int_t)item->covered_ns));
+	gp_vec_free(&items);
+	return json_pack("{ss ss ss? ss? sf so}", "name", lane->key.name, "kind", kind->name, "mark",
+			 kind->mark, "unit", kind->unit, "full", kind->full, "items", list);
+}
+
+/* Each goes to its process, or to the machine's list. Returns how many were left out. */
+static json_int_t add_lanes(struct timeline *timeline, json_t *of_machine,
+			    const struct gp_timeline_limits *limits)
+{
+	const struct gp_lanes *lanes = &timeline->profile->lanes;
+	size_t share = gp_lanes_share(lanes, limits->spans), count = 0;
+
+	gp_each(lane, &lanes->list) {
+		json_t *list = lane->key.process == GP_NONE
+				       ? of_machine
+				       : json_object_get(timeline->processes[lane->key.process], "lanes");
+
+		if (list && count < limits->threads) {
+			append(timeline, list, lane_json(timeline, lane, share));
+			count++;
+		}
+	}
+	return (json_int_t)(lanes->list.count - count);
 }
 
 /* For each thread, pairs of a bin and the weight of its samples there. */
@@ -296,16 +342,19 @@ static json_t *timeline_json(struct timeline *timeline, const struct gp_timeline
 	json_int_t omitted_counters = choose_counters(timeline, limits->counters);
 	json_t *processes = list_processes(timeline);
 	json_int_t omitted_spans = add_spans(timeline, limits->spans);
+	json_t *lanes = json_array();
+	json_int_t omitted_lanes = add_lanes(timeline, lanes, limits);
 	json_t *counters = list_counters(timeline);
 	json_t *sites = list_sites(timeline);
 	json_t *names = list_names(timeline);
 
 	add_busy_bins(timeline);
-	return json_pack("{sI sI so so so so s{sI sI sI sI}}", "duration_ns",
+	return json_pack("{sI sI so so so so so s{sI sI sI sI sI}}", "duration_ns",
 			 (json_int_t)timeline->profile->duration_ns, "bin_ns",
-			 (json_int_t)timeline->profile->bin_ns, "processes", processes, "counters", counters,
-			 "sites", sites, "names", names, "omitted", "processes", omitted_processes, "threads",
-			 omitted_threads, "spans", omitted_spans, "counters", omitted_counters);
+			 (json_int_t)timeline->profile->bin_ns, "processes", processes, "lanes", lanes,
+			 "counters", counters, "sites", sites, "names", names, "omitted", "processes",
+			 omitted_processes, "threads", omitted_threads, "spans", omitted_spans, "lanes",
+			 omitted_lanes, "counters", omitted_counters);
 }
 
 json_t *gp_html_timeline(const struct gp_profile *profile, const struct gp_timeline_limits *limits)

@@ -2,7 +2,7 @@
 import { element, hint, section, toolbar } from "./dom.js";
 import { Surface } from "./surface.js";
 import { TimeScale } from "./time_view.js";
-import { bytes, duration, moment, percent, plural, shortCount } from "./units.js";
+import { amountIn, duration, moment, percent, plural } from "./units.js";
 
 const CHART_HEIGHT = 116;
 const CHART_TOP = 16;
@@ -10,8 +10,7 @@ const CHART_FLOOR = 94;
 
 // A count becomes a rate, and a time a share of its slice, so that the size of the slices does not matter.
 function meaningOf(counter) {
-  const amount = /^(b|bytes?)$/iu.test(counter.unit ?? "") ? bytes : value =>
-    `${shortCount(value)}${counter.unit ? ` ${counter.unit}` : ""}`;
+  const amount = amountIn(counter.unit);
   if (counter.is_gauge) return { of: value => value, text: amount, note: "level" };
   if (counter.is_time) return { of: (ns, sliceNs) => ns / sliceNs * 100, text: percent, note: "share of wall time" };
   return { of: (value, sliceNs) => value / sliceNs * 1e9, text: value => `${amount(value)}/s`, note: "per second" };

@@ -11,7 +11,7 @@ export class Surface {
     this.owner = owner;
     this.maxHeight = maxHeight;
     this.canvas = element("canvas", {
-      role: "img",
+      role: "application", // so that a screen reader passes the keys on
       tabindex: 0,
       "aria-label": label,
       pointermove: event => this.hover(event),
@@ -49,6 +49,22 @@ export class Surface {
     return y + height > this.top && y < this.top + this.height;
   }
 
+  // Scrolls so that a band shows, below any part that stays at the top.
+  reveal(y, height, fixedHeight = 0) {
+    const top = this.node.scrollTop;
+    if (y < top + fixedHeight || y + height > top + this.height) this.node.scrollTop = y - this.height / 2;
+  }
+
+  // Takes a function for each key, such as "Enter", "+" or "Shift+ArrowLeft".
+  onKeys(actions) {
+    this.canvas.addEventListener("keydown", event => {
+      const key = event.shiftKey && event.key.length > 1 ? `Shift+${event.key}` : event.key;
+      if (event.ctrlKey || event.metaKey || event.altKey || !Object.hasOwn(actions, key)) return;
+      event.preventDefault();
+      actions[key]();
+    });
+  }
+
   pointOf(event) {
     const bounds = this.canvas.getBoundingClientRect();
     return { x: event.clientX - bounds.left, y: event.clientY - bounds.top + this.top };
@@ -66,6 +82,16 @@ export class Surface {
     this.pen.globalAlpha = opacity;
     this.pen.fillRect(x, y, width, height);
     this.pen.globalAlpha = 1;
+  }
+
+  outline({ x, y, width, height }) {
+    this.pen.strokeStyle = themed("text");
+    this.pen.lineWidth = 2;
+    this.pen.strokeRect(x - 1, y, width + 1, height);
+  }
+
+  fits(text, width) {
+    return text.length * this.letterWidth <= width - 2 * TEXT_INSET;
   }
 
   // Writes as much of a text as fits in a box.

@@ -55,8 +55,8 @@ export class TimeView {
       reset.disabled = this.lengthNs === this.durationNs;
     });
     return [
-      button("←", () => this.pan(-0.5), { "aria-label": "Earlier" }),
-      button("→", () => this.pan(0.5), { "aria-label": "Later" }),
+      button("Earlier", () => this.pan(-0.5)),
+      button("Later", () => this.pan(0.5)),
       button("−", () => this.scale(2), { "aria-label": "Zoom out" }),
       button("+", () => this.scale(0.5), { "aria-label": "Zoom in" }),
       reset,
@@ -66,7 +66,7 @@ export class TimeView {
 
 // Lays a view across a surface, to the right of a gutter. A drag chooses a stretch; any other click goes to onClick.
 export class TimeScale {
-  constructor(view, surface, onClick) {
+  constructor(view, surface, onClick = () => {}) {
     this.view = view;
     this.surface = surface;
     this.onClick = onClick;
@@ -78,7 +78,14 @@ export class TimeScale {
     listen("pointerup", this.release);
     listen("pointercancel", this.drop);
     listen("wheel", this.roll);
-    listen("keydown", this.press);
+    surface.onKeys({
+      "Shift+ArrowLeft": () => view.pan(-0.2),
+      "Shift+ArrowRight": () => view.pan(0.2),
+      "+": () => view.scale(0.5),
+      "=": () => view.scale(0.5),
+      "-": () => view.scale(2),
+      Escape: () => view.reset(),
+    });
   }
 
   get width() {
@@ -125,7 +132,7 @@ export class TimeScale {
     const { from, to } = this.drag;
     const [startNs, endNs] = [this.timeAt(Math.min(from, to)), this.timeAt(Math.max(from, to))];
     this.drop();
-    if (Math.abs(to - from) < LEAST_DRAG) this.onClick?.(this.surface.pointOf(event));
+    if (Math.abs(to - from) < LEAST_DRAG) this.onClick(this.surface.pointOf(event), event.pointerType);
     else if (endNs > startNs) this.view.show(startNs, endNs - startNs);
   }
 
@@ -145,18 +152,5 @@ export class TimeScale {
       return;
     }
     event.preventDefault();
-  }
-
-  press(event) {
-    const actions = {
-      ArrowLeft: () => this.view.pan(-0.2),
-      ArrowRight: () => this.view.pan(0.2),
-      "+": () => this.view.scale(0.5),
-      "-": () => this.view.scale(2),
-      Escape: () => this.view.reset(),
-    };
-    if (event.ctrlKey || event.metaKey || !Object.hasOwn(actions, event.key)) return;
-    event.preventDefault();
-    actions[event.key]();
   }
 }

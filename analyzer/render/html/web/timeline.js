@@ -1,84 +1,23 @@
-// The phases of each process, and under them its threads with their ranges, calls and ioctls.
-import { Tabs, element, hint, legend, section, toolbar } from "./dom.js";
+// The phases of each process, and under them its further lanes, and its threads with their ranges, calls and ioctls.
+import { Tabs, element, hint, legend, replace, section, toolbar } from "./dom.js";
 import { Surface } from "./surface.js";
 import { TimeScale } from "./time_view.js";
+import { DetailPanel, spanLines } from "./timeline_details.js";
+import { timelineRows } from "./timeline_rows.js";
 import { duration, moment, percent, plural } from "./units.js";
 
 const AXIS_HEIGHT = 20;
-const LANE_HEIGHT = 17;
-const PHASE_HEIGHT = 22;
 const BUSY_HEIGHT = 14;
 const ROW_GAP = 5;
 const TIMELINE_MAX_HEIGHT = 480;
 const MANY_PROCESSES = 8;
-const SPAN_KINDS = ["call", "ioctl", "range"];
+const TIP_CALLERS = 6;
+// How far a pointer may miss, in pixels: a short call is a hairline.
+const REACH = { mouse: 3, touch: 16 };
 
-// Spans come by start, the longer first. Each goes under all that are still open, in the first free lane.
-function intoLanes(spans) {
-  const lanes = [];
-  for (const span of spans) {
-    const isOpen = lane => lane.at(-1).endNs > span.startNs;
-    let place = lanes.findLastIndex(lane => isOpen(lane) && lane.at(-1).endNs >= span.endNs) + 1;
-    while (place < lanes.length && isOpen(lanes[place])) place += 1;
-    (lanes[place] ??= []).push(span);
-  }
-  return lanes;
-}
-
-function threadSpans(timeline, thread) {
-  const { names, sites } = timeline;
-  const spans = thread.spans.map(([startNs, lengthNs, kind, name, detail, site, failed]) => ({
-    startNs,
-    endNs: startNs + lengthNs,
-    colour: SPAN_KINDS[kind],
-    name: [names[name], names[detail]].filter(Boolean).join(" "),
-    callers: sites[site]?.map(place => names[place]),
-    failed: Boolean(failed),
-  }));
-  if (thread.inside) {
-    const endNs = thread.end_ns || timeline.duration_ns;
-    const { call, ioctl, ns } = thread.inside;
-    const name = `${[call, ioctl].filter(Boolean).join(" → ")} (never returned)`;
-    spans.push({ startNs: Math.max(0, endNs - ns), endNs, colour: call ? "call" : "ioctl", name, isStuck: true });
-    spans.sort((one, other) => one.startNs - other.startNs || other.endNs - one.endNs);
-  }
-  return spans;
-}
-
-function busyBins(thread) {
-  const bins = new Map();
-  for (let at = 0; at < thread.busy.length; at += 2) {
-    bins.set(thread.busy[at], (bins.get(thread.busy[at]) ?? 0) + thread.busy[at + 1]);
-  }
-  return bins;
-}
-
-function processRow(process) {
-  const phases = process.phases.map(([name, startNs, endNs, wallNs]) =>
-    ({ name, colour: name, startNs, endNs, wallNs }));
-  const rank = process.rank === undefined ? "" : `rank ${process.rank} `;
-  return {
-    isProcess: true,
-    label: `${process.launcher ? "launcher " : rank}${process.command ?? ""}`,
-    id: process.pid,
-    about: [process.command ?? "process", `Process ${process.pid}`, rank, process.host],
-    lanes: [phases],
-    laneHeight: PHASE_HEIGHT,
-    busy: new Map(),
-  };
-}
-
-function threadRow(timeline, thread) {
-  const spans = threadSpans(timeline, thread);
-  return {
-    label: thread.name ?? "",
-    id: thread.tid,
-    about: [thread.name ?? "thread", `Thread ${thread.tid}`],
-    lanes: [true, false].flatMap(isRange => intoLanes(spans.filter(span => (span.colour === "range") === isRange))),
-    laneHeight: LANE_HEIGHT,
-    busy: busyBins(thread),
-    life: [thread.start_ns, thread.end_ns || timeline.duration_ns],
-  };
+function nearestSpan(spans, ns) {
+  const distance = span => Math.max(span.startNs - ns, ns - span.endNs, 0);
+  return spans.reduce((best, span) => distance(span) < distance(best) ? span : best);
 }
 
 class Timeline {
@@ -86,36 +25,95 @@ class Timeline {
     this.view = view;
     this.binNs = timeline.bin_ns;
     this.isTime = isTime;
-    this.allRows = timeline.processes.flatMap(process =>
-      [processRow(process), ...process.threads.map(thread => threadRow(timeline, thread))]);
+    this.allRows = timelineRows(timeline);
     // A thread that ran all the time fills its strip. Other events have no such limit.
-    this.fullBin = isTime ? this.binNs : Math.max(1, ...this.allRows.map(row => Math.max(0, ...row.busy.values())));
+    const peakOf = row => Math.max(0, ...row.busy?.values() ?? []);
+    this.fullBin = isTime ? this.binNs : Math.max(1, ...this.allRows.map(peakOf));
     this.surface = new Surface(this, "Timeline", TIMELINE_MAX_HEIGHT);
-    this.scale = new TimeScale(view, this.surface, point => this.zoomTo(this.spanAt(point)));
+    this.scale = new TimeScale(view, this.surface, (point, pointer) => this.select(this.hit(point, REACH[pointer])));
+    const actions = {
+      ArrowLeft: () => this.moveAlong(-1),
+      ArrowRight: () => this.moveAlong(1),
+      ArrowUp: () => this.moveAcross(-1),
+      ArrowDown: () => this.moveAcross(1),
+      Home: () => this.moveAlong(-Infinity),
+      End: () => this.moveAlong(Infinity),
+      Enter: () => this.zoomToSelected(),
+    };
+    this.surface.onKeys(actions);
+    this.surface.canvas.addEventListener("dblclick", actions.Enter);
+    this.panel = new DetailPanel(actions);
   }
 
-  layOut(showsThreads) {
-    this.showsThreads = showsThreads;
-    this.rows = this.allRows.filter(row => showsThreads || row.isProcess);
+  layOut(showsAll) {
+    this.showsAll = showsAll;
+    this.rows = this.allRows.filter(row => showsAll || row.isProcess);
+    this.lanes = [];
     let y = AXIS_HEIGHT;
     for (const row of this.rows) {
       row.y = y;
-      row.lanesY = y + ROW_GAP + (row.isProcess ? 0 : BUSY_HEIGHT + 2);
-      y = row.lanesY + row.lanes.length * row.laneHeight + (row.isProcess ? 0 : ROW_GAP);
+      y += ROW_GAP + (row.busy ? BUSY_HEIGHT + 2 : 0);
+      for (const spans of row.lanes) {
+        if (spans.length) this.lanes.push({ row, spans, y, height: row.laneHeight - 1 });
+        y += row.laneHeight;
+      }
+      y += row.busy ? ROW_GAP : 0;
       row.height = y - row.y;
     }
     this.surface.setHeight(y + ROW_GAP);
+    this.select();
+  }
+
+  select(selected) {
+    this.selected = selected;
+    this.panel.show(selected?.span, selected?.lane.row);
     this.surface.draw();
+  }
+
+  // Selects a span, and brings it into view.
+  moveTo(lane, span) {
+    const { view } = this;
+    this.surface.reveal(lane.y, lane.height, AXIS_HEIGHT);
+    if (span.endNs <= view.startNs || span.startNs >= view.endNs) {
+      view.show(span.startNs - view.lengthNs / 4, view.lengthNs);
+    }
+    this.select({ lane, span });
+  }
+
+  moveAlong(step) {
+    if (!this.selected) return this.moveAcross(0);
+    const { lane, span } = this.selected;
+    const place = Math.max(0, Math.min(lane.spans.indexOf(span) + step, lane.spans.length - 1));
+    return this.moveTo(lane, lane.spans[place]);
+  }
+
+  // To the span that is nearest to the selected one's start. Without a selection, to the first in view.
+  moveAcross(step) {
+    const { lane: from, span } = this.selected ?? {};
+    const lane = this.lanes[from ? this.lanes.indexOf(from) + step : 0];
+    if (lane) this.moveTo(lane, nearestSpan(lane.spans, Math.max(span?.startNs ?? 0, this.view.startNs) + 1));
+  }
+
+  zoomToSelected() {
+    if (!this.selected) return;
+    const { startNs, endNs } = this.selected.span;
+    this.view.show(startNs - (endNs - startNs) * 0.05, (endNs - startNs) * 1.1);
   }
 
   draw(surface) {
     const { top, height, width } = surface;
-    this.scale.gutter = Math.min(200, Math.round(width / 4));
+    this.scale.gutter = Math.min(200, Math.round(width * 0.3));
     const ticks = this.view.ticks(this.scale.width);
     for (const { ns } of ticks) surface.fill("line", { x: Math.round(this.scale.xOf(ns)), y: top, width: 1, height });
     for (const row of this.rows) {
       if (surface.shows(row.y, row.height)) this.drawRow(row);
     }
+    for (const lane of this.lanes) {
+      if (surface.shows(lane.y, lane.height)) this.drawLane(lane);
+    }
+    const { lane, span } = this.selected ?? {};
+    const chosen = span && this.scale.box(span.startNs, span.endNs, lane.y, lane.height);
+    if (chosen) surface.outline(chosen);
     surface.fill("card", { x: 0, y: top, width, height: AXIS_HEIGHT });
     for (const { ns, text } of ticks) {
       const x = Math.round(this.scale.xOf(ns));
@@ -129,15 +127,13 @@ class Timeline {
   drawRow(row) {
     const { surface } = this;
     const y = row.y + ROW_GAP;
-    const height = row.isProcess ? PHASE_HEIGHT : BUSY_HEIGHT;
-    const indent = row.isProcess ? 0 : 12;
-    const idWidth = (String(row.id).length + 2) * surface.letterWidth;
-    const idX = this.scale.gutter - idWidth;
-    if (!row.isProcess) this.drawBusy(row, y);
-    else if (this.showsThreads) surface.fill("line", { x: 0, y: row.y, width: surface.width, height: 1 });
-    surface.label(row.label, { x: indent, y, width: idX - indent, height }, row.isProcess ? "text" : "muted");
-    surface.label(String(row.id), { x: idX, y, width: idWidth, height }, "muted");
-    row.lanes.forEach((lane, place) => this.drawLane(lane, row.lanesY + place * row.laneHeight, row.laneHeight - 1));
+    const x = row.isProcess ? 0 : 8;
+    const box = { x, y, width: this.scale.gutter - x, height: row.isProcess ? row.laneHeight : BUSY_HEIGHT + 2 };
+    if (row.busy) this.drawBusy(row, y);
+    if (row.isProcess && this.showsAll) surface.fill("line", { x: 0, y: row.y, width: surface.width, height: 1 });
+    surface.label(row.labels.find(text => surface.fits(text, box.width)) ?? row.labels.at(-1), box,
+      row.isProcess ? "text" : "muted");
+    if (row.scale) surface.label(row.scale, { ...box, y: y + box.height }, "muted");
   }
 
   drawBusy(row, y) {
@@ -150,69 +146,74 @@ class Timeline {
     }
   }
 
-  drawLane(lane, y, height) {
-    if (!this.surface.shows(y, height)) return;
+  drawLane({ spans, y, height }) {
+    const { surface } = this;
     let paintedX = -1;
-    for (const span of lane) {
+    for (const span of spans) {
       const box = this.scale.box(span.startNs, span.endNs, y, height);
-      const isMarked = span.failed || span.isStuck;
-      if (!box || (box.x + box.width < paintedX + 0.5 && !isMarked)) continue;
+      const hasLevel = span.level !== undefined;
+      if (!box || (box.x + box.width < paintedX + 0.5 && !span.mark && !hasLevel)) continue;
       paintedX = box.x + box.width;
-      if (box.width > 3) box.width -= 1;
-      this.surface.fill(span.colour, box);
-      if (isMarked) this.surface.fill("bad", { ...box, y: y + height - 3, height: 3 });
-      this.surface.label(span.name, box);
+      if (hasLevel) {
+        const filled = Math.max(1, span.level * height);
+        surface.fill(span.colour, { ...box, y: y + height - filled, height: filled, width: box.width + 0.5 });
+      } else {
+        // A group is as strong as its spans are dense.
+        const cover = span.joined ? span.joined.coveredNs / (span.endNs - span.startNs) : 1;
+        if (box.width > 3) box.width -= 1;
+        surface.fill(span.colour, box, Math.min(1, 0.25 + 0.75 * cover));
+        surface.label(span.joined ? `${span.joined.count} × ${span.name}` : span.name, box);
+      }
+      if (span.mark) surface.fill("bad", { ...box, y: y + height - 3, height: 3 });
     }
   }
 
-  rowAt({ y }) {
-    const isOnAxis = y < this.surface.top + AXIS_HEIGHT;
-    return isOnAxis ? undefined : this.rows.find(row => y >= row.y && y < row.y + row.height);
+  isOnAxis({ y }) {
+    return y < this.surface.top + AXIS_HEIGHT;
   }
 
-  // The nearest within a few pixels, since a short call is a hairline.
-  spanAt(point) {
-    const row = this.rowAt(point);
-    const lane = point.x >= this.scale.gutter && row?.lanes[Math.floor((point.y - row.lanesY) / row.laneHeight)];
-    let [nearest, least] = [undefined, 3];
-    for (const span of lane || []) {
-      const distance = Math.max(this.scale.xOf(span.startNs) - point.x, point.x - this.scale.xOf(span.endNs), 0);
-      if (distance < least) [nearest, least] = [span, distance];
-    }
-    return nearest;
-  }
-
-  zoomTo(span) {
-    if (!span) return;
-    const lengthNs = span.endNs - span.startNs;
-    this.view.show(span.startNs - lengthNs * 0.05, lengthNs * 1.1);
+  hit(point, reach = REACH.mouse) {
+    const lane = this.lanes.find(({ y, height }) => point.y >= y && point.y <= y + height);
+    if (!lane || this.isOnAxis(point) || point.x < this.scale.gutter) return undefined;
+    const span = nearestSpan(lane.spans, this.scale.timeAt(point.x));
+    const miss = Math.max(this.scale.xOf(span.startNs) - point.x, point.x - this.scale.xOf(span.endNs));
+    return miss < reach ? { lane, span } : undefined;
   }
 
   describe(point) {
-    const span = this.spanAt(point);
-    const row = this.rowAt(point);
+    const span = this.hit(point)?.span;
     if (span) {
-      const lengthNs = span.wallNs ?? span.endNs - span.startNs;
-      return [
-        span.name,
-        `${duration(lengthNs)}, from ${moment(span.startNs, Math.max(1, Math.min(lengthNs, span.startNs) / 100))}`,
-        span.failed && element("span", { class: "bad" }, "Failed"),
-        ...(span.callers ?? []).map(name => element("code", { class: "muted" }, `← ${name.slice(0, 160)}`)),
-      ];
+      return [...spanLines(span), ...(span.callers ?? []).slice(0, TIP_CALLERS).map(name =>
+        element("code", { class: "muted" }, `← ${name.slice(0, 160)}`))];
     }
-    if (!row || point.x < this.scale.gutter) return row?.about;
-    const weight = point.y < row.lanesY && row.busy.get(Math.floor(this.scale.timeAt(point.x) / this.binNs));
+    const row = !this.isOnAxis(point) && this.rows.find(({ y, height }) => point.y >= y && point.y < y + height);
+    if (!row || point.x < this.scale.gutter) return row && [row.place];
+    const isOnStrip = point.y < row.y + ROW_GAP + BUSY_HEIGHT + 2;
+    const weight = isOnStrip && row.busy?.get(Math.floor(this.scale.timeAt(point.x) / this.binNs));
     if (!weight) return null;
-    const slice = `${duration(this.binNs)} slice`;
-    const share = `Samples stand for ${percent(weight / this.binNs * 100, 0)} of this ${slice}`;
-    return [row.label, this.isTime ? share : `Samples stand for ${plural(weight, "event")} in this ${slice}`];
+    const amount = this.isTime ? `${percent(Math.min(weight / this.binNs, 1) * 100, 0)} of`
+      : `${plural(weight, "event")} in`;
+    return [row.labels[0], `Samples stand for ${amount} this ${duration(this.binNs)} slice`];
+  }
+
+  // Pairs of a colour and its meaning, for what the rows hold.
+  legendEntries(samples) {
+    const entries = new Map(this.rows.some(row => row.busy?.size) ? [[samples, "busy"]] : []);
+    const spans = this.lanes.flatMap(lane => lane.spans);
+    for (const { kind, name, colour, level } of spans) {
+      if (level === undefined) entries.set(kind === "phase" ? name : kind, colour);
+    }
+    const marks = [...new Set(spans.map(span => span.mark).filter(Boolean))];
+    if (marks.length) entries.set(marks.join(", or "), "bad");
+    return [...entries].map(([meaning, colour]) => [colour, meaning]);
   }
 }
 
-function omissions({ processes, threads, spans }) {
+function omissions({ processes, threads, spans, lanes }) {
   const parts = [
     spans > 0 && `${plural(spans, "short call, ioctl or range", "short calls, ioctls and ranges")}`,
     threads > 0 && plural(threads, "quiet thread"),
+    lanes > 0 && plural(lanes, "lane"),
     processes > 0 && plural(processes, "process", "processes"),
   ].filter(Boolean);
   return parts.length > 0 && ` Counted in the tables but not drawn: ${parts.join("; ")}.`;
@@ -220,7 +221,11 @@ function omissions({ processes, threads, spans }) {
 
 export function timelineSection(timeline, view, { is_time: isTime, event }) {
   const drawing = new Timeline(timeline, view, isTime);
-  const detail = new Tabs(({ name }) => drawing.layOut(name === "threads"));
+  const kinds = element("div");
+  const detail = new Tabs(({ name }) => {
+    drawing.layOut(name === "threads");
+    replace(kinds, legend(drawing.legendEntries(isTime ? "sampled on a CPU" : event)));
+  });
   detail.offer([{ name: "threads" }, { name: "phases only" }]);
   if (timeline.processes.length > MANY_PROCESSES) detail.choose("phases only");
   const shown = element("span", { class: "shown muted", "aria-live": "polite" });
@@ -229,12 +234,10 @@ export function timelineSection(timeline, view, { is_time: isTime, event }) {
   };
   view.listeners.push(showStretch);
   showStretch();
-  const samples = drawing.allRows.some(row => row.busy.size) ? [["busy", isTime ? "sampled on a CPU" : event]] : [];
-  const kinds = legend([...samples, ["range", "NVTX range"], ["call", "CUDA call"], ["ioctl", "ioctl"],
-    ["bad", "failed"]]);
   return section("timeline", "Timeline",
-    toolbar("Timeline", timeline.processes.length > 1 && detail.node, [shown, view.buttons()]), drawing.surface.node,
-    element("div", { class: "caption" },
-      hint("Drag across a stretch, click a phase or a call, or turn the wheel with Ctrl to zoom.",
-        omissions(timeline.omitted)), kinds));
+    toolbar("Timeline", timeline.processes.length > 1 && detail.node, [shown, view.buttons()]), kinds,
+    drawing.surface.node, drawing.panel.node,
+    hint("Click or tap to select, and drag across a stretch to zoom. Keys: the arrows, Home and End select; Enter ",
+      "zooms to the selection, + and − zoom, Shift with ← or → moves the view, and Escape resets it.",
+      omissions(timeline.omitted)));
 }

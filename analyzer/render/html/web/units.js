@@ -45,6 +45,13 @@ export function percent(share, decimals = 1) {
   return share > 0 && share < least / 2 ? `<${least.toFixed(decimals)}%` : `${share.toFixed(decimals)}%`;
 }
 
+// The formatter for a unit that a counter or a lane names.
+export function amountIn(unit) {
+  if (/^(b|bytes?)$/iu.test(unit ?? "")) return bytes;
+  if (unit === "%") return percent;
+  return value => `${unit === "MHz" ? count(Math.round(value)) : shortCount(value)}${unit ? ` ${unit}` : ""}`;
+}
+
 export function plural(number, noun, nouns = `${noun}s`) {
   return `${count(number)} ${number === 1 ? noun : nouns}`;
 }
