@@ -6,7 +6,7 @@
 #include "unwind/module.h"
 
 #define MOST_UNIT_BYTES (256U << 20)
-#define LARGE_PACKAGE_BYTES (64 << 20)
+#define LARGEST_LIBRARY_BYTES (64 << 20)
 #define MOST_IDS (1U << 22)
 /* Lookups may take a tenth of the time, and this much ahead of it. The backlog of samples lasts longer. */
 #define TIME_TO_COST 10
@@ -29,14 +29,14 @@ static bool take_debug_file(void *context, const char *path)
 	return sources->info;
 }
 
-/* Few users change a runtime or a large Python package, and reading their debug information would hold up
- * the start of every recording: Triton's is 400 MB. */
+/* Few users change a runtime or a framework, and reading their debug information would hold up the start of
+ * every recording: Triton's is 400 MB. */
 static bool is_third_party(const struct gp_module *module)
 {
-	return module->is_loader ||
-	       !fnmatch("@(lib@(c.so|c-2.|stdc++|gcc_s|gomp|nccl)|?(lib)python[0-9])*",
+	return module->is_loader || strstr(module->path, "/lib-dynload/") ||
+	       !fnmatch("@(@(lib@([cm]@(.so|-2.)|stdc++|gcc_s|?(g)omp)|?(lib)python[0-9])*|python)",
 			basename(module->path), FNM_EXTMATCH) ||
-	       (strstr(module->path, "-packages/") && module->identity.st_size > LARGE_PACKAGE_BYTES);
+	       (!module->is_main && module->identity.st_size > LARGEST_LIBRARY_BYTES);
 }
 
 static void open_sources(struct gp_module *module)
