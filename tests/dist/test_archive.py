@@ -98,7 +98,7 @@ def test_nothing_needs_more_than_glibc_2_28(prefix):
 def test_each_library_has_its_notice_and_the_lgpl_ones_are_shared(prefix):
     notices = dict(part.split("\n", 1) for part in
                    (prefix / "share/doc/gpuprof/NOTICES").read_text().split("\n======== ")[1:])
-    for name in [*os.listdir(prefix / "lib/gpuprof"), "libpfm.a"]:
+    for name in os.listdir(prefix / "lib/gpuprof"):
         ((heading, notice),) = (item for item in notices.items() if name in item[0].split())
         assert "source package" in heading or "\nsource: http" in notice
         assert "copyright" in notice.lower() and len(notice) > 800
@@ -134,6 +134,7 @@ def test_the_other_commands_run_with_glibc_2_28_alone(bare):
         bare.gpuprof("export", "--format", form, "-o", form, "run")
         assert (bare.root / "tmp" / form).stat().st_size > 100
     assert "task-clock" in bare.gpuprof("list")
+    assert "skx::" in bare.run(f"{PREFIX}/bin/gpuprof", "list", "--all", LIBPFM_FORCE_PMU="skx").stdout
     assert "ampler" in bare.gpuprof("doctor")
     profiled = bare.run(f"{PREFIX}/bin/uprofile", "/app/workload", STANDIN_COST="cuInit=100ms")
     assert "workload" in profiled.stdout + profiled.stderr

@@ -139,12 +139,39 @@ def test_a_file_is_found_in_its_processs_mount_namespace(tmp_path):
     assert stacks.share(found, "run_plugin") > 0.8
 
 
-def test_kernel_frames_follow_the_users(tmp_path):
+def need_kernel_names():
     symbols = Path("/proc/kallsyms")
     if not symbols.exists() or not re.search(r"^f\w+ T do_syscall_64$", symbols.read_text(), re.MULTILINE):
         pytest.skip("the kernel's addresses are hidden from this user")
+
+
+def test_kernel_frames_follow_the_users(tmp_path):
+    need_kernel_names()
     found = recorded(tmp_path, "kernel", harness.compiled("timer/long_call.c"))
     assert stacks.share_under(found, "in_kernel", "do_syscall_64") > 0.9
+
+
+def test_kernel_names_come_from_the_cache_only_if_it_is_private_and_whole(tmp_path):
+    need_kernel_names()
+    (tmp_path / "tmp").mkdir()
+    cache = tmp_path / f"tmp/gpuprof-kallsyms-{os.geteuid()}"
+    if os.geteuid() or harness.BUILD.is_relative_to("/tmp"):
+        pytest.skip("a private /tmp needs root, and a build outside /tmp")
+
+    def names_seen():
+        script = ("mount --bind tmp /tmp && GPUPROF_SAMPLER=kernel "
+                  f"{harness.GPUPROF} record -o /tmp/run -- dd if=/dev/zero of=/dev/null bs=1M count=4000")
+        harness.run([*cuda.mount_namespace_prefix(), "sh", "-c", script], tmp_path)
+        functions = harness.report(tmp_path / "tmp/run")["functions"]
+        return {row["name"] for row in functions} & {"vfs_read", "vfs_fake"}
+
+    assert names_seen() == {"vfs_read"} and cache.stat().st_mode & 0o777 == 0o600
+    altered = cache.read_bytes().replace(b"\0vfs_read\0", b"\0vfs_fake\0")
+    for contents, mode, name in ((altered, 0o600, "vfs_fake"), (altered, 0o666, "vfs_read"),
+                                 (altered[:-9], 0o600, "vfs_read")):
+        cache.write_bytes(contents)
+        cache.chmod(mode)
+        assert names_seen() == {name}
 
 
 @pytest.mark.parametrize("level", LEVELS)

@@ -1,4 +1,5 @@
 /* The processor's own event names, through libpfm4. */
+#include <dlfcn.h>
 #include <errno.h>
 #include <stdio.h>
 
@@ -8,16 +9,22 @@
 #define __PERFMON_PERF_EVENT_H__
 #include <perfmon/pfmlib_perf_event.h>
 
+/* It is loaded on demand, since relocating its tables would add a fifth to the start of every recording. */
+static void *library;
+#define PFM(function) ((__typeof__(function) *)dlsym(library, #function))
+
 static bool is_ready(void)
 {
+	if (!library)
+		library = dlopen("libpfm.so.4", RTLD_NOW);
 	/* Calls after the first return at once. */
-	return pfm_initialize() == PFM_SUCCESS;
+	return library && PFM(pfm_initialize)() == PFM_SUCCESS;
 }
 
 static bool describe_pmu(int index, pfm_pmu_info_t *info)
 {
 	*info = (pfm_pmu_info_t){ .size = sizeof(*info) };
-	return pfm_get_pmu_info((pfm_pmu_t)index, info) == PFM_SUCCESS && info->is_present;
+	return PFM(pfm_get_pmu_info)((pfm_pmu_t)index, info) == PFM_SUCCESS && info->is_present;
 }
 
 /* Returns libpfm4's status. */
@@ -30,10 +37,10 @@ static int encode(const char *name, struct gp_event_instance *instance, pfm_pmu_
 	} out = { .room = { 0 } };
 	pfm_perf_encode_arg_t argument = { .attr = &out.attr, .size = sizeof(argument), .cpu = -1 };
 	pfm_event_info_t event = { .size = sizeof(event) };
-	int status = pfm_get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3, PFM_OS_PERF_EVENT, &argument);
+	int status = PFM(pfm_get_os_event_encoding)(name, PFM_PLM0 | PFM_PLM3, PFM_OS_PERF_EVENT, &argument);
 
 	if (status == PFM_SUCCESS)
-		status = pfm_get_event_info(argument.idx, PFM_OS_PERF_EVENT, &event);
+		status = PFM(pfm_get_event_info)(argument.idx, PFM_OS_PERF_EVENT, &event);
 	if (status != PFM_SUCCESS)
 		return status;
 	*instance = (struct gp_event_instance){ .attr = out.attr, .cpu = -1 };
@@ -96,7 +103,7 @@ int gp_resolve_libpfm(struct gp_event_spec *spec, const char *name, char error[G
 		return -ENOENT;
 	if (status != PFM_SUCCESS)
 		return gp_event_fail(error, "libpfm4 says: %s; 'gpuprof list' shows the event's masks",
-				     pfm_strerror(status));
+				     PFM(pfm_strerror)(status));
 	int err = add_encoded(spec, &instance, &info);
 
 	if (!err && info.type == PFM_PMU_TYPE_CORE && !strstr(name, "::"))
@@ -113,7 +120,7 @@ static void visit_event(const pfm_pmu_info_t *pmu, const pfm_event_info_t *event
 	for (int i = 0; i < event->nattrs; i++) {
 		pfm_event_attr_info_t mask = { .size = sizeof(mask) };
 
-		if (pfm_get_event_attr_info(event->idx, i, PFM_OS_PERF_EVENT, &mask) != PFM_SUCCESS ||
+		if (PFM(pfm_get_event_attr_info)(event->idx, i, PFM_OS_PERF_EVENT, &mask) != PFM_SUCCESS ||
 		    mask.type != PFM_ATTR_UMASK)
 			continue;
 		has_masks = true;
@@ -133,10 +140,10 @@ void gp_visit_libpfm_names(gp_name_visitor *visit, void *context)
 		/* The generic PMU repeats perf's names. */
 		if (!describe_pmu(index, &pmu) || pmu.type == PFM_PMU_TYPE_OS_GENERIC)
 			continue;
-		for (int id = pmu.first_event; id != -1; id = pfm_get_event_next(id)) {
+		for (int id = pmu.first_event; id != -1; id = PFM(pfm_get_event_next)(id)) {
 			pfm_event_info_t event = { .size = sizeof(event) };
 
-			if (pfm_get_event_info(id, PFM_OS_PERF_EVENT, &event) == PFM_SUCCESS)
+			if (PFM(pfm_get_event_info)(id, PFM_OS_PERF_EVENT, &event) == PFM_SUCCESS)
 				visit_event(&pmu, &event, visit, context);
 		}
 	}

@@ -19,6 +19,8 @@ struct gp_kallsyms {
 
 /* Skips the lines that it cannot use. Touches nothing else, so any thread may call it. */
 void gp_kallsyms_read(struct gp_kallsyms *kallsyms, FILE *text);
+/* The same for /proc/kallsyms, by way of a cache. modules_hash must change with the loaded modules. */
+void gp_kallsyms_of_this_kernel(struct gp_kallsyms *kallsyms, uint64_t modules_hash);
 void gp_kallsyms_free(struct gp_kallsyms *kallsyms);
 
 /* The function that holds an address, or NULL. */

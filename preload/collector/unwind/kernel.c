@@ -48,15 +48,8 @@ struct gp_kernel *gp_kernel_open(const struct gp_stack_sink *sink)
 static void *read_symbols(void *argument)
 {
 	struct gp_kernel *kernel = argument;
-	FILE *text = fopen("/proc/kallsyms", "re");
-	char buffer[16384];
 
-	if (text) {
-		/* /proc suggests 1 KiB, which would take thousands of reads more. */
-		setvbuf(text, buffer, _IOFBF, sizeof(buffer));
-		gp_kallsyms_read(&kernel->fresh, text);
-		fclose(text);
-	}
+	gp_kallsyms_of_this_kernel(&kernel->fresh, kernel->modules_hash);
 	/* Only a hint: pthread_join orders the rest. */
 	atomic_store_explicit(&kernel->reader_is_done, true, memory_order_relaxed);
 	return NULL;
