@@ -69,10 +69,12 @@ enum gp_record_type {
 	GP_REC_COUNTER = 19,
 	GP_REC_MEMORY = 20,
 	GP_REC_HISTOGRAM = 21,
-	GP_REC_DURATIONS = 22, /* since 1.1 */
-	GP_REC_WAIT = 23,      /* since 1.1 */
-	GP_REC_STEPS = 26,     /* since 1.1 */
-	GP_REC_IDLE = 28,      /* since 1.1 */
+	GP_REC_DURATIONS = 22,	/* since 1.1 */
+	GP_REC_WAIT = 23,	/* since 1.1 */
+	GP_REC_STEPS = 26,	/* since 1.1 */
+	GP_REC_IDLE = 28,	/* since 1.1 */
+	GP_REC_GPU_STATUS = 29, /* since 1.1 */
+	GP_REC_GPU_WORK = 30,	/* since 1.1 */
 	GP_REC_TYPE_LIMIT
 };
 
@@ -210,6 +212,8 @@ enum gp_process_flag {
 	GP_PROCESS_STATUS = 16,	     /* wait_status is known */
 	GP_PROCESS_LIBCUDA = 32,     /* its latest program was seen to map libcuda */
 	GP_PROCESS_EXACT_IDLE = 256, /* since 1.1: its records with GP_IDLE_EXACT hold every gap */
+	GP_PROCESS_TRACED = 512,     /* since 1.1: all of its work has a gp_rec_gpu_work */
+	GP_PROCESS_PAGING = 1024,    /* since 1.1: and the GPU's faults and migrations were recorded */
 };
 
 /* One for a process's whole life, across exec. Its time is the start. The rest are the phase marks. */
@@ -409,6 +413,13 @@ enum gp_memory_action {
 	GP_MEMORY_PREFETCH,
 	GP_MEMORY_ADVISE,
 	GP_MEMORY_FAULTS,
+	/* Since 1.1, from the GPU's side. The size is 0 for managed memory that no known call allocated. */
+	GP_MEMORY_GPU_FAULTS, /* groups of faults */
+	GP_MEMORY_TO_GPU,     /* these three: bytes that migrated */
+	GP_MEMORY_TO_HOST,
+	GP_MEMORY_BETWEEN_GPUS,
+	GP_MEMORY_THRASHING, /* times that the driver found some of it going back and forth */
+	GP_MEMORY_ACTIONS
 };
 
 /* Something that happened to one allocation. Every action repeats the fields that describe it. */
@@ -471,7 +482,8 @@ struct gp_rec_idle {
 };
 
 enum gp_steps_flag {
-	GP_STEPS_WITHDRAWN = 1, /* no steps: the process's earlier records that end after this time are void */
+	GP_STEPS_WITHDRAWN =
+		1, /* no steps: the process's earlier records that end after this time are void */
 };
 
 /* Since 1.1. One step, or a fold of several. All are in the first file, in order. */
@@ -490,6 +502,55 @@ struct gp_rec_steps {
 	uint32_t bin_count; /* 0 for one step */
 	struct gp_duration_bin bins[];
 };
+
+enum gp_gpu_gauge {
+	GP_GAUGE_UTILIZATION,	     /* percent of the time in which some kernel ran */
+	GP_GAUGE_MEMORY_UTILIZATION, /* likewise, in which memory was read or written */
+	GP_GAUGE_MEMORY_BYTES,
+	GP_GAUGE_MEMORY_TOTAL_BYTES,
+	GP_GAUGE_POWER_MILLIWATTS,
+	GP_GAUGE_POWER_LIMIT_MILLIWATTS,
+	GP_GAUGE_SM_CLOCK_MHZ,
+	GP_GAUGE_MEMORY_CLOCK_MHZ,
+	GP_GAUGE_CELSIUS,
+	GP_GAUGE_THROTTLE_REASONS, /* NVML's bits */
+	GP_GAUGE_COUNT
+};
+
+/* Since 1.1. A whole GPU as NVML saw it at end_ns, which stands for the time since the record's. All are in
+ * the first file. */
+struct gp_rec_gpu_status {
+	struct gp_record record;
+	uint64_t end_ns;
+	gp_id uuid;	/* string */
+	gp_id model;	/* string */
+	uint32_t index; /* as nvidia-smi numbers it */
+	uint32_t known; /* a bit for each gauge that the GPU has */
+	uint64_t gauges[GP_GAUGE_COUNT];
+};
+
+/* Since 1.1. A kernel, copy or set as it ran on a GPU from the record's time to end_ns, or several that lie
+ * between those. All are in the first file. */
+struct gp_rec_gpu_work {
+	struct gp_record record;
+	uint64_t end_ns;
+	int64_t queued_ns;	/* how long before the record's time the first of their calls began */
+	uint64_t submitting_ns; /* from then until the last began */
+	uint64_t count;
+	uint64_t gpu_ns;
+	uint64_t bytes;
+	gp_id work;
+	gp_id thread;	 /* that made the calls; the process's first, if call is not known */
+	gp_id call;	 /* string */
+	uint32_t device; /* as the process numbers it */
+	uint32_t stream; /* as CUPTI does */
+	uint32_t reserved;
+};
+
+static inline uint64_t gp_gpu_work_submitted_ns(const struct gp_rec_gpu_work *work)
+{
+	return work->record.time_ns - (uint64_t)work->queued_ns;
+}
 
 #define GP_HISTOGRAM_BUCKETS 256
 
@@ -519,6 +580,7 @@ _Static_assert(sizeof(struct gp_rec_memory) == 64 && sizeof(struct gp_rec_histog
 _Static_assert(sizeof(struct gp_rec_durations) == 40, "durations layout");
 _Static_assert(sizeof(struct gp_rec_wait) == 48 && sizeof(struct gp_rec_idle) == 40, "wait layout");
 _Static_assert(sizeof(struct gp_rec_steps) == 88, "steps layout");
+_Static_assert(sizeof(struct gp_rec_gpu_status) == 120 && sizeof(struct gp_rec_gpu_work) == 88, "GPU layout");
 
 const char *gp_level_name(enum gp_level level);
 

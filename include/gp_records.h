@@ -41,7 +41,8 @@ static inline uint64_t *gp_record_end(struct gp_record *record)
 	bool has_end = record->type == GP_REC_CALL || record->type == GP_REC_IOCTL ||
 		       record->type == GP_REC_STEPS || record->type == GP_REC_COUNTER ||
 		       record->type == GP_REC_WAIT || record->type == GP_REC_DURATIONS ||
-		       record->type == GP_REC_IDLE;
+		       record->type == GP_REC_IDLE || record->type == GP_REC_GPU_STATUS ||
+		       record->type == GP_REC_GPU_WORK;
 
 	return has_end ? (uint64_t *)(record + 1) : NULL;
 }

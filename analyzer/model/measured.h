@@ -25,6 +25,10 @@ enum gp_measured_flag {
 	GP_HAS_LEAKS = 1 << 16,	   /* and every process that still held one has ended */
 	GP_HAS_FAULTS = 1 << 17,   /* page faults were told apart by allocation */
 
+	GP_HAS_GPU_STATUS = 1 << 19, /* NVML's gauges */
+	GP_HAS_GPU_TIMES = 1 << 20,  /* all work has its time on the GPU */
+	GP_HAS_GPU_PAGING = 1 << 23, /* and managed memory its faults there, and its migrations */
+
 	GP_HAS_WAITS = 1 << 21, /* the time that threads spent off the CPU */
 	GP_HAS_IDLE = 1 << 22,	/* the time in which the GPU had no work */
 
