@@ -198,42 +198,50 @@ static bool add_frame(struct gp_python_reader *reader, const struct gp_python_ra
 	return true;
 }
 
-/* One system call reads a batch. */
-static bool identify_batch(struct gp_python_reader *reader, const struct gp_python_raw_frame *const *batch,
-			   size_t count, struct gp_python_stack *stack)
+/* One system call reads a batch of code objects. */
+static bool read_batch(struct gp_python_reader *reader, const uint64_t *codes, size_t count, uint64_t *keys)
 {
 	const struct gp_python_layout *layout = &reader->target->layout;
-	uint64_t keys[GP_PYTHON_BATCH];
 
 	for (size_t i = 0; i < count; i++)
-		if (!add_piece(reader, i, reader->heads[i], batch[i]->code, gp_python_head_bytes(layout)))
+		if (!add_piece(reader, i, reader->heads[i], codes[i], gp_python_head_bytes(layout)))
 			return false;
-	if (!reader->port->read(reader->port->context, reader->to, reader->from, count))
+	if (count && !reader->port->read(reader->port->context, reader->to, reader->from, count))
 		return false;
 	for (size_t i = 0; i < count; i++)
-		keys[i] = key_of(layout, batch[i]->code, reader->heads[i]);
-	if (!layout->code_version && !hash_texts(reader, count, keys))
-		return false;
-	for (size_t i = 0; i < count; i++)
-		if (!add_frame(reader, batch[i], reader->heads[i], keys[i] | UINT64_C(1) << 63, stack))
-			return false;
-	return true;
+		keys[i] = key_of(layout, codes[i], reader->heads[i]);
+	return !count || layout->code_version || hash_texts(reader, count, keys);
 }
 
+static size_t place_of(const uint64_t *codes, size_t count, uint64_t code)
+{
+	size_t place = 0;
+
+	while (place < count && codes[place] != code)
+		place++;
+	return place;
+}
+
+/* Imports and nested modules repeat a few functions, which a batch holds once. */
 bool gp_python_identify(struct gp_python_reader *reader, const struct gp_python_raw_frame *walk, size_t count,
 			struct gp_python_stack *stack)
 {
-	const struct gp_python_raw_frame *batch[GP_PYTHON_BATCH];
-	size_t held = 0;
+	for (size_t next = 0, end = 0; next < count;) {
+		uint64_t codes[GP_PYTHON_BATCH], keys[GP_PYTHON_BATCH];
+		size_t held = 0;
 
-	for (size_t i = 0; i < count; i++) {
-		if (walk[i].code)
-			batch[held++] = &walk[i];
-		if (held < GP_PYTHON_BATCH && (i + 1 < count || !held))
-			continue;
-		if (!identify_batch(reader, batch, held, stack))
+		for (; end < count && held < GP_PYTHON_BATCH; end++)
+			if (walk[end].code && place_of(codes, held, walk[end].code) == held)
+				codes[held++] = walk[end].code;
+		if (!read_batch(reader, codes, held, keys))
 			return false;
-		held = 0;
+		for (; next < end; next++) {
+			size_t place = place_of(codes, held, walk[next].code);
+
+			if (place < held && !add_frame(reader, &walk[next], reader->heads[place],
+						       keys[place] | UINT64_C(1) << 63, stack))
+				return false;
+		}
 	}
 	return true;
 }

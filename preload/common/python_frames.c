@@ -44,6 +44,22 @@ static void start_afresh(struct walk *walk)
 	walk->has_failed = false;
 }
 
+/* For a walk that will need the same pages as the last, one system call reads them all again. */
+static void read_pages_again(struct walk *walk)
+{
+	struct gp_python_reader *reader = walk->reader;
+
+	if (reader->pages_read > GP_PYTHON_PAGES)
+		reader->pages_read = GP_PYTHON_PAGES;
+	for (size_t i = 0; i < reader->pages_read; i++) {
+		reader->to[i] = (struct iovec){ reader->pages[i], GP_PYTHON_PAGE_BYTES };
+		reader->from[i] =
+			(struct iovec){ (void *)(uintptr_t)reader->page_addresses[i], GP_PYTHON_PAGE_BYTES };
+	}
+	if (!reader->port->read(reader->port->context, reader->to, reader->from, reader->pages_read))
+		start_afresh(walk);
+}
+
 static uint64_t innermost_frame(struct walk *walk, uint64_t state)
 {
 	const struct gp_python_layout *layout = walk->layout;
@@ -255,7 +271,7 @@ static size_t count_steady(const struct walk *first, uint64_t state)
 			       .frames = first->reader->walks[1] };
 	size_t count = 0;
 
-	start_afresh(&second);
+	read_pages_again(&second);
 	if (!walk_frames(&second, state))
 		return 0;
 	while (count < first->count && count < second.count) {

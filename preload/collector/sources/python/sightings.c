@@ -1,6 +1,7 @@
 #include "sources/python/sightings.h"
 
 #define BLOCK_BYTES 1024U
+#define MOST_FRAME_BLOCKS 64U
 #define MOST_ITEMS (1U << 18)
 #define MOST_RIVALS 32U
 /* Callers that a seat has not had in this many snapshots are past. */
@@ -48,13 +49,17 @@ static struct gp_python_seat *seat_of(struct gp_python_sightings *all, const str
 {
 	struct gp_python_seat *seat =
 		gp_table_get(&all->seats, &(GP_KEY(&all->seats)){ frame->anchor, frame->address, code });
-	struct gp_python_code_seats *seats =
-		seat && !seat->count ? gp_table_get(&all->code_seats, &code) : NULL;
 
-	if (seats) {
-		if (!seats->first_seat)
+	for (int by_block = 0; seat && !seat->count && by_block < 2; by_block++) {
+		struct gp_python_code_seats *seats = gp_table_get(
+			&all->code_seats,
+			&(GP_KEY(&all->code_seats)){ code, by_block ? frame->anchor / BLOCK_BYTES + 1 : 0 });
+
+		if (!seats)
+			break;
+		if (!by_block && !seats->first_seat)
 			index_bytecode(all, code);
-		seat->next = seats->first_seat;
+		seat->next[by_block] = seats->first_seat;
 		seats->first_seat = NUMBER(seat, &all->seats);
 	}
 	return seat;
@@ -168,29 +173,37 @@ struct match {
 	struct rivals chosen;
 };
 
+static void gather_block(const struct match *match, uint64_t block, const uint64_t *words, size_t word_count,
+			 struct rivals *rivals)
+{
+	const struct gp_python_sightings *all = match->all;
+	const struct gp_python_code_seats *seats =
+		gp_table_find(&all->code_seats, &(GP_KEY(&all->code_seats)){ rivals->code, block });
+
+	for (uint32_t at = seats ? seats->first_seat : 0; at;
+	     at = all->seats.items[at - 1].next[block != 0]) {
+		const struct gp_python_seat *seat = &all->seats.items[at - 1];
+		uint64_t address = !block && all->codes->layout->minor > 10 ? 0 : seat->key.address;
+		bool is_here =
+			seat->key.anchor >= match->evidence->low && seat->key.anchor < match->evidence->high;
+
+		if ((is_here || !block) && (!address || holds(words, word_count, address)))
+			gather_seat(all, seat, match->moment, rivals);
+	}
+}
+
 /* The frame's address must be at hand too, and one of the two must be in a register. */
 static void gather(const struct match *match, struct rivals *rivals)
 {
-	const struct gp_python_sightings *all = match->all;
 	const struct gp_python_evidence *evidence = match->evidence;
-	const struct gp_python_code_seats *seats = gp_table_find(&all->code_seats, &rivals->code);
-	bool tries_words = !match->may_be_stale || all->codes->layout->minor == 10;
+	uint64_t first = match->takes_any_seat ? 0 : evidence->low / BLOCK_BYTES + 1;
+	uint64_t last = match->takes_any_seat ? 0 : evidence->high / BLOCK_BYTES + 1;
+	bool tries_words = !match->may_be_stale || match->all->codes->layout->minor == 10;
 
-	for (int in_words = 0; seats && in_words <= tries_words && !rivals->count; in_words++) {
-		for (uint32_t at = seats->first_seat; at; at = all->seats.items[at - 1].next) {
-			const struct gp_python_seat *seat = &all->seats.items[at - 1];
-			uint64_t address = match->takes_any_seat && all->codes->layout->minor > 10
-						   ? 0
-						   : seat->key.address;
-			bool is_here = seat->key.anchor >= evidence->low && seat->key.anchor < evidence->high;
-
-			if ((is_here || match->takes_any_seat) &&
-			    (!address ||
-			     (in_words ? holds(evidence->words, evidence->word_count, address)
-				       : holds(evidence->registers, evidence->register_count, address))))
-				gather_seat(all, seat, match->moment, rivals);
-		}
-	}
+	for (int in_words = 0; in_words <= tries_words && !rivals->count; in_words++)
+		for (uint64_t block = first; block <= last && block - first < MOST_FRAME_BLOCKS; block++)
+			gather_block(match, block, in_words ? evidence->words : evidence->registers,
+				     in_words ? evidence->word_count : evidence->register_count, rivals);
 }
 
 static bool is_confirmed(const struct match *match, const struct rivals *rivals)

@@ -22,7 +22,7 @@ struct gp_python_seat {
 		uint64_t address;
 		uint64_t code;
 	} key;
-	uint32_t next; /* of the same code */
+	uint32_t next[2]; /* of the same code; and of that in the same block of the stack */
 	uint32_t first_sighting;
 	uint64_t count; /* of snapshots */
 };
@@ -41,7 +41,10 @@ struct gp_python_sighting {
 };
 
 struct gp_python_code_seats {
-	uint32_t key; /* the code's number */
+	struct {
+		uint64_t code;
+		uint64_t block; /* of their anchors; 0 for all of them */
+	} key;
 	uint32_t first_seat;
 };
 
