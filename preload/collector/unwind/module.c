@@ -2,12 +2,15 @@
 
 #include <stdio.h>
 #include <sys/auxv.h>
+#include <sys/mman.h>
 
 #include "unwind/locate.h"
 #include "unwind/processor.h"
 
 #define ANONYMOUS_PATH "[jit]"
 #define DELETED_SUFFIX " (deleted)"
+#define LARGE_FILE_BYTES (1 << 20)
+#define LOOKUPS_PER_RELEASE 16
 #define LOADER_ENTRY_BYTES 128
 
 static bool is_same_file(const struct stat *a, const struct stat *b)
@@ -161,6 +164,15 @@ static struct gp_rule rule_from_prologue(const struct gp_binary *binary, uint64_
 	return gp_processor_prologue_rule(code);
 }
 
+/* A lookup maps a few pages all over a file, and their neighbours, which the next is unlikely to need. libdw
+ * may have written to a file whose debug information it reads. */
+static void release_pages(struct gp_module *module)
+{
+	if (module->lookups++ % LOOKUPS_PER_RELEASE == 0 && module->identity.st_size > LARGE_FILE_BYTES &&
+	    !module->sources.info)
+		madvise((void *)module->image.bytes, module->image.size_bytes, MADV_DONTNEED);
+}
+
 struct gp_code_site gp_module_site(struct gp_modules *modules, struct gp_module *module, uint64_t address,
 				   bool after_call, const struct gp_hook_names *hooks)
 {
@@ -193,5 +205,6 @@ struct gp_code_site gp_module_site(struct gp_modules *modules, struct gp_module 
 		site.rule = gp_processor_epilogue_rule(gp_binary_from(&module->binary, address));
 	if (site.rule.kind == GP_RULE_NONE && has_start)
 		site.rule = rule_from_prologue(&module->binary, instruction - site.offset, address);
+	release_pages(module);
 	return site;
 }

@@ -54,6 +54,7 @@ struct gp_module {
 	struct gp_binary binary;
 	struct gp_cfi *cfi;
 	struct gp_symbols symbols;
+	uint32_t lookups;
 	struct gp_module_sources sources;
 	gp_id id;
 	GP_TABLE(struct gp_named_function) functions;
