@@ -30,7 +30,7 @@ struct gp_file_header {
 	uint8_t run_id[16];
 	uint64_t start_ns;
 	uint64_t start_unix_ns; /* the same moment, to line up hosts */
-	uint32_t reserved;
+	uint32_t rewrites;	/* since 1.1: how often the file was replaced by a smaller one */
 	uint32_t crc; /* CRC-32 of the bytes before it */
 };
 
@@ -39,6 +39,8 @@ enum gp_chunk_flag {
 	GP_CHUNK_USED_CUDA = 2, /* some process had called CUDA by now */
 	GP_CHUNK_FINISHING = 4, /* no process had code left to run */
 	GP_CHUNK_LAST = 8,
+	GP_CHUNK_KEPT = 16,    /* since 1.1: stays in detail when room is made */
+	GP_CHUNK_STRETCH = 32, /* since 1.1: begins a stretch, and its sequence may skip ahead */
 };
 
 struct gp_chunk_header {
@@ -62,6 +64,7 @@ enum gp_record_type {
 	GP_REC_PROCESS = 7,
 	GP_REC_THREAD = 8,
 	GP_REC_NOTE = 9,
+	GP_REC_PAUSE = 11, /* since 1.1 */
 	/* Observations: each is in exactly one file, and they add up in any order. */
 	GP_REC_SAMPLE = 16,
 	GP_REC_CALL = 17,
@@ -71,6 +74,8 @@ enum gp_record_type {
 	GP_REC_HISTOGRAM = 21,
 	GP_REC_DURATIONS = 22,	/* since 1.1 */
 	GP_REC_WAIT = 23,	/* since 1.1 */
+	GP_REC_SAMPLES = 24,	/* since 1.1 */
+	GP_REC_MEMORIES = 25,	/* since 1.1 */
 	GP_REC_STEPS = 26,	/* since 1.1 */
 	GP_REC_IDLE = 28,	/* since 1.1 */
 	GP_REC_GPU_STATUS = 29, /* since 1.1 */
@@ -84,6 +89,10 @@ struct gp_record {
 	uint16_t flags;
 	uint64_t time_ns;
 };
+
+/* Since 1.1, a flag of any observation: it is the total of others between its time and its end, which were
+ * removed to make room. */
+#define GP_SUMMED 0x8000U
 
 /* An entity's id; 0 refers to nothing. */
 typedef uint32_t gp_id;
@@ -284,6 +293,12 @@ struct gp_rec_note {
 	gp_id message; /* string: object, cause and remedy */
 };
 
+/* Since 1.1. From its time to end_ns, no samples were taken and no waits recorded. In every file. */
+struct gp_rec_pause {
+	struct gp_entity entity;
+	uint64_t end_ns; /* 0 while it lasts */
+};
+
 enum gp_sample_flag {
 	GP_SAMPLE_WHOLE = 1, /* the stack reaches the thread's entry */
 	GP_SAMPLE_NO_USER =
@@ -299,6 +314,14 @@ struct gp_rec_sample {
 	uint16_t reserved[3];
 	gp_id stack;
 	uint32_t offset; /* of the instruction, from the innermost function's address */
+};
+
+/* Since 1.1. A total of samples, with their flags. */
+struct gp_rec_samples {
+	struct gp_record record;
+	uint64_t end_ns;
+	uint64_t count;
+	struct gp_rec_sample all; /* its header is 0, and so is its stack where rare ones were given up */
 };
 
 enum gp_call_class {
@@ -437,6 +460,16 @@ struct gp_rec_memory {
 	uint16_t action;
 	uint16_t cpu;
 	uint16_t reserved;
+};
+
+/* Since 1.1. A total of actions. For frees and leaks, the times are those of the allocations. */
+struct gp_rec_memories {
+	struct gp_record record;
+	uint64_t end_ns;
+	uint64_t count;
+	uint64_t lifetime_ns;	  /* of frees and leaks */
+	uint64_t peak_bytes;	  /* of ALLOCATE: the highest amount */
+	struct gp_rec_memory all; /* its header and allocated_ns are 0 */
 };
 
 enum gp_wait_reason {
@@ -581,6 +614,7 @@ _Static_assert(sizeof(struct gp_rec_durations) == 40, "durations layout");
 _Static_assert(sizeof(struct gp_rec_wait) == 48 && sizeof(struct gp_rec_idle) == 40, "wait layout");
 _Static_assert(sizeof(struct gp_rec_steps) == 88, "steps layout");
 _Static_assert(sizeof(struct gp_rec_gpu_status) == 120 && sizeof(struct gp_rec_gpu_work) == 88, "GPU layout");
+_Static_assert(sizeof(struct gp_rec_samples) == 80 && sizeof(struct gp_rec_memories) == 112, "totals layout");
 
 const char *gp_level_name(enum gp_level level);
 

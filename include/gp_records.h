@@ -26,6 +26,12 @@ static inline bool gp_record_is_entity(uint16_t type)
 	return type >= GP_REC_STRING && type < GP_REC_SAMPLE;
 }
 
+/* Whether an entity stays in a file although nothing refers to it. */
+static inline bool gp_record_lasts(uint16_t type)
+{
+	return (type >= GP_REC_EVENT && type <= GP_REC_NOTE) || type == GP_REC_PAUSE;
+}
+
 /* Whether a call of this name returns only when the GPU is done. */
 bool gp_call_waits_for_gpu(const char *name);
 
@@ -39,6 +45,7 @@ struct gp_delta_state {
 static inline uint64_t *gp_record_end(struct gp_record *record)
 {
 	bool has_end = record->type == GP_REC_CALL || record->type == GP_REC_IOCTL ||
+		       record->type == GP_REC_SAMPLES || record->type == GP_REC_MEMORIES ||
 		       record->type == GP_REC_STEPS || record->type == GP_REC_COUNTER ||
 		       record->type == GP_REC_WAIT || record->type == GP_REC_DURATIONS ||
 		       record->type == GP_REC_IDLE || record->type == GP_REC_GPU_STATUS ||

@@ -24,6 +24,11 @@ const struct gp_record_layout gp_record_layouts[GP_REC_TYPE_LIMIT] = {
 	[GP_REC_THREAD] = LAYOUT(thread, 80, AT(thread, process), AT(thread, name), AT(thread, call),
 				 AT(thread, outer_call)),
 	[GP_REC_NOTE] = LAYOUT(note, 32, AT(note, code), AT(note, message)),
+	[GP_REC_PAUSE] = LAYOUT(pause, 32, 0),
+	[GP_REC_SAMPLES] =
+		LAYOUT(samples, 80, AT(samples, all.thread), AT(samples, all.event), AT(samples, all.stack)),
+	[GP_REC_MEMORIES] = LAYOUT(memories, 112, AT(memories, all.thread), AT(memories, all.site),
+				   AT(memories, all.call)),
 	[GP_REC_SAMPLE] = LAYOUT(sample, 48, AT(sample, thread), AT(sample, event), AT(sample, stack)),
 	[GP_REC_CALL] =
 		LAYOUT(call, 80, AT(call, thread), AT(call, name), AT(call, outer_call), AT(call, site)),
