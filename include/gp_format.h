@@ -523,7 +523,7 @@ enum gp_steps_flag {
 struct gp_rec_steps {
 	struct gp_record record;
 	uint64_t end_ns;
-	uint64_t wall_ns;
+	uint64_t wall_ns; /* this and the next are 0 for one step */
 	uint64_t max_ns;
 	uint64_t launches;
 	uint64_t copies; /* and sets */

@@ -366,6 +366,33 @@ static void explain_counter(const struct evidence *evidence)
 		   print_row);
 }
 
+static void print_slow_step(const struct evidence *evidence, const json_t *row)
+{
+	fprintf(evidence->out, "step %.0f took %s: %s\n", gp_row_number(row, "index"),
+		TIME(gp_row_number(row, "wall_ns")), gp_row_text(row, "cause"));
+}
+
+/* Slow steps do not move the median, and the calls may. */
+static void explain_steps(const struct evidence *evidence)
+{
+	const char *field = evidence->figure->field.name;
+
+	if (!strcmp(field, "median_ns") || !strcmp(field, "mean_ns")) {
+		struct gp_figure in_steady = *evidence->figure;
+		struct evidence calls = *evidence;
+
+		in_steady.phase = gp_phase_name(GP_PHASE_STEADY);
+		calls.figure = &in_steady;
+		explain_calls(&calls, gp_report_get(evidence->report, "calls"), "wall_ns");
+	} else if (evidence->figure->list || !strcmp(field, "p99_ns") || !strcmp(field, "max_ns") ||
+		   !strcmp(field, "slow_count")) {
+		print_each(evidence,
+			   rank_list(json_object_get(gp_report_get(evidence->report, "steps"), "slow"), NULL,
+				     NULL, "wall_ns"),
+			   print_slow_step);
+	}
+}
+
 void gp_evidence_print(const struct gp_figure *figure, struct gp_report *report, struct gp_report *baseline,
 		       FILE *out)
 {
@@ -377,6 +404,8 @@ void gp_evidence_print(const struct gp_figure *figure, struct gp_report *report,
 		explain_calls(&evidence, figure->rows, figure->field.name);
 	else if (!strcmp(section, "sites"))
 		explain_rows(&evidence, print_site);
+	else if (!strcmp(section, "steps"))
+		explain_steps(&evidence);
 	else if (!strcmp(section, "ioctls"))
 		explain_rows(&evidence, print_ioctl);
 	else if (!strcmp(section, "allocations"))

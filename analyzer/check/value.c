@@ -7,6 +7,7 @@
 #include "base/unit_text.h"
 #include "check/figure.h"
 #include "model/findings.h"
+#include "model/loop.h"
 
 json_t *gp_row_field(const json_t *row, const char *field)
 {
@@ -108,7 +109,7 @@ static int refuse_unjudged_finding(struct gp_figure *figure, const char *name)
 		if (kind->needs_whole_run && takes_finding(figure, name, kind->id))
 			return gp_check_refuse(
 				&figure->error,
-				"not measured: %s judges a whole run; leave out --phase, --cpu, --range, --from and --to",
+				"not measured: %s judges a whole run; leave out --phase, --cpu, --range, --steps, --after-warmup, --from and --to",
 				kind->id);
 	return 0;
 }
@@ -196,9 +197,27 @@ static int refuse_unseen_waits(struct gp_figure *figure, const struct gp_profile
 		       : 0;
 }
 
+static int refuse_unseen_steps(struct gp_figure *figure, const struct gp_profile *profile, const char *name)
+{
+	const struct gp_loop *loop = gp_leading_loop(profile);
+	const struct gp_note *gap = gp_schema_gap(&gp_steps, profile);
+
+	if (gap && !strcmp(figure->section, "steps") && !loop->is_from_ranges)
+		return gp_check_refuse(&figure->error, "not measured in full: %s", gap->key.message);
+	for (const struct gp_finding_kind *kind = gp_finding_kinds; kind->id && name; kind++)
+		if (kind->needs_steps && figure->list == &gp_findings && !strcmp(name, kind->id) &&
+		    (!loop || loop->figures.rest_count < GP_JUDGED_STEPS ||
+		     (kind->needs_order && loop->is_from_ranges)))
+			return gp_check_refuse(
+				&figure->error, "not measured: %s needs %u steps after the warm-up%s", name,
+				GP_JUDGED_STEPS, kind->needs_order ? ", found without --steps-range" : "");
+	return 0;
+}
+
 int gp_figure_refuse_unseen(struct gp_figure *figure, const struct gp_summary *summary, const char *name)
 {
-	if (refuse_unseen_waits(figure, summary->profile, name))
+	if (refuse_unseen_waits(figure, summary->profile, name) ||
+	    refuse_unseen_steps(figure, summary->profile, name))
 		return -EINVAL;
 	if (gp_figure_is_share(figure))
 		figure->unsampled_percent = gp_summary_unsampled_percent(summary);

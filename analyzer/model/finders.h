@@ -23,6 +23,8 @@ struct gp_sentence gp_find_managed_faults(const struct gp_summary *summary);
 struct gp_sentence gp_find_cuda_at_import(const struct gp_summary *summary);
 struct gp_sentence gp_find_slow_import(const struct gp_summary *summary);
 struct gp_sentence gp_find_garbage_collection(const struct gp_summary *summary);
+struct gp_sentence gp_find_sync_every_step(const struct gp_summary *summary);
+struct gp_sentence gp_find_allocation_every_step(const struct gp_summary *summary);
 struct gp_sentence gp_find_leaks(const struct gp_summary *summary);
 struct gp_sentence gp_find_growing_pool(const struct gp_summary *summary);
 

@@ -13,6 +13,8 @@ struct gp_finding_kind {
 	bool needs_allocations;
 	bool needs_python;
 	bool needs_waits;
+	bool needs_steps;
+	bool needs_order; /* of the calls in each step */
 };
 
 /* The weightiest first. The last has no id. */

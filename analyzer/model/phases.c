@@ -38,7 +38,9 @@ static void cut_cuda_process(uint64_t *starts_ns, const struct gp_marks *marks)
 
 struct gp_cuts gp_cuts_from_marks(const struct gp_marks *marks)
 {
-	struct gp_cuts cuts = { { 0, 0, 0, GP_NEVER, marks->last_code_ns, GP_NEVER } };
+	struct gp_cuts cuts = { { 0, 0, 0, GP_NEVER, marks->last_code_ns, GP_NEVER },
+				marks->from_ns,
+				marks->to_ns };
 	uint64_t *starts_ns = cuts.starts_ns;
 
 	if (marks->first_call_ns != GP_NEVER)
@@ -68,7 +70,6 @@ static bool is_known(const struct gp_profile_process *process, const struct gp_m
 void gp_phases_measure(struct gp_profile_process *process, const struct gp_marks *marks,
 		       const struct gp_cuts *cuts, const struct gp_selection *selection)
 {
-	uint64_t to_ns = selection->to_ns ? selection->to_ns : GP_NEVER;
 	uint64_t end_ns = gp_max(marks->start_ns, marks->end_ns);
 	uint64_t owed_wait_ns = process->start_wait_ns;
 
@@ -84,8 +85,8 @@ void gp_phases_measure(struct gp_profile_process *process, const struct gp_marks
 					  interval->end_ns - interval->start_ns);
 
 		owed_wait_ns -= gp_min(owed_wait_ns, wait_ns);
-		interval->counted_from_ns = gp_max(interval->start_ns + wait_ns, selection->from_ns);
-		interval->counted_to_ns = interval->known ? gp_min(interval->end_ns, to_ns) : 0;
+		interval->counted_from_ns = gp_max(interval->start_ns + wait_ns, cuts->from_ns);
+		interval->counted_to_ns = interval->known ? gp_min(interval->end_ns, cuts->to_ns) : 0;
 		interval->known &= gp_selection_has_phase(selection, phase);
 		if (interval->known && interval->counted_to_ns > interval->counted_from_ns)
 			interval->wall_ns = interval->counted_to_ns - interval->counted_from_ns;

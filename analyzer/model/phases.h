@@ -21,6 +21,8 @@ struct gp_marks {
 	uint64_t profiler_stop_ns;
 	uint64_t steady_start_ns; /* where the user has moved it */
 	uint64_t steady_end_ns;
+	uint64_t from_ns; /* the selected time, which each process's own steps may narrow */
+	uint64_t to_ns;
 	uint64_t context_end_ns;
 	uint64_t exit_call_ns;
 	uint64_t stuck_since_ns; /* the earliest call that never returned, unless that was ending a context */
@@ -33,6 +35,7 @@ struct gp_marks {
  * every time has a phase. */
 struct gp_cuts {
 	uint64_t starts_ns[GP_PHASE_EXIT + 2];
+	uint64_t from_ns, to_ns; /* as in the marks */
 };
 
 struct gp_cuts gp_cuts_from_marks(const struct gp_marks *marks);

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/message.h"
+#include "model/loop.h"
 
 const char *gp_phase_name(enum gp_phase phase)
 {
@@ -54,6 +55,9 @@ void gp_profile_free(struct gp_profile *profile)
 	gp_table_free(&profile->allocations);
 	gp_table_free(&profile->series);
 	gp_lanes_free(&profile->lanes);
+	gp_each(loop, &profile->loops)
+		gp_loop_free(*loop);
+	gp_vec_free(&profile->loops);
 	gp_table_free(&profile->notes);
 	*profile = (struct gp_profile){ 0 };
 }

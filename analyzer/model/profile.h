@@ -407,6 +407,7 @@ struct gp_profile {
 	GP_VEC(struct gp_span) spans; /* by start, and the longer first */
 	GP_TABLE(struct gp_series_row) series;
 	struct gp_lanes lanes;
+	GP_VEC(struct gp_loop *) loops; /* see model/loop.h */
 	GP_TABLE(struct gp_note) notes;
 };
 

@@ -111,6 +111,22 @@ static int take_time(uint64_t *time_ns, const char *option, const char *value)
 	return 0;
 }
 
+static int take_steps(struct gp_selection *selection, const char *value)
+{
+	unsigned long first, last;
+	size_t length = strlen(value);
+	char item[32];
+
+	snprintf(item, sizeof(item), "%s%s", value, length && value[length - 1] == '-' ? "4294967295" : "");
+	if (length > 21 || !parse_range(item, &first, &last))
+		return gp_fail("--steps: '%s' is no range of steps; write one such as 10-20, 7 or 100-",
+			       value);
+	selection->steps = value;
+	selection->first_step = first;
+	selection->end_step = last == UINT32_MAX ? UINT64_MAX : last + 1;
+	return 0;
+}
+
 static int take_option(struct gp_selection *selection, int option, const char *value)
 {
 	switch (option) {
@@ -138,6 +154,14 @@ static int take_option(struct gp_selection *selection, int option, const char *v
 		if (take_time(&selection->to_ns, "to", value))
 			return -EINVAL;
 		return selection->to_ns ? 0 : gp_fail("--to %s leaves nothing; give a later time", value);
+	case GP_OPTION_STEPS:
+		return take_steps(selection, value);
+	case GP_OPTION_AFTER_WARMUP:
+		selection->after_warmup = true;
+		return 0;
+	case GP_OPTION_STEPS_RANGE:
+		selection->steps_range = value;
+		return 0;
 	case GP_OPTION_STEADY_START:
 		selection->moves_steady_start = true;
 		return take_time(&selection->steady_start_ns, "steady-start", value);

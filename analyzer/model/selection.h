@@ -15,7 +15,12 @@ struct gp_selection {
 	const char *event;     /* the sampled event: a name, or INSTANCE/NAME */
 	const char *range;     /* NVTX ranges: see gp_selection_names_range */
 	uint64_t from_ns;
-	uint64_t to_ns; /* 0 for the end */
+	uint64_t to_ns;	   /* 0 for the end */
+	const char *steps; /* as it was given; from first_step to before end_step */
+	uint64_t first_step;
+	uint64_t end_step;
+	bool after_warmup;
+	const char *steps_range; /* NVTX ranges that are the steps, as for range */
 	/* The bounds of steady, where the user moves them. */
 	bool moves_steady_start;
 	bool moves_steady_end;
@@ -40,6 +45,9 @@ enum gp_selection_option {
 	GP_OPTION_RANGE,
 	GP_OPTION_FROM,
 	GP_OPTION_TO,
+	GP_OPTION_STEPS,
+	GP_OPTION_AFTER_WARMUP,
+	GP_OPTION_STEPS_RANGE,
 	GP_OPTION_STEADY_START,
 	GP_OPTION_STEADY_END,
 	GP_OPTION_STEADY_RANGE,
@@ -59,6 +67,9 @@ enum gp_selection_option {
 	{ "range", required_argument, NULL, GP_OPTION_RANGE },               \
 	{ "from", required_argument, NULL, GP_OPTION_FROM },                 \
 	{ "to", required_argument, NULL, GP_OPTION_TO },                     \
+	{ "steps", required_argument, NULL, GP_OPTION_STEPS },               \
+	{ "after-warmup", no_argument, NULL, GP_OPTION_AFTER_WARMUP },       \
+	{ "steps-range", required_argument, NULL, GP_OPTION_STEPS_RANGE },   \
 	{ "steady-start", required_argument, NULL, GP_OPTION_STEADY_START }, \
 	{ "steady-end", required_argument, NULL, GP_OPTION_STEADY_END },     \
 	{ "steady-range", required_argument, NULL, GP_OPTION_STEADY_RANGE }, \
@@ -77,6 +88,9 @@ enum gp_selection_option {
 	"  --range LIST         the time inside NVTX ranges, by names or globs\n"                \
 	"  --from TIME          leave out what came before, counted from the start: 250ms, 2s\n" \
 	"  --to TIME            leave out what came after\n"                                     \
+	"  --steps FIRST-LAST   the time of these steps, counted from 0: 10-20, 7, 100-\n"       \
+	"  --after-warmup       the time of the steps that follow the warm-up\n"                 \
+	"  --steps-range LIST   take these NVTX ranges for the steps\n"                          \
 	"  --steady-start TIME  move the start of steady\n"                                      \
 	"  --steady-end TIME    move the end of steady\n"                                        \
 	"  --steady-range LIST  let steady span these NVTX ranges\n"                             \
@@ -95,6 +109,11 @@ bool gp_selection_names_range(const char *list, const char *name);
 
 /* Whether a list such as 0,8-15, which may be NULL for all, holds this number. */
 bool gp_selection_lists(const char *list, uint32_t number);
+
+static inline bool gp_selection_has_steps(const struct gp_selection *selection)
+{
+	return selection->steps || selection->after_warmup;
+}
 
 static inline bool gp_selection_has_phase(const struct gp_selection *selection, enum gp_phase phase)
 {

@@ -11,7 +11,7 @@
 #include "model/timeline.h"
 #include "model/waits.h"
 #include "read/ranks.h"
-#include "read/recording.h"
+#include "read/steps.h"
 
 static int refuse_event(const struct gp_profile *profile, const char *path, const char *event)
 {
@@ -78,8 +78,8 @@ static int read_recordings(struct gp_profile *profile, const char *path, const s
 		gp_each(file, &files->files)
 			reading.total_bytes += file->size_bytes;
 	}
-	profile->is_whole_run =
-		!selection->phases && !selection->from_ns && !selection->to_ns && !selection->range;
+	profile->is_whole_run = !selection->phases && !selection->from_ns && !selection->to_ns &&
+				!selection->range && !gp_selection_has_steps(selection);
 	for (size_t i = 0; !err && i < recordings.count; i++)
 		err = gp_recording_read(&reading, &recordings.items[i]);
 	if (!err)
@@ -88,6 +88,8 @@ static int read_recordings(struct gp_profile *profile, const char *path, const s
 				   profile->processes.items[0].rank == GP_NONE);
 	if (!err && selection->range)
 		err = gp_ranges_finish(&reading, path);
+	if (!err)
+		err = gp_steps_finish(&reading, path);
 	profile->measured = gp_recordings_measured(profile);
 	if (!err && gp_waits_sum(profile))
 		err = gp_fail_memory();

@@ -24,8 +24,8 @@ static inline struct gp_pieces gp_pieces_cut(const struct gp_cuts *cuts, const s
 					     uint64_t start_ns, uint64_t end_ns)
 {
 	struct gp_pieces pieces = { .start_ns = start_ns, .end_ns = gp_max(end_ns, start_ns + 1) };
-	uint64_t from_ns = gp_max(pieces.start_ns, selection->from_ns);
-	uint64_t to_ns = gp_min(pieces.end_ns, selection->to_ns ? selection->to_ns : GP_NEVER);
+	uint64_t from_ns = gp_max(pieces.start_ns, cuts->from_ns);
+	uint64_t to_ns = gp_min(pieces.end_ns, cuts->to_ns);
 
 	for (enum gp_phase phase = GP_PHASE_STARTUP; phase <= GP_PHASE_EXIT; phase++) {
 		struct gp_piece piece = { phase, gp_max(from_ns, cuts->starts_ns[phase]),

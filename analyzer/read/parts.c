@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "read/observations.h"
+#include "read/steps.h"
 
 /* A call this slow was in no range that was brief enough to be folded. */
 #define BRIEF_NS 100000U
@@ -144,7 +145,7 @@ static void keep_single(struct gp_parts *parts, const struct gp_recording *recor
 			const struct gp_cuts *cuts, const struct gp_windows *windows)
 {
 	const struct gp_selection *selection = recording->reading->selection;
-	struct gp_selection times_only = { .from_ns = selection->from_ns, .to_ns = selection->to_ns };
+	static const struct gp_selection times_only;
 	struct gp_pieces stretch = gp_pieces_cut(cuts, &times_only, parts->start_ns, parts->end_ns);
 
 	if (stretch.count)
@@ -156,12 +157,20 @@ static void keep_single(struct gp_parts *parts, const struct gp_recording *recor
 	parts->count = gp_min(parts->count, start.count);
 }
 
-static void split_fold(struct gp_parts *parts, const struct gp_pieces *pieces, uint64_t kept_count,
-		       uint64_t count, bool is_unsure)
+/* Calls follow the steps more closely than the clock, above all in the warm-up. loop may be NULL. */
+static uint64_t calls_before(const struct gp_pieces *pieces, const struct gp_loop *loop, uint64_t count,
+			     uint64_t time_ns)
+{
+	return loop ? gp_loop_calls_before(loop, pieces->start_ns, pieces->end_ns, count, time_ns)
+		    : gp_pieces_before(pieces, count, time_ns);
+}
+
+static void split_fold(struct gp_parts *parts, const struct gp_pieces *pieces, const struct gp_loop *loop,
+		       uint64_t kept_count, uint64_t count, bool is_unsure)
 {
 	gp_each(piece, pieces) {
-		struct gp_fraction calls = { gp_pieces_before(pieces, kept_count, piece->start_ns),
-					     gp_pieces_before(pieces, kept_count, piece->end_ns), count };
+		struct gp_fraction calls = { calls_before(pieces, loop, kept_count, piece->start_ns),
+					     calls_before(pieces, loop, kept_count, piece->end_ns), count };
 
 		/* An estimate of none has a row too, since an absent row is a certain 0. */
 		if (calls.end > calls.first || is_unsure)
@@ -201,6 +210,9 @@ struct gp_parts gp_parts_of(struct gp_recording *recording, const struct gp_tall
 
 	recording->reading->ranges.has_estimates |= is_unsure;
 	split_fold(&parts, &pieces,
+		   gp_selection_has_steps(recording->reading->selection)
+			   ? gp_thread_timing(recording, parts.thread)->loop
+			   : NULL,
 		   is_unsure ? estimate_count(recording, tallied, parts.thread, time) : count, count,
 		   is_unsure);
 	return parts;

@@ -68,6 +68,8 @@ static struct gp_marks marks_of(const struct gp_recording *recording, const stru
 		.profiler_stop_ns = mark(recording, rec->profiler_stop_ns),
 		.steady_start_ns = GP_NEVER,
 		.steady_end_ns = GP_NEVER,
+		.from_ns = recording->reading->selection->from_ns,
+		.to_ns = recording->reading->selection->to_ns ?: GP_NEVER,
 		.context_end_ns = mark(recording, rec->context_end_ns),
 		.exit_call_ns = mark(recording, rec->exit_call_ns),
 		.stuck_since_ns = GP_NEVER,

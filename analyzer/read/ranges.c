@@ -19,6 +19,8 @@ const struct gp_range_match *gp_range_match(struct gp_recording *recording, gp_i
 	if (match && recording->range_matches.count > known_count) {
 		match->is_steady =
 			gp_selection_names_range(selection->steady_range, gp_entity_text(recording, name));
+		match->is_step =
+			gp_selection_names_range(selection->steps_range, gp_entity_text(recording, name));
 		match->is_filter =
 			gp_selection_names_range(selection->range, gp_entity_text(recording, name));
 	}

@@ -10,6 +10,7 @@
 #include "model/timeline.h"
 #include "read/observations.h"
 #include "read/parts.h"
+#include "read/steps.h"
 
 #define QUIET_NS (500 * GP_MS)
 
@@ -33,6 +34,13 @@ static int visit_with_progress(void *context, const struct gp_record *record)
 	return pass->visit(pass->recording, record);
 }
 
+/* What the selection depends on is found in a pass of its own. */
+static int find_ranges_and_steps(void *context, const struct gp_record *record)
+{
+	gp_steps_find(context, record);
+	return gp_ranges_find(context, record);
+}
+
 static void walk_files(struct gp_recording *recording, struct gp_recording_files *files,
 		       enum gp_umon_pass kind, gp_umon_visit *visit)
 {
@@ -45,7 +53,7 @@ static void walk_files(struct gp_recording *recording, struct gp_recording_files
 		recording->file = file;
 		if (!reading->error && file->size_bytes >= sizeof(file->header))
 			reading->error = gp_umon_walk(
-				visit == gp_ranges_find || visit == gp_parts_learn ? &rehearsal : file,
+				visit == find_ranges_and_steps || visit == gp_parts_learn ? &rehearsal : file,
 				&reading->decoder, kind, visit_with_progress, &pass);
 	}
 }
@@ -169,6 +177,8 @@ static int observe(void *context, const struct gp_record *record)
 {
 	struct gp_recording *recording = context;
 
+	if (recording->has_steps)
+		gp_steps_observe(recording, record);
 	switch (record->type) {
 	case GP_REC_SAMPLE:
 		gp_observe_sample(recording, (const void *)record);
@@ -211,13 +221,16 @@ static void read_passes(struct gp_recording *recording, struct gp_recording_file
 		gp_interpreters_find(recording);
 	if (!reading->error)
 		gp_processes_add(recording);
-	if (reading->selection->steady_range || reading->selection->range)
-		walk_files(recording, files, GP_UMON_OBSERVATIONS, gp_ranges_find);
+	if (reading->selection->steady_range || reading->selection->range || gp_steps_are_possible(recording))
+		walk_files(recording, files, GP_UMON_OBSERVATIONS, find_ranges_and_steps);
+	if (!reading->error)
+		gp_steps_narrow(recording);
 	if (reading->error)
 		return;
 	gp_processes_cut(recording);
 	if (reading->selection->range)
 		gp_ranges_narrow(recording);
+	gp_steps_measure(recording);
 	if (recording->needs_estimates)
 		walk_files(recording, files, GP_UMON_OBSERVATIONS, gp_parts_learn);
 	note_missing_cpus(recording, files);
@@ -228,6 +241,8 @@ static void read_passes(struct gp_recording *recording, struct gp_recording_file
 	walk_files(recording, files, GP_UMON_OBSERVATIONS, observe);
 	if (!reading->error)
 		gp_waits_finish(recording);
+	if (!reading->error)
+		gp_steps_explain(recording);
 	if (!reading->error)
 		judge_files(recording, files);
 }
@@ -244,8 +259,10 @@ int gp_recording_read(struct gp_reading *reading, struct gp_recording_files *fil
 	gp_table_free(&recording.interpreters);
 	gp_table_free(&recording.range_matches);
 	gp_table_free(&recording.estimates);
-	gp_each(timing, &recording.timings)
+	gp_each(timing, &recording.timings) {
 		gp_windows_free(&timing->windows);
+		gp_vec_free(&timing->setups_ns);
+	}
 	gp_vec_free(&recording.timings);
 	gp_vec_free(&recording.unresolved_frames);
 	return reading->error;

@@ -59,12 +59,15 @@ struct gp_process_timing {
 	struct gp_marks marks;
 	struct gp_cuts cuts;
 	struct gp_windows windows;
+	struct gp_loop *loop; /* the profile's; NULL without steps */
+	GP_VEC(uint64_t) setups_ns;
 };
 
 struct gp_range_match {
 	gp_id key; /* a name */
 	bool is_steady;
 	bool is_filter;
+	bool is_step;
 };
 
 /* One thread's calls, ioctls or ranges of one name. */
@@ -135,6 +138,7 @@ struct gp_recording {
 	GP_TABLE(struct gp_range_match) range_matches;
 	GP_TABLE(struct gp_kind_estimate) estimates;
 	bool needs_estimates;
+	bool has_steps, has_slow_steps; /* selected, and after the warm-up */
 	GP_TABLE(struct gp_thread_waits) thread_waits;
 	struct gp_streak streak;
 	uint32_t run;

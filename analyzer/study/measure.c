@@ -95,6 +95,15 @@ static void measure_pooled(const struct gp_measurement *measurement, const struc
 	json_decref(by_name);
 }
 
+static void add_record_cell(const struct gp_measurement *measurement, const struct gp_column *record,
+			    const struct gp_column *metric)
+{
+	const json_t *cell = json_object_get(gp_report_get(measurement->report, record->name), metric->name);
+
+	if (json_is_number(cell))
+		gp_measure_add(measurement, record->inner, record->name, metric, json_number_value(cell));
+}
+
 static void measure_table(const struct gp_measurement *measurement, const struct gp_column *table)
 {
 	const struct gp_schema *schema = table->inner;
@@ -110,6 +119,11 @@ static void measure_table(const struct gp_measurement *measurement, const struct
 	/* Functions are matched by a name that is not theirs, and the totals of two do not add up. */
 	if (schema == &gp_functions) {
 		gp_measure_functions(measurement);
+		return;
+	}
+	if (table->type == GP_TYPE_RECORD) {
+		for (const char *const *name = schema->compared.columns; *name; name++)
+			add_record_cell(measurement, table, gp_schema_column(schema, *name));
 		return;
 	}
 	gp_each_row(row, gp_report_get(measurement->report, table->name))

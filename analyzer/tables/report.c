@@ -1,5 +1,7 @@
 #include "tables/report.h"
 
+#include "model/loop.h"
+
 #define SCHEMA 1
 
 /* clang-format off */
@@ -24,6 +26,7 @@
 	X("expected", COUNT, GP_HAS(GP_HAS_CALLS | GP_HAS_EXPECTED), summary->call_answers, GP_OF_CALLS) \
 	X("findings", ROWS, true, NULL, 0, .inner = &gp_findings) \
 	X("phases", ROWS, true, NULL, 0, .inner = &gp_phases) \
+	X("steps", RECORD, gp_leading_loop(profile), NULL, 0, .inner = &gp_steps) \
 	X("processes", ROWS, true, NULL, 0, .inner = &gp_processes) \
 	X("ranks", RECORD, summary->ranks.count, NULL, 0, .inner = &gp_ranks) \
 	X("in_progress", ROWS, true, NULL, 0, .inner = &gp_in_progress) \

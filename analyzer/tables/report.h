@@ -20,6 +20,8 @@ extern const struct gp_schema gp_ranges, gp_rank_ranges;
 /* samples.c */
 extern const struct gp_schema gp_cpus, gp_functions, gp_activities, gp_firmware_polling, gp_driver_threads,
 	gp_driver_functions;
+/* steps.c */
+extern const struct gp_schema gp_steps, gp_slow_steps;
 /* waits.c */
 extern const struct gp_schema gp_waits, gp_last_stacks;
 /* run.c */

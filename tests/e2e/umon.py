@@ -260,6 +260,15 @@ class Recording:
         body = struct.pack("<QQ3I4x", length_ns, wall_ns, thread, stack, REASONS.index(reason))
         self.observe(23, start, body)
 
+    def steps(self, thread, start, lengths, loop=0, launches=3, waits=1, stall=0, flags=0):
+        """One record, which is a fold if it has several lengths. Returns its end."""
+        count, wall_ns = len(lengths), round(sum(lengths) * MS)
+        bins = [(round(length * MS), lengths.count(length)) for length in set(lengths) if count > 1]
+        body = struct.pack("<7Q4I", wall_ns, wall_ns, round(max(lengths, default=0) * MS), launches * count, 0,
+                           waits * count, round(stall * MS) * count, thread, loop, count, len(bins))
+        self.observe(26, start, body + b"".join(struct.pack("<II", *each) for each in bins), flags)
+        return start + sum(lengths)
+
     def memory(self, thread, action, time, size, amount=0, allocated=None, kind="managed", site=0):
         self.observe(
             20,

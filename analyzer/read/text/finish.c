@@ -12,6 +12,8 @@ static int check_filters(const struct gp_text_builder *builder)
 	} filters[] = {
 		{ selection->ranks, "ranks", "--rank" },
 		{ selection->range, "NVTX ranges", "--range" },
+		{ gp_selection_has_steps(selection) || selection->steps_range, "steps",
+		  "--steps, --steps-range and --after-warmup" },
 		{ selection->cpus && !builder->has_cpus, "CPU numbers", "--cpu" },
 		{ (selection->threads || selection->processes) && !builder->has_threads, "thread names",
 		  "--thread and --process" },

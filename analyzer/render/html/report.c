@@ -102,15 +102,17 @@ static json_t *filters_json(const struct gp_selection *selection)
 	for (enum gp_phase phase = 0; phase < GP_PHASE_COUNT; phase++)
 		if (selection->phases & 1U << phase)
 			json_array_append_new(phases, json_string(gp_phase_name(phase)));
-	return json_pack("{so* so* so* so* so* so* so* so* so* so* so* so*}", "phase", phases, "process",
-			 clean_text(selection->processes), "thread", clean_text(selection->threads), "rank",
-			 clean_text(selection->ranks), "cpu", clean_text(selection->cpus), "event",
-			 clean_text(selection->event), "range", clean_text(selection->range), "from",
-			 time_if(selection->from_ns, selection->from_ns), "to",
-			 time_if(selection->to_ns, selection->to_ns), "steady-start",
-			 time_if(selection->moves_steady_start, selection->steady_start_ns), "steady-end",
-			 time_if(selection->moves_steady_end, selection->steady_end_ns), "steady-range",
-			 clean_text(selection->steady_range));
+	return json_pack(
+		"{so* so* so* so* so* so* so* so* so* so* so* so* so* ss* so*}", "phase", phases, "process",
+		clean_text(selection->processes), "thread", clean_text(selection->threads), "rank",
+		clean_text(selection->ranks), "cpu", clean_text(selection->cpus), "event",
+		clean_text(selection->event), "range", clean_text(selection->range), "from",
+		time_if(selection->from_ns, selection->from_ns), "to",
+		time_if(selection->to_ns, selection->to_ns), "steady-start",
+		time_if(selection->moves_steady_start, selection->steady_start_ns), "steady-end",
+		time_if(selection->moves_steady_end, selection->steady_end_ns), "steady-range",
+		clean_text(selection->steady_range), "steps", clean_text(selection->steps), "after-warmup",
+		selection->after_warmup ? "" : NULL, "steps-range", clean_text(selection->steps_range));
 }
 
 /* The first program that used CUDA, rather than the shell or launcher that started it. */

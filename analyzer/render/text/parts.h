@@ -48,6 +48,7 @@ void gp_page_table(struct gp_page *page, const struct gp_schema *schema, const c
 void *gp_page_need(struct gp_page *page, void *allocated);
 
 void gp_text_phases(struct gp_page *page);
+void gp_text_steps(struct gp_page *page);
 void gp_text_ranks(struct gp_page *page);
 void gp_text_processes(struct gp_page *page);
 /* The waits come early where one holds the run up, and otherwise late. */

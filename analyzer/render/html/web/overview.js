@@ -15,7 +15,7 @@ const LISTED_RANKS = 32;
 const LISTED_WARNINGS = 3;
 
 function filterText([option, value]) {
-  return `--${option} ${typeof value === "number" ? duration(value) : String(value)}`;
+  return `--${option} ${typeof value === "number" ? duration(value) : String(value)}`.trim();
 }
 
 function phaseCard(phase, activities, showPhase) {

@@ -7,8 +7,10 @@ import { TimeView } from "./time_view.js";
 import { timelineSection } from "./timeline.js";
 
 // Outside the filters nothing was read, which would look as if nothing had happened.
-function selectedStretch({ processes, duration_ns: durationNs }, { phase, from = 0, to = durationNs }) {
-  const phases = phase ? processes.flatMap(process => process.phases) : [];
+function selectedStretch({ processes, duration_ns: durationNs }, filters) {
+  const { from = 0, to = durationNs } = filters;
+  const phases = ["phase", "steps", "after-warmup"].some(name => name in filters)
+    ? processes.flatMap(process => process.phases) : [];
   if (!phases.length) return [from, Math.min(to, durationNs)];
   return [Math.max(from, Math.min(...phases.map(([, startNs]) => startNs))),
     Math.min(to, Math.max(...phases.map(([, , endNs]) => endNs)))];
