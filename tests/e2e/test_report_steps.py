@@ -38,8 +38,8 @@ def job(tmp_path):
 def test_steady_is_divided(job):
     steps = harness.report(job)["steps"]
     assert (steps["source"], steps["count"], steps["warmup_count"], steps["launches"]) == ("calls", 43, 3, 3)
-    assert [steps[f"{key}_ns"] / MS for key in ("before", "warmup", "wall", "outside", "median", "p99", "max")] == [
-        50, 160, 450, 240, 10, 60, 60]
+    times = {"before": 50, "warmup": 160, "wall": 450, "outside": 240, "median": 10, "p99": 60, "max": 60}
+    assert {key: steps[f"{key}_ns"] / MS for key in times} == times
     [slow] = steps["slow"]
     assert (slow["index"], slow["start_ns"], slow["wall_ns"]) == (12, umon.clock(350), 60 * MS)
     assert slow["cause"] == "waited (io) for 50.0 ms in save" and slow["stack"] == ["main", "save"]
@@ -58,7 +58,8 @@ def test_warm_up_and_drift(lengths, warmup_count, drift, tmp_path):
 @pytest.mark.parametrize("options, count, wall, functions", [
     (["--steps=3-12"], 10, 150, {"at_265"}), (["--steps=0"], 1, 100, {"at_120"}),
     (["--steps=13-"], 30, 300, {"at_415"}), (["--after-warmup"], 40, 450, {"at_265", "at_415"}),
-    (["--after-warmup", "--steps=0-3"], 1, 10, {"at_265"}), (["--steps=2-99", "--to=260ms"], 1, 10, {"at_255"})])
+    (["--after-warmup", "--steps=0-3"], 1, 10, {"at_265"}),
+    (["--steps=2-99", "--to=260ms"], 1, 10, {"at_255"})])
 def test_filters_narrow_every_table(job, options, count, wall, functions):
     report = harness.report(job, *options)
     assert (report["steps"]["count"], report["wall_ns"]) == (count, wall * MS)
@@ -72,12 +73,14 @@ def test_a_process_without_steps_follows_the_one_with_them(tmp_path):
     add_steps(recording, thread, [10] * 20)
     for time in (105, 155, 400):
         recording.sample(worker, time, recording.stack(f"at_{time}"))
-    assert [row["name"] for row in harness.report(recording.write(tmp_path), "--steps=5")["functions"]] == ["at_155"]
+    report = harness.report(recording.write(tmp_path), "--steps=5")
+    assert [row["name"] for row in report["functions"]] == ["at_155"]
 
 
 @pytest.mark.parametrize("options, message", [
-    (["--steps=43"], "has steps 0 to 42"), (["--steps=5-2"], "no range of steps"), (["--steps="], "no range of steps"),
-    (["--steps=1,2"], "no range of steps"), (["--steps=0-1", "--after-warmup"], "all in the warm-up"),
+    (["--steps=43"], "has steps 0 to 42"), (["--steps=5-2"], "no range of steps"),
+    (["--steps="], "no range of steps"), (["--steps=1,2"], "no range of steps"),
+    (["--steps=0-1", "--after-warmup"], "all in the warm-up"),
     (["--steps-range=step"], "no finished NVTX range 'step'")])
 def test_a_wrong_filter_is_refused(job, options, message):
     assert message in harness.gpuprof("report", *options, job, status=2).stderr
@@ -98,9 +101,9 @@ def test_folds_withdrawals_and_a_second_loop(tmp_path):
     end = recording.steps(thread, add_steps(recording, thread, [5] * 4), [4] * 60 + [6] * 40)
     add_steps(recording, thread, [2] * 50, end, loop=1)
     steps = harness.report(recording.write(tmp_path))["steps"]
-    assert (steps["count"], steps["median_ns"], steps["p99_ns"], steps["interpolated"]) == (104, 4 * MS, 6 * MS, False)
+    assert (steps["count"], steps["median_ns"], steps["p99_ns"]) == (104, 4 * MS, 6 * MS)
     part = harness.report(tmp_path, "--steps=10-19")["steps"]
-    assert (part["count"], part["interpolated"]) == (10, True)
+    assert (part["count"], part["interpolated"], steps["interpolated"]) == (10, True, False)
 
 
 def test_ranges_can_be_the_steps(tmp_path):
@@ -117,7 +120,8 @@ def test_ranges_can_be_the_steps(tmp_path):
 def test_check_and_compare(job, tmp_path):
     slower = made(tmp_path / "slower", [15] * 40)
     harness.gpuprof("check", job, "steps.median < 20ms", "steps.count == 43", "steps.slow.count == 1")
-    assert "step 12 took 60.0 ms: waited" in harness.gpuprof("check", job, "steps.p99 < 20ms", status=1).stdout
+    failed = harness.gpuprof("check", job, "steps.p99 < 20ms", status=1)
+    assert "step 12 took 60.0 ms: waited" in failed.stdout
     harness.gpuprof("check", "--baseline", job, slower, "steps.median <= 1.6x")
     harness.gpuprof("check", "--baseline", job, slower, "steps.median <= 1.4x", status=1)
     [line] = [line for line in harness.gpuprof("compare", job, slower).stdout.splitlines()
@@ -136,14 +140,16 @@ def test_missed_steps_pass_no_rule(tmp_path):
 def test_the_trace_and_the_page_have_a_lane(job):
     events = json.loads(harness.gpuprof("export", "--format=trace", "--steps=2-12", job).stdout)["traceEvents"]
     slices = [event for event in events if event.get("cat") == "step"]
-    assert [event["name"] for event in slices] == ["step 2 (warm-up)", *(f"step {i}" for i in range(3, 13))]
+    assert [each["name"] for each in slices] == ["step 2 (warm-up)", *(f"step {i}" for i in range(3, 13))]
     assert (slices[-1]["ts"], slices[-1]["dur"]) == (350_000, 60_000) and "save" in json.dumps(slices[-1])
     assert "step 2 (warm-up)" in harness.gpuprof("export", "--format=html", "-o", "-", job).stdout
 
 
-@pytest.mark.parametrize("waits, stall, fires", [(1, 1.5, False), (1, 2.5, True), (4, 0.4, False), (4, 0.6, True)])
+@pytest.mark.parametrize("waits, stall, fires", [
+    (1, 1.5, False), (1, 2.5, True), (4, 0.4, False), (4, 0.6, True)])
 def test_a_synchronisation_is_blamed_only_if_it_costs(waits, stall, fires, tmp_path):
     recording, thread = umon.cuda_run()
     end = add_steps(recording, thread, [10] * 50, waits=waits, stall=stall)
     recording.call(thread, "cuCtxSynchronize", 100, end, umon.WAIT, count=50 * waits, wall=200)
-    assert bool(harness.rows(harness.report(recording.write(tmp_path))["findings"], id="sync-every-step")) == fires
+    findings = harness.report(recording.write(tmp_path))["findings"]
+    assert bool(harness.rows(findings, id="sync-every-step")) == fires

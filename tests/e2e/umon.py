@@ -264,8 +264,8 @@ class Recording:
         """One record, which is a fold if it has several lengths. Returns its end."""
         count, wall_ns = len(lengths), round(sum(lengths) * MS)
         bins = [(round(length * MS), lengths.count(length)) for length in set(lengths) if count > 1]
-        body = struct.pack("<7Q4I", wall_ns, wall_ns, round(max(lengths, default=0) * MS), launches * count, 0,
-                           waits * count, round(stall * MS) * count, thread, loop, count, len(bins))
+        body = struct.pack("<7Q4I", wall_ns, wall_ns, round(max(lengths, default=0) * MS), launches * count,
+                           0, waits * count, round(stall * MS) * count, thread, loop, count, len(bins))
         self.observe(26, start, body + b"".join(struct.pack("<II", *each) for each in bins), flags)
         return start + sum(lengths)
 
