@@ -8,6 +8,7 @@
 #include <stdint.h>
 
 #include "gp_buckets.h"
+#include "gp_channel_work.h"
 #include "gp_format.h"
 #include "gp_registers.h"
 
@@ -24,6 +25,7 @@
 #define GP_CALL_NAME_BYTES 256U /* the longest, with its NUL */
 #define GP_CALL_TEXT_BYTES (512U << 10)
 #define GP_FOLD_LIMIT 128U
+#define GP_FOLD_SLOTS (GP_FOLD_LIMIT + GP_WORK_LIMIT) /* after the ordinary ones, one for each work */
 #define GP_FOLD_HINTS 256U
 #define GP_DURATION_BITS 5U
 #define GP_DURATION_BUCKETS (16U << GP_DURATION_BITS) /* up to 2^20 ticks */
@@ -63,6 +65,7 @@ struct gp_call_key {
 			uint32_t number;
 			uint32_t detail;
 		};
+		uint32_t work; /* of a call: its index in struct gp_shared_work, or 0 */
 		uint64_t tail;
 	};
 };
@@ -76,7 +79,10 @@ struct gp_tick_tally {
 	uint64_t errors;
 	uint64_t expected;
 	uint64_t wall;
-	uint64_t cpu_ns;
+	union {
+		uint64_t cpu_ns; /* of ioctls */
+		uint64_t bytes;	 /* of copies */
+	};
 	uint64_t max;
 	uint64_t end;
 };
@@ -95,7 +101,8 @@ struct gp_fold {
 	struct gp_tick_tally early;
 	uint64_t start;
 	int32_t result;
-	uint32_t generation; /* how many folds this slot has sent to the ring */
+	uint32_t generation;	       /* how many folds this slot has sent to the ring */
+	uint32_t until_site, site_gap; /* see gp_work_wants_site; they outlast the fold */
 };
 
 struct gp_duration_bucket {
@@ -154,6 +161,13 @@ struct gp_open_call {
 	struct gp_call_key request; /* of an ioctl */
 };
 
+/* What the latest driver call beneath a runtime's launch or copy submitted. */
+struct gp_work_beneath {
+	uint64_t start;
+	uint64_t bytes;
+	uint32_t work;
+};
+
 struct gp_shared_process_calls;
 
 struct gp_shared_thread_calls {
@@ -164,7 +178,8 @@ struct gp_shared_thread_calls {
 	uint64_t last_pending; /* it polled for the work that it had submitted, which was not done */
 	uint64_t thread_end;   /* set only if it ended with a range open */
 	uint32_t fold_count;
-	uint32_t range_depth; /* may exceed GP_RANGE_DEPTH */
+	uint32_t work_fold_end; /* the slot after the last work's fold that is in use, or 0 */
+	uint32_t range_depth;	/* may exceed GP_RANGE_DEPTH */
 
 	/* The host's own. */
 	struct gp_shared_process_calls *process; /* NULL until the rest is ready */
@@ -172,8 +187,8 @@ struct gp_shared_thread_calls {
 	uint64_t slow_ticks;
 	uint64_t next_cpu_check;
 	uint16_t cpu;
+	uint16_t replaced_fold; /* from 1: the fold that is being sent and emptied */
 	uint8_t uses_cycles;
-	uint8_t replaced_fold;	  /* from 1: the fold that is being sent and emptied */
 	uint8_t holds_first_work; /* inside the call that set that mark */
 	uint8_t is_in_steady;	  /* there is work, and this thread is in no capture and no exit handler */
 	uint8_t is_exiting;
@@ -186,16 +201,17 @@ struct gp_shared_thread_calls {
 	uint32_t next_victim;
 	uint32_t context_depth;
 	uint64_t contexts[GP_CONTEXT_DEPTH]; /* the top of the driver's stack of them, by depth modulo */
-	uint64_t sites_paid[2], moves_paid, bounds_paid[GP_RATIONED_DEPTHS];
+	uint64_t sites_paid[3], moves_paid, bounds_paid[GP_RATIONED_DEPTHS];
 	uint64_t cpu_clock_ns, cpu_clock_tick;
+	struct gp_work_beneath beneath;
 	uint64_t polled_handle;
 	uint64_t last_not_ready;
 	uint64_t done_handles_as_of; /* the submission since which they were found done */
 
-	/* From here on, nothing is used before the host has written it. */
+	/* From here on, only the pages that are in use are touched. */
 	uint64_t done_handles[GP_DONE_HANDLE_LIMIT];
 	uint8_t hints[GP_FOLD_HINTS];
-	struct gp_fold folds[GP_FOLD_LIMIT];
+	struct gp_fold folds[GP_FOLD_SLOTS];
 	struct gp_open_range ranges[GP_RANGE_DEPTH];
 	uint64_t block_hashes[GP_SITE_KEPT_BLOCKS];
 	struct gp_durations durations[GP_FOLD_LIMIT];
@@ -239,6 +255,7 @@ struct gp_shared_process_calls {
 	struct gp_name_table names;
 	struct gp_spill spills[GP_SPILL_LIMIT];
 	struct gp_open_range loose_ranges[GP_LOOSE_RANGE_LIMIT]; /* begun by nvtxRangeStart */
+	struct gp_shared_work work;
 };
 
 enum gp_call_trouble {
@@ -252,6 +269,7 @@ enum gp_call_trouble {
 	GP_TROUBLE_MEMORY_ABANDONED = 128,
 	GP_TROUBLE_RING_FULL = 256, /* some call was spilled for that reason */
 	GP_TROUBLE_NUMBERED = 512,
+	GP_TROUBLE_WORK = 1024,
 };
 
 enum gp_calls_message_type {
@@ -269,7 +287,10 @@ struct gp_finished_call {
 	struct gp_call_key key;
 	uint64_t start;
 	uint64_t end;
-	uint64_t cpu_ns;
+	union { /* as in struct gp_tick_tally */
+		uint64_t cpu_ns;
+		uint64_t bytes;
+	};
 	int32_t result; /* for an ioctl, its status field */
 	uint16_t error_number;
 	uint8_t failed;

@@ -31,7 +31,7 @@ struct gp_file_header {
 	uint64_t start_ns;
 	uint64_t start_unix_ns; /* the same moment, to line up hosts */
 	uint32_t rewrites;	/* since 1.1: how often the file was replaced by a smaller one */
-	uint32_t crc; /* CRC-32 of the bytes before it */
+	uint32_t crc;		/* CRC-32 of the bytes before it */
 };
 
 enum gp_chunk_flag {
@@ -64,6 +64,7 @@ enum gp_record_type {
 	GP_REC_PROCESS = 7,
 	GP_REC_THREAD = 8,
 	GP_REC_NOTE = 9,
+	GP_REC_WORK = 10,  /* since 1.1 */
 	GP_REC_PAUSE = 11, /* since 1.1 */
 	/* Observations: each is in exactly one file, and they add up in any order. */
 	GP_REC_SAMPLE = 16,
@@ -185,6 +186,7 @@ enum gp_run_flag {
 	GP_RUN_DRIVER_THREADS = 16, /* the driver's kernel threads were watched */
 	GP_RUN_UNDER_INIT = 32, /* a container may end with the program: GP_CHUNK_FINISHING may be the last */
 	GP_RUN_COARSE_CPU_CLOCK = 64, /* CPU clocks moved in steps, of up to 10 ms */
+	GP_RUN_WORK = 128,	      /* since 1.1: launches, copies and sets have their gp_rec_work */
 	GP_RUN_EXPECTED = 256,	      /* since 1.1: gp_rec_call.expected was measured */
 	GP_RUN_ABANDONED = 4096,      /* since 1.1: calls that were left without a return are counted */
 	GP_RUN_WAITS = 16384,	      /* since 1.1: gp_rec_wait was recorded */
@@ -339,6 +341,48 @@ enum gp_call_class {
 	GP_CALL_ENQUEUE, /* other work for a stream; since 1.1 */
 };
 
+enum gp_work_kind {
+	GP_WORK_KERNEL = 1,
+	GP_WORK_GRAPH,
+	GP_WORK_COPY,
+	GP_WORK_SET,
+};
+
+enum gp_direction {
+	GP_DIRECTION_UNKNOWN,
+	GP_DIRECTION_HOST_TO_HOST,
+	GP_DIRECTION_HOST_TO_DEVICE,
+	GP_DIRECTION_DEVICE_TO_HOST,
+	GP_DIRECTION_DEVICE_TO_DEVICE,
+};
+
+/* Of a copy's host memory; 0 if there is none, or it is managed, or that is not known. */
+enum gp_pinning {
+	GP_PAGEABLE = 1,
+	GP_PINNED,
+};
+
+enum gp_work_flag {
+	GP_WORK_CAPTURED = 1, /* it went into a graph, and did not run */
+};
+
+#define GP_SIZE_UNKNOWN 255U
+#define GP_KERNEL_NAME_PARTS 4U
+#define GP_MAX_KERNEL_NAME_BYTES ((size_t)GP_KERNEL_NAME_PARTS * GP_MAX_NAME_BYTES)
+
+/* Since 1.1. What some launches, copies or sets have in common. */
+struct gp_rec_work {
+	struct gp_entity entity;
+	gp_id name[GP_KERNEL_NAME_PARTS]; /* strings, to be joined; demangled */
+	uint32_t grid[3];		  /* 0 if not known */
+	uint32_t block[3];
+	uint8_t kind;
+	uint8_t direction;
+	uint8_t pinning;
+	uint8_t size_bits; /* each copy's size has this many binary digits; or GP_SIZE_UNKNOWN */
+	uint32_t reserved;
+};
+
 /* Since 1.1. Flags of a call's or an ioctl's record. */
 enum gp_tally_flag {
 	GP_TALLY_ABANDONED = 64, /* left by an exception, a jump or a switch of context: no time, no result */
@@ -358,6 +402,7 @@ struct gp_tally {
 enum gp_call_flag {
 	GP_CALL_BOUNDS_FOLDS = 1, /* one range, at whose start and end the process's folds ended */
 	GP_CALL_DURATIONS = 2,	  /* a fold of ranges that has a gp_rec_durations */
+	GP_CALL_SAMPLED_SITE = 4, /* a fast call, whose site stands for others with the same work */
 };
 
 struct gp_rec_call {
@@ -371,6 +416,9 @@ struct gp_rec_call {
 	uint16_t cpu;
 	uint16_t class;
 	uint64_t expected; /* since 1.1: results that answer a question, which are not among the errors */
+	uint64_t bytes;	   /* since 1.1: copied or set */
+	gp_id work;	   /* since 1.1: of the outermost call of a launch, a copy or a set that succeeded */
+	uint32_t reserved;
 };
 
 /* Since 1.1. How long each range of a fold took; the times, thread, name and CPU are the fold's. */
@@ -607,7 +655,7 @@ _Static_assert(sizeof(struct gp_rec_module) == 32 && sizeof(struct gp_rec_functi
 _Static_assert(sizeof(struct gp_rec_frame) == 32 && sizeof(struct gp_rec_event) == 56, "frame layout");
 _Static_assert(sizeof(struct gp_rec_run) == 112 && sizeof(struct gp_rec_process) == 152, "run layout");
 _Static_assert(sizeof(struct gp_rec_thread) == 80 && sizeof(struct gp_rec_note) == 32, "thread layout");
-_Static_assert(sizeof(struct gp_rec_sample) == 48 && sizeof(struct gp_rec_call) == 88, "sample layout");
+_Static_assert(sizeof(struct gp_rec_sample) == 48 && sizeof(struct gp_rec_call) == 104, "sample layout");
 _Static_assert(sizeof(struct gp_rec_ioctl) == 96 && sizeof(struct gp_rec_counter) == 40, "ioctl layout");
 _Static_assert(sizeof(struct gp_rec_memory) == 64 && sizeof(struct gp_rec_histogram) == 40, "memory layout");
 _Static_assert(sizeof(struct gp_rec_durations) == 40, "durations layout");

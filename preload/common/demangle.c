@@ -5,6 +5,9 @@
 #include <stdbool.h>
 #include <string.h>
 
+/* libiberty's own limit, which keeps its stack small, is 1,024. Kernels' names pass that. */
+#define LONGEST_NAME_BYTES 4096U
+
 struct demangling {
 	char *end;
 	size_t room_bytes;
@@ -51,7 +54,8 @@ const char *gp_demangle(const char *name, char *buffer, size_t buffer_bytes)
 	/* Rust comes first, since its older names are also valid C++ names. */
 	if (rust_demangle_callback(name, DMGL_NO_OPTS, append, &output))
 		return output.end > buffer ? buffer : name;
-	if (name[1] == 'Z' && cplus_demangle_v3_callback(name, DMGL_PARAMS, append, &output))
+	if (name[1] == 'Z' && strlen(name) <= LONGEST_NAME_BYTES &&
+	    cplus_demangle_v3_callback(name, DMGL_PARAMS | DMGL_NO_RECURSE_LIMIT, append, &output))
 		return buffer;
 	return name;
 }

@@ -29,9 +29,11 @@ const struct gp_record_layout gp_record_layouts[GP_REC_TYPE_LIMIT] = {
 		LAYOUT(samples, 80, AT(samples, all.thread), AT(samples, all.event), AT(samples, all.stack)),
 	[GP_REC_MEMORIES] = LAYOUT(memories, 112, AT(memories, all.thread), AT(memories, all.site),
 				   AT(memories, all.call)),
+	[GP_REC_WORK] =
+		LAYOUT(work, 72, AT(work, name[0]), AT(work, name[1]), AT(work, name[2]), AT(work, name[3])),
 	[GP_REC_SAMPLE] = LAYOUT(sample, 48, AT(sample, thread), AT(sample, event), AT(sample, stack)),
-	[GP_REC_CALL] =
-		LAYOUT(call, 80, AT(call, thread), AT(call, name), AT(call, outer_call), AT(call, site)),
+	[GP_REC_CALL] = LAYOUT(call, 80, AT(call, thread), AT(call, name), AT(call, outer_call),
+			       AT(call, site), AT(call, work)),
 	[GP_REC_IOCTL] = LAYOUT(ioctl, 96, AT(ioctl, thread), AT(ioctl, call), AT(ioctl, outer_call)),
 	[GP_REC_COUNTER] = LAYOUT(counter, 40, AT(counter, owner), AT(counter, event)),
 	[GP_REC_MEMORY] = LAYOUT(memory, 64, AT(memory, thread), AT(memory, site), AT(memory, call)),

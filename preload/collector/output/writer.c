@@ -324,6 +324,15 @@ gp_id gp_writer_string(struct gp_writer *writer, const char *text)
 	return intern(writer, &string->entity);
 }
 
+gp_id gp_writer_work(struct gp_writer *writer, const struct gp_rec_work *work, const char *name)
+{
+	struct gp_rec_work named = *work;
+
+	for (size_t i = 0; name && i < GP_KERNEL_NAME_PARTS; i++, name += strnlen(name, GP_MAX_NAME_BYTES))
+		named.name[i] = gp_writer_string(writer, name);
+	return intern(writer, &named.entity);
+}
+
 gp_id gp_writer_module(struct gp_writer *writer, const char *path, const char *build_id, uint16_t flags)
 {
 	struct gp_rec_module module = { GP_ENTITY(module, MODULE), .entity.record.flags = flags };

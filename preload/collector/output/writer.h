@@ -44,6 +44,8 @@ gp_id gp_writer_function(struct gp_writer *writer, const char *name, gp_id modul
 gp_id gp_writer_function_at(struct gp_writer *writer, gp_id function, const char *file, uint32_t line);
 gp_id gp_writer_frame(struct gp_writer *writer, gp_id caller, gp_id function);
 gp_id gp_writer_event(struct gp_writer *writer, const struct gp_rec_event *event);
+/* Fills in the name, which may be NULL, and is cut at GP_MAX_KERNEL_NAME_BYTES. */
+gp_id gp_writer_work(struct gp_writer *writer, const struct gp_rec_work *work, const char *name);
 void gp_writer_note(struct gp_writer *writer, const char *code, const char *message);
 
 /* Whether a function of this name is on a stack. */

@@ -7,6 +7,7 @@
 #include "calls/entries.h"
 #include "calls/nesting.h"
 #include "calls/objects.h"
+#include "calls/places.h"
 #include "calls/pools.h"
 
 /* The arguments, in order. */
@@ -195,10 +196,13 @@ static enum gp_memory_kind kind_allocated(uint8_t decoder, const uint64_t argume
 							    : decoders[decoder].kind;
 }
 
-/* The collector asks the kernel for the addresses of faults only once managed memory exists. */
 void gp_decoder_prepare(uint8_t decoder, const uint64_t arguments[GP_DECODED_ARGUMENTS],
 			gp_thread_calls *calls)
 {
+	/* Once the call has returned, another thread may have been given the address. */
+	if (decoders[decoder].signature == ADDRESS || decoders[decoder].action == GP_MEMORY_UNMAP)
+		gp_places_remove(arguments[0]);
+	/* The collector asks the kernel for the addresses of faults only once managed memory exists. */
 	if (decoder != OTHER_VERSION && decoders[decoder].action == GP_MEMORY_ALLOCATE &&
 	    kind_allocated(decoder, arguments) == GP_MEMORY_MANAGED &&
 	    atomic_load(&calls->process->awaits_managed) && gp_send(GP_MESSAGE_MANAGED_AHEAD, "", 0)) {
@@ -256,6 +260,10 @@ void gp_decode_memory(uint8_t decoder, const uint64_t arguments[GP_DECODED_ARGUM
 						: kind_allocated(decoder, arguments),
 	};
 
+	if (signature == MAPPING)
+		gp_places_add(event.address, event.size_bytes, GP_MEMORY_DEVICE, 0);
+	else if (signature != UNKNOWN && event.action == GP_MEMORY_ALLOCATE && !event.is_handle)
+		gp_places_add(event.address, event.size_bytes, event.kind, event.owner);
 	if (signature == UNKNOWN)
 		note_loss(calls, GP_TROUBLE_MEMORY_UNKNOWN);
 	else if (signature != RANGES)
@@ -296,6 +304,8 @@ void gp_decode_owner(uint8_t decoder, const uint64_t arguments[GP_DECODED_ARGUME
 				    gp_nesting_innermost(calls).stub < GP_FIRST_EXPORT_STUB,
 	};
 
+	if (end.context)
+		gp_places_end_context(end.context);
 	if (end.context && !gp_send(GP_MESSAGE_CONTEXT_END, &end, sizeof(end)))
 		note_loss(calls, GP_TROUBLE_MEMORY_DROPPED);
 }

@@ -10,6 +10,7 @@
 #include "calls/phase_marks.h"
 #include "calls/readable.h"
 #include "calls/site.h"
+#include "calls/work.h"
 
 /* Frameworks call cudaSetDevice before every operation; beyond these, only slow set-up calls have sites. */
 #define MOST_FAST_SETUP_SITES 256U
@@ -91,6 +92,31 @@ __attribute__((noinline)) static void tally_call(gp_thread_calls *calls, const s
 		gp_tally_carefully(calls, &call);
 }
 
+/* False if the call is still to be counted. */
+__attribute__((noinline)) static bool tally_with_sampled_site(gp_thread_calls *calls,
+							      const struct gp_stub_frame *frame,
+							      struct gp_finished_call call)
+{
+	call.key.record_flags = GP_CALL_SAMPLED_SITE;
+	if (call.end - call.start >= calls->slow_ticks || !gp_site_send(calls, frame, &call))
+		return false;
+	gp_tally_alone(calls, &call);
+	gp_count_own_time(calls, gp_tick(calls) - call.end);
+	return true;
+}
+
+/* Returns whether that has counted the call. */
+GP_INLINE bool follow_work(gp_thread_calls *calls, const struct gp_entry *entry,
+			   const struct gp_open_call *open, struct gp_arguments *arguments,
+			   struct gp_finished_call *call)
+{
+	if (!entry->work_decoder || call->result)
+		return false;
+	gp_work_decode(calls, entry, open, arguments, call);
+	return call->key.tail && gp_unlikely(gp_work_wants_site(calls, (uint32_t)call->key.tail)) &&
+	       tally_with_sampled_site(calls, arguments->frame, *call);
+}
+
 static uint64_t do_nothing(void)
 {
 	return 0;
@@ -156,9 +182,10 @@ static bool is_passed_on(union gp_inside around, union gp_inside inside)
 __attribute__((noinline)) static uint64_t dispatch_fully(GP_REGISTER_PARAMETERS,
 							 const struct gp_stub_frame *frame)
 {
-	const uint64_t arguments[GP_DECODED_ARGUMENTS] = { a0, a1, a2, a3 };
 	struct gp_entry *entry = &gp_entries[frame->stub];
 	void *real = gp_entry_bind(frame->stub, frame->caller);
+	struct gp_arguments all_arguments = GP_ARGUMENTS(frame, real);
+	const uint64_t *arguments = all_arguments.registers;
 
 	if (!real)
 		return gp_absent_call_result();
@@ -200,9 +227,9 @@ __attribute__((noinline)) static uint64_t dispatch_fully(GP_REGISTER_PARAMETERS,
 
 	bool is_kept = gp_nesting_is_kept(thread, open, start);
 
-	if (is_kept)
+	if (is_kept && !follow_work(calls, entry, open, &all_arguments, &call))
 		tally_call(calls, frame, open, call, around.decodes_memory);
-	else if (!gp_nesting_resume(thread, open, (uintptr_t)frame, call))
+	if (!is_kept && !gp_nesting_resume(thread, open, (uintptr_t)frame, call))
 		return returned;
 	if (decodes_memory && (!call.result || (call.expected && gp_result_is_too_late(call.result))))
 		gp_decode_memory(entry->decoder, arguments, calls, &call);
@@ -253,6 +280,7 @@ uint64_t gp_call_dispatch(GP_REGISTER_PARAMETERS)
 	}
 	gp_nesting_claim(open, (uintptr_t)frame, inside);
 
+	struct gp_arguments arguments = GP_ARGUMENTS(frame, (const void *)real);
 	uint64_t start = gp_cycles();
 
 	gp_nesting_begin(open, start);
@@ -266,8 +294,9 @@ uint64_t gp_call_dispatch(GP_REGISTER_PARAMETERS)
 				       finished(entry, inside, start, end, returned)))
 			return returned;
 	} else {
-		if (gp_unlikely(!gp_tally_quickly(calls, &call, open)))
-			tally_call(calls, frame, open, finished(entry, inside, start, end, returned), false);
+		if (!follow_work(calls, entry, open, &arguments, &call) &&
+		    gp_unlikely(!gp_tally_quickly(calls, &call, open)))
+			tally_call(calls, frame, open, call, false);
 		gp_nesting_end(open);
 	}
 	gp_phase_marks_move(thread, entry->nature.traits, &call);

@@ -11,7 +11,8 @@ struct gp_entry {
 	_Atomic uint16_t name;
 	_Atomic uint16_t answer; /* its latest result that was no failure, since a loop may poll for it */
 	struct gp_call_nature nature;
-	uint8_t decoder; /* see decoders.h; 0 for none */
+	uint8_t decoder;      /* see decoders.h; 0 for none */
+	uint8_t work_decoder; /* see work.h; likewise */
 };
 
 extern GP_HIDDEN struct gp_entry gp_entries[GP_STUB_LIMIT];

@@ -36,8 +36,7 @@ void gp_names_publish(struct gp_name_table *shared)
 	}
 }
 
-/* Returns the new total, or 0 if that would pass the limit. */
-static uint32_t take(_Atomic uint32_t *used, uint32_t amount, uint32_t limit)
+uint32_t gp_take(_Atomic uint32_t *used, uint32_t amount, uint32_t limit)
 {
 	for (uint32_t before = atomic_load(used); before + amount < limit;)
 		if (atomic_compare_exchange_weak(used, &before, before + amount))
@@ -50,8 +49,8 @@ static uint16_t add(const char *text, size_t length, unsigned percent)
 	uint32_t byte_limit = GP_CALL_TEXT_BYTES / 100 * percent;
 	/* Otherwise each text that is refused for its size would use up an index. */
 	bool fits = atomic_load(&text_bytes) + length + 1 < byte_limit;
-	uint32_t name = fits ? take(&name_count, 1, GP_CALL_NAME_LIMIT * percent / 100) : 0;
-	uint32_t end = name ? take(&text_bytes, (uint32_t)length + 1, byte_limit) : 0;
+	uint32_t name = fits ? gp_take(&name_count, 1, GP_CALL_NAME_LIMIT * percent / 100) : 0;
+	uint32_t end = name ? gp_take(&text_bytes, (uint32_t)length + 1, byte_limit) : 0;
 
 	if (!end)
 		return 0;

@@ -26,6 +26,9 @@ uint16_t gp_name_find(const char *text, size_t length);
 uint16_t gp_name_add(const char *text, size_t length, unsigned percent);
 uint16_t gp_name_of_call(const char *text, size_t length);
 
+/* Adds to what is used. Returns the new total, or 0 if that would reach the limit. */
+uint32_t gp_take(_Atomic uint32_t *used, uint32_t amount, uint32_t limit);
+
 uint32_t gp_name_hash(const char *text, size_t length);
 
 /* "" for an index that names nothing. */

@@ -95,13 +95,14 @@ bool gp_site_send(gp_thread_calls *calls, const struct gp_stub_frame *frame,
 	size_t count =
 		gp_stack_extent(first_address, GP_SITE_BLOCK_LIMIT * BLOCK_BYTES - 1) / BLOCK_BYTES + 1;
 	uint64_t cost = SHARE * cost_of_site(calls, count);
-	/* An allocation's site tells a cache from a leak, so slow calls must not use up its share. */
-	bool is_allocation = call->key.kind == (GP_KEY_CALL | GP_CALL_ALLOCATION);
+	/* Slow calls, allocations and the samples of launches must not use up each other's shares. */
+	uint64_t *paid = &calls->sites_paid[call->key.record_flags & GP_CALL_SAMPLED_SITE
+						    ? 2
+						    : call->key.kind == (GP_KEY_CALL | GP_CALL_ALLOCATION)];
 
-	if (!gp_afford(&calls->sites_paid[is_allocation], call->end, cost, gp_ticks_of_us(calls, CREDIT_US)))
+	if (!gp_afford(paid, call->end, cost, gp_ticks_of_us(calls, CREDIT_US)))
 		return false;
-	calls->sites_paid[is_allocation] +=
-		SHARE * send_python(calls, registers.value[GP_REGISTER_SP], call->end);
+	*paid += SHARE * send_python(calls, registers.value[GP_REGISTER_SP], call->end);
 	size_t head_bytes = sizeof(struct gp_message) + sizeof(struct gp_site);
 	struct gp_message *message =
 		gp_host_reserve(GP_MESSAGE_SITE, head_bytes + count * BLOCK_BYTES, false);

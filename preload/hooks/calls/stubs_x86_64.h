@@ -25,6 +25,27 @@ struct gp_stub_frame {
 	struct gp_stack_arguments arguments;
 };
 
+#define GP_REGISTER_ARGUMENT_COUNT 6U
+
+/* A call's integer arguments, kept for after its return. */
+struct gp_arguments {
+	uint64_t registers[GP_REGISTER_ARGUMENT_COUNT];
+	const struct gp_stub_frame *frame;
+	const void *function;
+};
+
+#define GP_ARGUMENTS(frame, function)                       \
+	{                                                   \
+		{ a0, a1, a2, a3, a4, a5 }, frame, function \
+	}
+
+static inline uint64_t gp_argument(const struct gp_arguments *arguments, unsigned index)
+{
+	return index < GP_REGISTER_ARGUMENT_COUNT
+		       ? arguments->registers[index]
+		       : arguments->frame->arguments.words[index - GP_REGISTER_ARGUMENT_COUNT];
+}
+
 /* In the function that a stub calls. */
 #define GP_STUB_FRAME() ((const struct gp_stub_frame *)__builtin_dwarf_cfa())
 

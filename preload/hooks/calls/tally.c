@@ -188,7 +188,7 @@ static bool send_and_reopen(gp_thread_calls *calls, struct gp_fold *fold, const 
 /* Sends the fold, and makes its slot an empty one for call. */
 static bool replace_fold(gp_thread_calls *calls, struct gp_fold *fold, const struct gp_finished_call *call)
 {
-	calls->replaced_fold = (uint8_t)(fold - calls->folds + 1);
+	calls->replaced_fold = (uint16_t)(fold - calls->folds + 1);
 	atomic_signal_fence(memory_order_seq_cst);
 
 	bool is_replaced = send_and_reopen(calls, fold, call);
@@ -205,7 +205,7 @@ void gp_tally_mend(gp_thread_calls *calls, uintptr_t place)
 	gp_calls_set_busy(calls, GP_OWN_FRAME());
 	/* It may have been sent already, but the collector takes each generation once. */
 	if (calls->replaced_fold) {
-		struct gp_fold *fold = &calls->folds[(calls->replaced_fold - 1) % GP_FOLD_LIMIT];
+		struct gp_fold *fold = &calls->folds[(calls->replaced_fold - 1) % GP_FOLD_SLOTS];
 		struct gp_finished_call next = { .key = fold->key, .start = gp_tick(calls) };
 
 		if (!send_and_reopen(calls, fold, &next)) {
@@ -214,13 +214,29 @@ void gp_tally_mend(gp_thread_calls *calls, uintptr_t place)
 		}
 		calls->replaced_fold = 0;
 	}
-	for (struct gp_fold *fold = calls->folds; fold < calls->folds + calls->fold_count; fold++)
+	for (struct gp_fold *fold = calls->folds;
+	     fold < calls->folds + (calls->work_fold_end ?: calls->fold_count); fold++)
 		if (fold->sequence % 2)
 			gp_fold_end_change(fold, fold->sequence);
 	/* A fold that was being opened is not yet one that the collector reads. */
 	if (calls->fold_count < GP_FOLD_LIMIT)
 		calls->folds[calls->fold_count].key.head = 0;
 	gp_calls_set_busy(calls, 0);
+}
+
+/* NULL unless the call has work, and that work's fold is its own. */
+static struct gp_fold *find_work_fold(gp_thread_calls *calls, const struct gp_finished_call *call)
+{
+	if (!gp_key_work(call->key) || call->key.record_flags)
+		return NULL;
+	struct gp_fold *fold = gp_work_fold(calls, call->key.work);
+	uint32_t end = (uint32_t)(fold - calls->folds + 1);
+
+	if (end > calls->work_fold_end)
+		calls->work_fold_end = end;
+	if (!fold->all.count)
+		open_fold(calls, fold, call, fold->generation);
+	return same_key(fold->key, call->key) ? fold : NULL;
 }
 
 static struct gp_fold *find_fold(gp_thread_calls *calls, const struct gp_finished_call *call)
@@ -250,11 +266,12 @@ static bool add_to_fold(gp_thread_calls *calls, const struct gp_finished_call *c
 	if (call->end >= calls->next_cpu_check)
 		follow_cpu(calls, call->end);
 
-	struct gp_fold *fold = find_fold(calls, call);
+	struct gp_fold *fold = find_work_fold(calls, call) ?: find_fold(calls, call);
 
 	if (!fold)
 		return false;
-	calls->hints[gp_fold_hint(call->key)] = (uint8_t)(fold - calls->folds);
+	if (fold < calls->folds + GP_FOLD_LIMIT)
+		calls->hints[gp_fold_hint(call->key)] = (uint8_t)(fold - calls->folds);
 	/* If the ring is full, the fold goes on: it is better across a bound than lost. */
 	if (fold->all.count && (fold->cpu != calls->cpu || fold->start < process->firm_bound))
 		replace_fold(calls, fold, call);

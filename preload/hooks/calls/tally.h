@@ -76,6 +76,17 @@ GP_INLINE unsigned gp_fold_hint(struct gp_call_key key)
 	return (key.head ^ key.tail << 7) * UINT64_C(0x9e3779b97f4a7c15) >> 56;
 }
 
+/* The first call with a work takes this fold. Other calls with it use the ordinary ones. */
+GP_INLINE struct gp_fold *gp_work_fold(gp_thread_calls *calls, uint32_t work)
+{
+	return &calls->folds[GP_FOLD_LIMIT + work];
+}
+
+GP_INLINE uint32_t gp_key_work(struct gp_call_key key)
+{
+	return key.kind & GP_KEY_CALL ? (uint32_t)key.tail : 0;
+}
+
 GP_INLINE void gp_calls_set_busy(gp_thread_calls *calls, uintptr_t frame)
 {
 	atomic_signal_fence(memory_order_seq_cst);
@@ -146,7 +157,9 @@ GP_INLINE bool gp_tally_quickly(gp_thread_calls *calls, const struct gp_finished
 		return false;
 	gp_calls_set_busy(calls, open->frame);
 
-	struct gp_fold *fold = &calls->folds[calls->hints[gp_fold_hint(call->key)] % GP_FOLD_LIMIT];
+	struct gp_fold *fold = gp_key_work(call->key)
+				       ? gp_work_fold(calls, gp_key_work(call->key))
+				       : &calls->folds[calls->hints[gp_fold_hint(call->key)] % GP_FOLD_LIMIT];
 	bool fits = fold->key.head == call->key.head && fold->key.tail == call->key.tail &&
 		    fold->cpu == calls->cpu &&
 		    fold->start >= atomic_load_explicit(&process->firm_bound, memory_order_relaxed);

@@ -25,6 +25,7 @@ struct gp_calls_process {
 	struct gp_process *process;
 	gp_id first_thread;
 	GP_VEC(gp_id) strings; /* by the host's index of each name */
+	GP_VEC(gp_id) works;   /* likewise */
 	struct gp_mark first_call, first_work;
 	uint64_t earlier_first_call_ns, earlier_first_work_ns; /* before the exec */
 	uint64_t earlier_wait_ns;			       /* likewise */
@@ -70,6 +71,7 @@ struct gp_calls_thread *gp_calls_thread(struct gp_thread *thread);
 /* names.c */
 void gp_calls_find_gpu_wait(struct gp_collector *collector, struct gp_thread *thread, bool *is_found);
 gp_id gp_calls_string(struct gp_calls_process *state, uint16_t name);
+gp_id gp_calls_work(struct gp_calls_process *state, uint32_t index);
 gp_hook_namer gp_calls_name_hook;
 
 /* marks.c */

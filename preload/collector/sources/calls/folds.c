@@ -11,7 +11,7 @@ struct counted {
 	uint64_t start_ns;
 	struct gp_tally tally;
 	uint64_t expected;
-	uint64_t cpu_ns;
+	uint64_t cpu_ns;			  /* or bytes, as in struct gp_tick_tally */
 	const struct gp_duration_gain *durations; /* of a fold of ranges, or NULL */
 	gp_id thread;
 	gp_id site;
@@ -67,7 +67,7 @@ static void put(struct gp_calls_process *state, const struct counted *counted)
 		return;
 	struct gp_rec_call call = {
 		GP_RECORD(call, CALL),
-		.record.flags = key->record_flags & TALLY_FLAGS,
+		.record.flags = key->record_flags & (TALLY_FLAGS | GP_CALL_SAMPLED_SITE),
 		.record.time_ns = counted->start_ns,
 		.tally = counted->tally,
 		.thread = counted->thread,
@@ -78,6 +78,8 @@ static void put(struct gp_calls_process *state, const struct counted *counted)
 		.cpu = counted->cpu,
 		.class = key->kind & GP_KEY_CLASS_MASK,
 		.expected = counted->expected,
+		.bytes = counted->cpu_ns,
+		.work = gp_calls_work(state, key->work),
 	};
 
 	/* The calls that measure the hook have no name. */
@@ -151,6 +153,15 @@ static void put_fold(struct gp_calls_process *state, const struct gp_thread *thr
 				   .error_number = fold->error_number,
 				   .cpu = gp_calls_checked_cpu(state->collector, fold->cpu) };
 
+	/* Two records for each of hundreds of kernels are needless where steady is sure to hold both. */
+	if (fold->key.kind & GP_KEY_CALL && fold->key.work &&
+	    fold->all.end <= atomic_load(&state->process->shared->calls.latest_submission)) {
+		struct gp_tick_tally all = fold->all;
+
+		all.max = most(all.max, fold->early.max);
+		put_gain(state, counted, written, &all, fold->start);
+		return;
+	}
 	gain.is_early = true;
 	put_gain(state, counted, written, &fold->early, fold->start);
 	gain.is_early = false;
@@ -159,7 +170,7 @@ static void put_fold(struct gp_calls_process *state, const struct gp_thread *thr
 
 static struct gp_written_fold *written_fold(struct gp_thread *thread, uint64_t slot)
 {
-	struct gp_calls_thread *own = slot < GP_FOLD_LIMIT ? gp_calls_thread(thread) : NULL;
+	struct gp_calls_thread *own = slot < GP_FOLD_SLOTS ? gp_calls_thread(thread) : NULL;
 
 	if (!own || (slot >= own->folds.count && !gp_vec_extend(&own->folds, slot + 1 - own->folds.count)))
 		return NULL;
@@ -192,7 +203,7 @@ static bool copy_fold(struct gp_fold *copy, struct gp_durations *durations,
 
 		memcpy(copy, shared, sizeof(*copy));
 		durations->low = durations->end = 0;
-		if (copy->key.kind == GP_KEY_RANGE)
+		if (copy->key.kind == GP_KEY_RANGE && slot < GP_FOLD_LIMIT)
 			memcpy(durations, &calls->durations[slot], sizeof(*durations));
 		atomic_thread_fence(memory_order_acquire);
 		if (sequence % 2 == 0 &&
@@ -206,9 +217,10 @@ void gp_folds_read(struct gp_calls_process *state, struct gp_thread *thread, boo
 {
 	const struct gp_shared_thread_calls *shared = &thread->shared->calls;
 	uint64_t count = least(*(const volatile uint32_t *)&shared->fold_count, GP_FOLD_LIMIT);
+	uint64_t end = most(count, least(*(const volatile uint32_t *)&shared->work_fold_end, GP_FOLD_SLOTS));
 
 	atomic_thread_fence(memory_order_acquire);
-	for (uint64_t slot = 0; slot < count; slot++) {
+	for (uint64_t slot = 0; slot < end; slot = slot + 1 == count ? GP_FOLD_LIMIT : slot + 1) {
 		struct gp_written_fold *written = written_fold(thread, slot);
 		struct gp_durations durations;
 		struct gp_fold fold;

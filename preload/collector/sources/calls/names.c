@@ -1,4 +1,5 @@
-/* The names that a host has given to its calls and ranges. */
+/* The names that a host has given to its calls, ranges and kernels. */
+#include "gp_demangle.h"
 #include "gp_records.h"
 #include "sources/calls/calls.h"
 
@@ -32,6 +33,46 @@ gp_id gp_calls_string(struct gp_calls_process *state, uint16_t name)
 	if (name < state->strings.count || gp_vec_extend(&state->strings, name + 1 - state->strings.count))
 		state->strings.items[name] = string;
 	return string;
+}
+
+static const char *kernel_name(const struct gp_shared_work *table, size_t name)
+{
+	static char text[GP_MAX_KERNEL_NAME_BYTES + 1], demangled[sizeof(text)];
+	size_t start = name + sizeof(struct gp_kernel_name);
+
+	if (!name || start >= GP_KERNEL_TEXT_BYTES)
+		return NULL;
+	size_t room_bytes = GP_KERNEL_TEXT_BYTES - start;
+	size_t length =
+		strnlen(table->text + start, room_bytes < sizeof(text) ? room_bytes : sizeof(text) - 1);
+
+	memcpy(text, table->text + start, length);
+	text[length] = '\0';
+	return gp_demangle(text, demangled, sizeof(demangled));
+}
+
+gp_id gp_calls_work(struct gp_calls_process *state, uint32_t index)
+{
+	const struct gp_shared_work *table = &state->process->shared->calls.work;
+
+	if (!index || index >= GP_WORK_LIMIT ||
+	    (index >= state->works.count && !gp_vec_extend(&state->works, index + 1 - state->works.count)))
+		return 0;
+	if (state->works.items[index])
+		return state->works.items[index];
+
+	struct gp_work work = *(const volatile struct gp_work *)&table->works[index];
+	struct gp_rec_work rec = { GP_ENTITY(work, WORK),
+				   .entity.record.flags = work.is_captured ? GP_WORK_CAPTURED : 0,
+				   .grid = { work.grid[0], work.grid[1], work.grid[2] },
+				   .block = { work.block[0], work.block[1], work.block[2] },
+				   .kind = work.kind,
+				   .direction = work.direction,
+				   .pinning = work.pinning,
+				   .size_bits = work.size_bits };
+
+	return state->works.items[index] =
+		       gp_writer_work(state->collector->writer, &rec, kernel_name(table, work.name));
 }
 
 /* context is the process. */

@@ -19,6 +19,8 @@ static const struct {
 	  "are not known" },
 	{ GP_TROUBLE_SITES, "sites-skipped",
 	  "calls came too fast for each to have its call site; they are still in the counts and times" },
+	{ GP_TROUBLE_WORK, "kernels-incomplete",
+	  "there were too many different kernels; later kinds of launches and copies are counted only as calls" },
 	{ GP_TROUBLE_STUBS, "calls-unseen",
 	  "the program looked up too many different CUDA functions, as when it loads the driver again and "
 	  "again; calls through the later ones are not counted" },
@@ -44,7 +46,7 @@ static void start(struct gp_collector *collector, struct gp_process *first)
 	struct gp_calls *calls = gp_calls_of(collector);
 
 	(void)first;
-	collector->run->entity.record.flags |= GP_RUN_EXPECTED | GP_RUN_ABANDONED;
+	collector->run->entity.record.flags |= GP_RUN_EXPECTED | GP_RUN_ABANDONED | GP_RUN_WORK;
 	gp_ticks_open(&calls->ticks);
 	calls->driver_release = gp_collector_find_driver(collector);
 }
@@ -265,6 +267,7 @@ static void leaving(struct gp_collector *collector, struct gp_process *process)
 				    last_seen_ns(process));
 	gp_memory_close(state, last_seen_ns(process));
 	gp_vec_free(&state->strings);
+	gp_vec_free(&state->works);
 	free(state->written_spills);
 	free(state);
 	process->state[GP_SOURCE_calls] = NULL;
