@@ -1,5 +1,6 @@
 #include "base/short_name.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -53,4 +54,53 @@ struct gp_clipped gp_short_name(const char *name, unsigned columns)
 	snprintf(text, sizeof(text), "%.*s%s%.*s", (int)outer.length, outer.text, outer.length ? "::" : "",
 		 (int)inner.length, inner.text);
 	return gp_text_clip(text, columns);
+}
+
+static bool is_plain_value(const char *word, size_t length)
+{
+	static const char types[] = " bool char short int long unsigned signed float double true false ";
+	char padded[16];
+
+	snprintf(padded, sizeof(padded), " %.*s ", (int)length, word);
+	return isdigit((unsigned char)*word) || *word == '-' || strstr(types, padded);
+}
+
+/* Keeps the words that no :: follows, and the template brackets and commas between them. */
+static void keep_names(char *text, size_t room_bytes, const char *name, bool keeps_values)
+{
+	char *end = text;
+
+	for (const char *at = name; *at;) {
+		size_t length = strcspn(at, "<>,({[:*& ");
+		char last = end > text ? end[-1] : '<';
+		bool is_first = last == '<' || last == ',';
+
+		if (end + length + 1 >= text + room_bytes)
+			break;
+		if (length && at[length] != ':' && is_first && strncmp(at, "unsigned ", 9) != 0 &&
+		    (keeps_values || !is_plain_value(at, length)))
+			end = mempcpy(end, at, length);
+		if (*at == '>' && last == ',')
+			last = (--end)[-1];
+		if (*at == '>' && last == '<' && end > text)
+			end--;
+		else if (*at == '>' || *at == '<' || (*at == ',' && !is_first))
+			*end++ = *at;
+		at = strchr("({[", *at) ? after_brackets(at) : at + (length ? length : 1);
+	}
+	*end = '\0';
+}
+
+struct gp_clipped gp_short_kernel_name(const char *name, unsigned columns)
+{
+	char text[1024] = "";
+
+	if (*name != '[' && strpbrk(name, "(<:")) {
+		const char *rest = name + (strncmp(name, "void ", 5) != 0 ? 0 : 5);
+
+		keep_names(text, sizeof(text), rest, true);
+		if (strlen(text) > columns)
+			keep_names(text, sizeof(text), rest, false);
+	}
+	return gp_text_clip(*text ? text : name, columns);
 }

@@ -7,6 +7,7 @@
 #include "model/findings.h"
 #include "model/request_names.h"
 #include "model/waits.h"
+#include "model/work.h"
 
 bool gp_step_matches(const struct gp_step *step, const char *name)
 {
@@ -90,6 +91,13 @@ void gp_name_search_vocabulary(struct gp_name_search *search, enum gp_vocabulary
 	case GP_WAIT_NAMES:
 		for (enum gp_wait_reason reason = 0; reason < GP_WAIT_REASONS; reason++)
 			gp_name_search_try(search, gp_wait_reason_name(reason));
+		break;
+	case GP_COPY_NAMES:
+		for (uint8_t direction = 0; direction <= GP_DIRECTION_DEVICE_TO_DEVICE; direction++)
+			gp_name_search_try(search,
+					   gp_copy_name(&(struct gp_work_key){ .direction = direction }));
+		for (const char *const *name = GP_NAMES("set", "pinned", "pageable"); *name; name++)
+			gp_name_search_try(search, *name);
 		break;
 	case GP_ANY_NAME:
 		break;

@@ -214,10 +214,22 @@ static int refuse_unseen_steps(struct gp_figure *figure, const struct gp_profile
 	return 0;
 }
 
+static int refuse_unseen_work(struct gp_figure *figure, const struct gp_profile *profile, const char *name)
+{
+	for (const struct gp_finding_kind *kind = gp_finding_kinds; kind->id && name; kind++)
+		if (kind->needs_work && takes_finding(figure, name, kind->id) &&
+		    (!gp_measured(profile, GP_HAS_WORK) || gp_schema_gap(&gp_copies, profile)))
+			return gp_check_refuse(
+				&figure->error,
+				"not measured: this run does not tell the sizes of all copies");
+	return 0;
+}
+
 int gp_figure_refuse_unseen(struct gp_figure *figure, const struct gp_summary *summary, const char *name)
 {
 	if (refuse_unseen_waits(figure, summary->profile, name) ||
-	    refuse_unseen_steps(figure, summary->profile, name))
+	    refuse_unseen_steps(figure, summary->profile, name) ||
+	    refuse_unseen_work(figure, summary->profile, name))
 		return -EINVAL;
 	if (gp_figure_is_share(figure))
 		figure->unsampled_percent = gp_summary_unsampled_percent(summary);

@@ -25,6 +25,8 @@ struct gp_sentence gp_find_slow_import(const struct gp_summary *summary);
 struct gp_sentence gp_find_garbage_collection(const struct gp_summary *summary);
 struct gp_sentence gp_find_sync_every_step(const struct gp_summary *summary);
 struct gp_sentence gp_find_allocation_every_step(const struct gp_summary *summary);
+struct gp_sentence gp_find_tiny_copies(const struct gp_summary *summary);
+struct gp_sentence gp_find_pageable_copies(const struct gp_summary *summary);
 struct gp_sentence gp_find_leaks(const struct gp_summary *summary);
 struct gp_sentence gp_find_growing_pool(const struct gp_summary *summary);
 

@@ -78,6 +78,8 @@ const struct gp_finding_kind gp_finding_kinds[] = {
 	{ .id = "setup-in-steady", gp_find_setup_in_steady },
 	{ .id = "sync-every-step", gp_find_sync_every_step, .needs_steps = true, .needs_order = true },
 	{ .id = "allocation-every-step", gp_find_allocation_every_step, .needs_steps = true },
+	{ .id = "tiny-copies", gp_find_tiny_copies, .needs_work = true },
+	{ .id = "pageable-copies", gp_find_pageable_copies, .needs_work = true },
 	{ .id = "cuda-at-import", gp_find_cuda_at_import, .needs_python = true },
 	{ .id = "slow-import", gp_find_slow_import, .needs_whole_run = true, .needs_python = true },
 	{ .id = "garbage-collection", gp_find_garbage_collection, .needs_python = true },

@@ -15,6 +15,7 @@ struct gp_finding_kind {
 	bool needs_waits;
 	bool needs_steps;
 	bool needs_order; /* of the calls in each step */
+	bool needs_work;
 };
 
 /* The weightiest first. The last has no id. */

@@ -24,6 +24,7 @@ enum gp_measured_flag {
 	GP_HAS_PEAKS = 1 << 15,	   /* no allocation's record was dropped */
 	GP_HAS_LEAKS = 1 << 16,	   /* and every process that still held one has ended */
 	GP_HAS_FAULTS = 1 << 17,   /* page faults were told apart by allocation */
+	GP_HAS_WORK = 1 << 18,	   /* launches and copies were told apart by their arguments */
 
 	GP_HAS_GPU_STATUS = 1 << 19, /* NVML's gauges */
 	GP_HAS_GPU_TIMES = 1 << 20,  /* all work has its time on the GPU */

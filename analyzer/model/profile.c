@@ -49,6 +49,9 @@ void gp_profile_free(struct gp_profile *profile)
 	gp_table_free(&profile->instructions);
 	gp_table_free(&profile->stated_totals);
 	gp_table_free(&profile->calls);
+	gp_table_free(&profile->works);
+	gp_table_free(&profile->site_votes);
+	gp_table_free(&profile->submissions);
 	gp_table_free(&profile->durations);
 	gp_table_free(&profile->ioctls);
 	gp_table_free(&profile->counters);

@@ -259,6 +259,48 @@ struct gp_call_row {
 	int32_t result; /* one that was not 0 */
 };
 
+struct gp_shape {
+	uint32_t grid[3]; /* 0 if not known */
+	uint32_t block[3];
+};
+
+/* A kernel with one shape, a graph, or copies or sets of about one size; see struct gp_rec_work. */
+struct gp_profile_work {
+	struct gp_work_key {
+		const char *name; /* NULL for copies and sets */
+		struct gp_shape shape;
+		uint8_t kind;
+		uint8_t direction;
+		uint8_t pinning;
+		uint8_t size_bits;
+		uint32_t is_captured;
+	} key;
+	const char *label;
+	uint32_t site; /* the stack that it was most often seen to come from, or GP_NONE */
+	uint64_t site_votes;
+};
+
+struct gp_site_votes {
+	struct {
+		uint32_t work;
+		uint32_t site;
+	} key;
+	uint64_t count;
+};
+
+/* The outermost calls that gave the GPU one work. */
+struct gp_submission_row {
+	struct {
+		const char *call;
+		uint32_t work;
+		uint32_t phase;
+	} key;
+	struct gp_totals totals;
+	uint64_t bytes;
+	uint64_t gpu_ns;
+	bool has_gpu_ns;
+};
+
 #define GP_DURATION_ROW_BITS 8
 #define GP_UNKNOWN_DURATION 0
 
@@ -400,6 +442,9 @@ struct gp_profile {
 	GP_TABLE(struct gp_instruction_row) instructions;
 	GP_TABLE(struct gp_stated_total) stated_totals;
 	GP_TABLE(struct gp_call_row) calls;
+	GP_TABLE(struct gp_profile_work) works;
+	GP_TABLE(struct gp_site_votes) site_votes;
+	GP_TABLE(struct gp_submission_row) submissions;
 	GP_TABLE(struct gp_duration_row) durations;
 	GP_TABLE(struct gp_ioctl_row) ioctls;
 	GP_TABLE(struct gp_counter_row) counters;

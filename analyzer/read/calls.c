@@ -7,21 +7,6 @@
 #include "read/observations.h"
 #include "read/parts.h"
 
-static struct gp_totals totals_in(const struct gp_part *part, const struct gp_tally *tally, uint16_t flags)
-{
-	uint64_t wall_ns = gp_fraction_of(part->of_times, tally->wall_ns);
-	uint64_t count = gp_fraction_of(part->of_counts, tally->count);
-	uint64_t resumed = flags & GP_TALLY_RESUMED ? count : 0;
-	uint64_t left = flags & GP_TALLY_ABANDONED ? count : 0;
-
-	return (struct gp_totals){ .count = count - resumed,
-				   .abandoned = (int64_t)(left - resumed),
-				   .errors = gp_fraction_of(part->of_counts, tally->errors),
-				   .wall_ns = wall_ns,
-				   .max_ns = gp_min(tally->max_ns, wall_ns),
-				   .interpolated = part->is_estimate };
-}
-
 static void add_span(struct gp_recording *recording, struct gp_span span, const struct gp_parts *parts,
 		     const struct gp_tally *tally)
 {
@@ -59,20 +44,22 @@ void gp_observe_call(struct gp_recording *recording, const struct gp_rec_call *c
 {
 	struct gp_tallied tallied = gp_tallied_call(call);
 	struct gp_parts parts = gp_parts_of(recording, &tallied);
+	const char *work = call->work ? gp_observe_work(recording, call, &parts) : NULL;
 
 	if (!parts.count)
 		return;
 
+	uint32_t site = gp_observed_site(recording, call->site);
 	GP_KEY(&recording->profile->calls)
 	key = { gp_entity_text(recording, call->name),
 		gp_entity_string(recording, call->outer_call),
 		parts.thread,
-		gp_observed_site(recording, call->site),
+		call->record.flags & GP_CALL_SAMPLED_SITE ? GP_NONE : site,
 		0,
 		call->class };
 
 	gp_each(part, &parts) {
-		struct gp_totals totals = totals_in(part, &call->tally, call->record.flags);
+		struct gp_totals totals = gp_part_totals(part, &call->tally, call->record.flags);
 		struct gp_call_row *row;
 
 		key.phase = part->phase;
@@ -88,7 +75,8 @@ void gp_observe_call(struct gp_recording *recording, const struct gp_rec_call *c
 	if (!(call->record.flags & GP_TALLY_ABANDONED))
 		add_span(recording,
 			 (struct gp_span){ .name = key.name,
-					   .site = key.site,
+					   .detail = work,
+					   .site = site,
 					   .kind = tallied.is_range ? GP_SPAN_RANGE : GP_SPAN_CALL },
 			 &parts, &call->tally);
 }
@@ -166,7 +154,7 @@ void gp_observe_ioctl(struct gp_recording *recording, const struct gp_rec_ioctl 
 	if (!key.name)
 		return;
 	gp_each(part, &parts) {
-		struct gp_totals totals = totals_in(part, &ioctl->tally, ioctl->record.flags);
+		struct gp_totals totals = gp_part_totals(part, &ioctl->tally, ioctl->record.flags);
 		struct gp_ioctl_row *row;
 
 		key.phase = (uint16_t)part->phase;

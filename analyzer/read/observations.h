@@ -2,11 +2,15 @@
 #ifndef GP_OBSERVATIONS_H
 #define GP_OBSERVATIONS_H
 #include "read/intervals.h"
+#include "read/parts.h"
 #include "read/recording.h"
 
 void gp_observe_sample(struct gp_recording *recording, const struct gp_rec_sample *sample);
 void gp_observe_histogram(struct gp_recording *recording, const struct gp_rec_histogram *histogram);
 void gp_observe_call(struct gp_recording *recording, const struct gp_rec_call *call);
+/* Returns the call's kernel or copy in a few words, or NULL. */
+const char *gp_observe_work(struct gp_recording *recording, const struct gp_rec_call *call,
+			    const struct gp_parts *parts);
 void gp_observe_durations(struct gp_recording *recording, const struct gp_rec_durations *durations);
 void gp_observe_ioctl(struct gp_recording *recording, const struct gp_rec_ioctl *ioctl);
 void gp_observe_memory(struct gp_recording *recording, const struct gp_rec_memory *memory);

@@ -17,7 +17,7 @@ enum place {
 struct gp_tallied gp_tallied_call(const struct gp_rec_call *call)
 {
 	return (struct gp_tallied){ { call->thread, call->name, call->outer_call,
-				      .number = call->class == GP_CALL_RANGE },
+				      .number = call->class == GP_CALL_RANGE, .detail = call->work },
 				    call->record.time_ns,
 				    &call->tally,
 				    call->cpu,
@@ -216,4 +216,19 @@ struct gp_parts gp_parts_of(struct gp_recording *recording, const struct gp_tall
 		   is_unsure ? estimate_count(recording, tallied, parts.thread, time) : count, count,
 		   is_unsure);
 	return parts;
+}
+
+struct gp_totals gp_part_totals(const struct gp_part *part, const struct gp_tally *tally, uint16_t flags)
+{
+	uint64_t wall_ns = gp_fraction_of(part->of_times, tally->wall_ns);
+	uint64_t count = gp_fraction_of(part->of_counts, tally->count);
+	uint64_t resumed = flags & GP_TALLY_RESUMED ? count : 0;
+	uint64_t left = flags & GP_TALLY_ABANDONED ? count : 0;
+
+	return (struct gp_totals){ .count = count - resumed,
+				   .abandoned = (int64_t)(left - resumed),
+				   .errors = gp_fraction_of(part->of_counts, tally->errors),
+				   .wall_ns = wall_ns,
+				   .max_ns = gp_min(tally->max_ns, wall_ns),
+				   .interpolated = part->is_estimate };
 }

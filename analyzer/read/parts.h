@@ -49,6 +49,9 @@ struct gp_parts {
  * split by time. */
 struct gp_parts gp_parts_of(struct gp_recording *recording, const struct gp_tallied *tallied);
 
+/* flags are the record's. */
+struct gp_totals gp_part_totals(const struct gp_part *part, const struct gp_tally *tally, uint16_t flags);
+
 /* With --range, a pass of its own: learns how many calls of each kind one range holds. */
 int gp_parts_learn(void *context, const struct gp_record *record);
 

@@ -77,7 +77,7 @@ struct gp_tally_kind {
 	gp_id outer_call;
 	uint32_t family; /* 1 + an ioctl's */
 	uint32_t number; /* of an ioctl; otherwise whether it is a range */
-	uint32_t detail;
+	uint32_t detail; /* of an ioctl; otherwise the work */
 };
 
 /* How many of them lay in the ranges that --range names. */
@@ -206,6 +206,9 @@ static inline const void *gp_entity_record(const struct gp_recording *recording,
 
 /* stacks.c; "[unknown]" if undefined */
 uint32_t gp_entity_stack(struct gp_recording *recording, gp_id id);
+
+/* The index among the profile's works, or GP_NONE. */
+uint32_t gp_entity_work(struct gp_recording *recording, gp_id id);
 
 /* interpreter.c: what becomes of a frame of CPython's own. */
 enum gp_python_role {

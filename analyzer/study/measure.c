@@ -108,7 +108,8 @@ static void measure_table(const struct gp_measurement *measurement, const struct
 {
 	const struct gp_schema *schema = table->inner;
 
-	if (!is_met(measurement, schema->needs) || gp_schema_gap(schema, measurement->profile))
+	if (!is_met(measurement, schema->needs) || gp_schema_gap(schema, measurement->profile) ||
+	    json_is_null(gp_report_get(measurement->report, table->name)))
 		return;
 	for (const char *const *name = schema->compared.columns; *name; name++) {
 		const struct gp_column *metric = gp_schema_column(schema, *name);

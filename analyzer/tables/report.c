@@ -34,6 +34,8 @@
 	X("waits", ROWS, true, NULL, 0, .inner = &gp_waits) \
 	X("cpus", ROWS, true, NULL, 0, .inner = &gp_cpus) \
 	X("calls", ROWS, true, NULL, 0, .inner = &gp_calls) \
+	X("kernels", ROWS, GP_HAS(GP_HAS_CALLS | GP_HAS_WORK), NULL, 0, .inner = &gp_kernels) \
+	X("copies", ROWS, GP_HAS(GP_HAS_CALLS | GP_HAS_WORK), NULL, 0, .inner = &gp_copies) \
 	X("sites", ROWS, true, NULL, 0, .inner = &gp_sites) \
 	X("ioctls", ROWS, true, NULL, 0, .inner = &gp_ioctls) \
 	X("ranges", ROWS, true, NULL, 0, .inner = &gp_ranges) \

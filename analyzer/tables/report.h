@@ -24,6 +24,8 @@ extern const struct gp_schema gp_cpus, gp_functions, gp_activities, gp_firmware_
 extern const struct gp_schema gp_steps, gp_slow_steps;
 /* waits.c */
 extern const struct gp_schema gp_waits, gp_last_stacks;
+/* work.c */
+extern const struct gp_schema gp_kernels, gp_copies;
 /* run.c */
 extern const struct gp_schema gp_looked_for, gp_sampled_event, gp_lost, gp_findings, gp_notes, gp_overhead,
 	gp_runs;
