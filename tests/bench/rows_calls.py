@@ -40,6 +40,7 @@ def call(lab: Lab, sheet: Sheet) -> None:
         "gpuprof, cuLaunchKernel": added(Gpuprof(lab), "launch"),
     })
     dearest = max(filter(None, ours), key=lambda figure: figure.median)
+    sheet.at_most("a query, against the floor", ratio(ours[0], floor), 1.25)
     sheet.at_most("the dearest, against the floor", ratio(dearest, floor), 2)
     sheet.at_most("the dearest, against uftrace", ratio(dearest, peer), 1 / 3)
 
@@ -50,7 +51,7 @@ def ioctl(lab: Lab, sheet: Sheet) -> None:
     peer, ours = sheet.in_turn("ns", lab.repeats(2 * ROUNDS + 1), {
         profiler.name: added(profiler, "pipe-ioctl", CALLS // 4)
         for profiler in (profilers.uftrace(lab), Gpuprof(lab))})
-    sheet.at_most("against uftrace", ratio(ours, peer), 1 / 3)
+    sheet.at_most("against uftrace", ratio(ours, peer), 1 / 4)
 
 
 def gpu_ioctl(lab: Lab, sheet: Sheet) -> None:

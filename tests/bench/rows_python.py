@@ -5,7 +5,7 @@ from pathlib import Path
 from lab import Lab, Run, installed
 from profilers import DEFAULT_HZ, Gpuprof, Peer, Profiler
 from rows_samples import python as script
-from sheet import Sheet, ratio
+from sheet import Missing, Sheet, ratio
 
 DEPTH = 10
 MILLISECONDS = 2000
@@ -41,3 +41,17 @@ def python(lab: Lab, sheet: Sheet) -> None:
     peer_cpu = peer and sheet.figure("CPU time beside the script: py-spy --native", "ns", own_cpu_ns("peer"))
     sheet.at_most("the script's time, against no profiler", ratio(ours, bare), 1.02)
     sheet.at_most("CPU time, against py-spy", ratio(our_cpu, peer_cpu), 1)
+
+
+def pytorch(lab: Lab, sheet: Sheet) -> None:
+    """the collector beside the job of `make check-torch` (stand-in driver)"""
+    interpreter = lab.build / "tests/torch/bin/python"
+    if not interpreter.exists():
+        raise Missing("PyTorch is not installed: run scripts/bootstrap check-torch")
+    job = [interpreter, Path(__file__).resolve().parents[1] / "torch/train.py"]
+    reports = [lab.report(Gpuprof(lab).record(job)) for _ in lab.repeats(3)]
+    sheet.figure("CPU time, of the job's", "%",
+                 (100 * report["overhead"]["collector_cpu_ns"] / report["cpu_ns"] for report in reports))
+    peak = sheet.figure("peak memory", "bytes",
+                        (report["overhead"]["collector_peak_bytes"] for report in reports))
+    sheet.at_most("peak memory", peak, 45 << 20)

@@ -53,10 +53,12 @@ def sample(lab: Lab, sheet: Sheet) -> None:
         "perf record --call-graph dwarf, before any unwinding": cost(profilers.perf(lab)),
         "gpuprof, unwound, named and written": cost(Gpuprof(lab)),
     })
-    runs = [Gpuprof(lab).record(stacks(lab, "loop", 1)) for _ in lab.repeats(5)]
-    sheet.figure("gpuprof's collector, once a run", "ns",
-                 (lab.report(run)["overhead"]["collector_cpu_ns"] for run in runs))
-    sheet.at_most("against perf", ratio(figure, peer), 1.25)
+    runs = [Gpuprof(lab).record(["dd", "if=/dev/zero", "of=/dev/null", "bs=1M", "count=300"])
+            for _ in lab.repeats(5)]
+    fixed = sheet.figure("gpuprof's collector, for a brief run with kernel frames", "ns",
+                         (lab.report(run)["overhead"]["collector_cpu_ns"] for run in runs))
+    sheet.at_most("against perf", ratio(figure, peer), 0.8)
+    sheet.at_most("the collector's fixed cost", fixed, 25e6)
 
 
 def whole_percent(profiler: Profiler, run: Run) -> float:

@@ -33,10 +33,11 @@ def start(lab: Lab, sheet: Sheet) -> None:
 
     record = Peer(lab, "gpuprof record", [lab.build / "bin/gpuprof", "record", "--"])
     measure(3, Profiler(lab), profilers.nsys(lab), profilers.perf(lab))
-    peer, preloaded, launched = measure(31, profilers.uftrace(lab), Gpuprof(lab), record)
+    peer, lightest, preloaded, launched = measure(31, profilers.uftrace(lab), profilers.Gperftools(lab),
+                                                  Gpuprof(lab), record)
     cold_peer, cold = measure(5, profilers.uftrace(lab), Gpuprof(lab), pause_seconds=COOLING_SECONDS,
                               label=", as the machine's first user of perf events")
-    sheet.at_most("LD_PRELOAD, against uftrace", ratio(preloaded, peer), 1)
+    sheet.at_most("LD_PRELOAD, against gperftools", ratio(preloaded, lightest), 1)
     sheet.at_most("gpuprof record, against uftrace", ratio(launched, peer), 1)
     sheet.at_most("as the first user, against uftrace", ratio(cold, cold_peer), 1)
 
