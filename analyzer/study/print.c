@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/message.h"
+#include "base/short_name.h"
 #include "base/terminal.h"
 #include "base/units.h"
 #include "study/document.h"
@@ -221,7 +222,9 @@ static void add_row_title(struct printer *printer, const struct gp_study_row_key
 	const char *title = key->metric->title;
 
 	add_cell(printer, key->section->compared.section);
-	add_name(printer, key->name);
+	add_name(printer, key->section == &gp_kernels
+				  ? gp_short_kernel_name(key->name, TEXT_NAME_COLUMNS).text
+				  : key->name);
 	gp_text_table_cell(&printer->table, "%c%s",
 			   islower((unsigned char)title[1]) ? tolower((unsigned char)*title) : *title,
 			   title + 1);

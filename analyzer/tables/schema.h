@@ -45,7 +45,6 @@ enum gp_column_flag {
 	GP_QUIET = 1 << 9,     /* text leaves a 0 blank */
 	GP_ESTIMATE = 1 << 10, /* text marks it where the row is interpolated */
 	GP_SYMBOL = 1 << 11,   /* text shortens a C++ name that is too wide */
-	GP_KERNEL = 1 << 12,   /* comparisons shorten it as a kernel's name */
 
 	GP_OF_WAITS = 1 << 15, /* as GP_OF_CALLS */
 

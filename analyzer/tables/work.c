@@ -16,7 +16,7 @@
 	GP_LINES_COLUMN(X, sum->site)
 
 #define KERNEL_COLUMNS(X) \
-	X("name", TEXT, true, sum->key.work.name, GP_NAME | GP_KERNEL) \
+	X("name", TEXT, true, sum->key.work.name, GP_NAME) \
 	GP_PHASE_COLUMN(X, sum->key.phase) \
 	COUNT_COLUMN(X) \
 	X("grid", LIST, sum->shape.grid[0], sizes_json(sum->shape.grid), 0) \

@@ -15,6 +15,7 @@
 #include "bench.h"
 
 #define BATCHES 50
+#define KERNELS 500
 #define IN_CALL "in-call-"
 #define RM_CONTROL 0xc020462aU
 #define GPU_GET_INFO 0x20800102U
@@ -39,6 +40,7 @@ static uint32_t control[8] = { [2] = GPU_GET_INFO };
 	}
 
 static CUcontext context;
+static CUfunction kernels[KERNELS];
 static CUdeviceptr allocation;
 static int waiting_bytes;
 static volatile uint64_t sink;
@@ -48,6 +50,7 @@ REPEATED(read_cpu_clock, gp_clock_ns(CLOCK_THREAD_CPUTIME_ID); gp_clock_ns(CLOCK
 REPEATED(query, cuCtxGetCurrent(&context))
 REPEATED(query_by_pointer, looked_up(&context))
 REPEATED(launch, cuLaunchKernel(NULL, 1, 1, 1, 1, 1, 1, 0, NULL, NULL, NULL))
+REPEATED(launch_many, cuLaunchKernel(kernels[i % KERNELS], 64, 1, 1, 256, 1, 1, 0, NULL, NULL, NULL))
 REPEATED(allocate, cuMemAlloc_v2(&allocation, 4096); cuMemFree_v2(allocation))
 REPEATED(ask_pipe, require(!ioctl(device_fd, FIONREAD, &waiting_bytes), "FIONREAD"))
 REPEATED(ask_gpu, require(!ioctl(device_fd, RM_CONTROL, control), "NV_ESC_RM_CONTROL"))
@@ -62,6 +65,16 @@ static void look_up(void)
 		driver ? dlsym(driver, "cuGetProcAddress_v2") : NULL;
 
 	require(find && !find("cuCtxGetCurrent", (void **)&looked_up, 12000, 0, NULL), "cuGetProcAddress");
+}
+
+static void load_kernels(void)
+{
+	char name[64];
+
+	for (int i = 0; i < KERNELS; i++) {
+		snprintf(name, sizeof(name), "_ZN5bench6kernelILi%dEEEvPf", i);
+		require(!cuModuleGetFunction(&kernels[i], NULL, name), "cuModuleGetFunction");
+	}
 }
 
 static void open_pipe(void)
@@ -173,6 +186,7 @@ static const struct operation {
 	{ "query", query, NULL, measure_batches },
 	{ "query-by-pointer", query_by_pointer, look_up, measure_batches },
 	{ "launch", launch, NULL, measure_batches },
+	{ "launch-many", launch_many, load_kernels, measure_batches },
 	{ "allocate", allocate, NULL, measure_batches },
 	{ "pipe-ioctl", ask_pipe, open_pipe, measure_batches },
 	{ "quick-gpu-ioctl", ask_gpu, open_quick_gpu, measure_batches },

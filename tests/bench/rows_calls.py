@@ -103,6 +103,23 @@ def many_calls(lab: Lab, sheet: Sheet) -> None:
     sheet.at_most("size of the recording", size, 10e6)
 
 
+def kernels(lab: Lab, sheet: Sheet) -> None:
+    """launches among 500 different kernels (stand-in driver)"""
+    floor, ours = sheet.in_turn("ns", lab.repeats(ROUNDS), {
+        "floor: two cycle-counter reads": lambda: each_ns(Profiler(lab), "cycles"),
+        "gpuprof, added to a launch": added(Gpuprof(lab), "launch-many"),
+    })
+    sheet.at_most("against the floor", ratio(ours, floor), 2)
+    count, names = 10_000_000, [f"void bench::kernel<{number}>(float*)" for number in range(500)]
+    # A recording grows with time, and a real launch takes microseconds.
+    run = repeat(Gpuprof(lab), "launch-many", count, variables={"STANDIN_COST": "cuLaunchKernel=2us"})
+    table = lab.report(run)["kernels"]
+    error = max(abs(total(table, "count", name) - count // len(names)) for name in names)
+    sheet.at_most("ten million of 2 us: largest error of a kernel's count", Figure([error], ""), 0)
+    sheet.at_most("ten million of 2 us: size of the recording",
+                  Figure([size_bytes(run.folder, "umon.out*")], "bytes"), 5e6)
+
+
 def time_error_percent(lab: Lab, prefix: Words) -> list[float]:
     """Against the program's own CLOCK_MONOTONIC, which also sees the loop and the hook between the calls."""
     runs = [repeat(Gpuprof(lab), "query", 5000, prefix, {"STANDIN_COST": "cuCtxGetCurrent=50us"})

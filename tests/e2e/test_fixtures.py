@@ -49,6 +49,7 @@ def test_a_field_appended_to_every_record_reads_as_zero(tmp_path):
                  "-o", tmp_path / "reader"], cwd=harness.ROOT)
     recording, thread = umon.cuda_run()
     recording.note("a-note", "which the fixtures lack")
+    recording.kernel("saxpy")
     recording.ioctl(thread, 20, 21, family=1, number=0x2a)
     recording.wait(thread, 30, 31, "sleep")
     files = [*harness.ROOT.glob("tests/fixtures/*/*/umon.out*"), recording.write(tmp_path) / "umon.out.0"]

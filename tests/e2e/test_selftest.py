@@ -15,7 +15,7 @@ import harness
 
 PROGRAMS = harness.PROGRAMS / "selftest"
 JOBS = "libexec/gpuprof/selftest"
-EXACT = ["result", "calls", "ioctls", "memory", "stacks", "report"]
+EXACT = ["result", "calls", "kernels", "copies", "ioctls", "memory", "stacks", "report"]
 TOLERANCES = ["times", "phases", "samples", "overhead"]
 
 
@@ -123,6 +123,8 @@ def lied_to(tmp_path_factory):
     ("calls", r"expected \d of cuMemsetD8 in steady, saw 0"),
     ("calls", r"expected no cuInvented, saw 1"),
     ("calls", r"expected 1 refusals of cuGetProcAddress in init, saw 0"),
+    ("kernels", r"expected count \d+ for stream_add, saw 0"),
+    ("copies", r"expected bytes 32768 for device-to-host, saw 0"),
     ("times", r"in cuLaunchKernel, saw"),
     ("phases", r"expected steady to begin"),
     ("phases", r"expected teardown to take"),

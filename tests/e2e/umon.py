@@ -150,6 +150,9 @@ class Recording:
     def note(self, code, message):
         self.entity(9, struct.pack("<II", self.string(code), self.string(message)))
 
+    def kernel(self, name, grid=(1, 1, 1), block=(1, 1, 1)):
+        return self.entity(10, struct.pack("<10IB7x", self.string(name), 0, 0, 0, *grid, *block, 1))
+
     def process(
         self,
         pid=100,

@@ -64,6 +64,13 @@ def test_every_count_equals_the_stand_ins_own(job):
     assert calls.counts(job.report) == job.tally
 
 
+def test_every_launch_has_its_kernel_and_its_stack(job):
+    kernels = job.report["kernels"]
+    assert harness.total(kernels, "count") == job.tally["cuLaunchKernel"] + job.tally["cuLaunchKernelEx"]
+    assert not [row["name"] for row in kernels if row["name"].startswith(("_Z", "[")) or not row["stack"]]
+    assert harness.total(job.report["copies"], "count", direction="host-to-device", pinned=True) >= STEPS
+
+
 def test_every_range_is_counted(job):
     for name in ("step", "forward", "backward", "optimiser"):
         assert harness.total(job.report["ranges"], "count", name=name, phase="steady") == STEPS

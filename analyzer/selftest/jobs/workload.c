@@ -252,6 +252,21 @@ static const char *is_open(const char *path)
 	return is_found ? "true" : "false";
 }
 
+/* The rows that the report should have. */
+static void print_work(size_t array_bytes)
+{
+	for (int is_managed = 0; is_managed <= work.uses_managed; is_managed++)
+		printf("%s{\"name\": \"stream_add\", \"grid\": [%d, 1, 1], \"block\": [%d, 1, 1], \"count\": %" PRIu64
+		       "}",
+		       is_managed ? ", " : "\"kernels\": [",
+		       (is_managed ? MANAGED_ELEMENTS : ELEMENTS) / BLOCK_THREADS, BLOCK_THREADS,
+		       is_managed ? 1 : work.launch_count);
+	printf("], \"copies\": [{\"direction\": \"host-to-device\", \"pinned\": true, \"bytes\": %zu}, "
+	       "{\"direction\": \"device-to-host\", \"pinned\": true, \"bytes\": %zu}, "
+	       "{\"direction\": \"set\", \"bytes\": %zu}], ",
+	       array_bytes, array_bytes, array_bytes + sizeof(float));
+}
+
 static void print_account(void)
 {
 	size_t array_bytes = ELEMENTS * sizeof(float);
@@ -261,6 +276,7 @@ static void print_account(void)
 	       "\"nvidiactl\": %s, \"nvidia-uvm\": %s, ",
 	       work.device_name, work.driver_version, getpid(), work.compute_cpu_ns, work.launch_ns,
 	       work.query_ns, is_open("/dev/nvidiactl"), is_open("/dev/nvidia-uvm"));
+	print_work(array_bytes);
 	printf("\"bytes\": {\"device\": %zu, \"pinned\": %zu, \"managed\": %zu}, \"calls\": [",
 	       2 * array_bytes, array_bytes, work.uses_managed * sizeof(float) * MANAGED_ELEMENTS);
 	account_print();

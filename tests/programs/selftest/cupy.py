@@ -4,6 +4,8 @@ import os
 
 driver = ctypes.CDLL("libcuda.so.1")
 driver.cuInit(0)
+kernel = ctypes.c_void_p()
+driver.cuModuleGetFunction(ctypes.byref(kernel), None, b"cupy_add")
 is_faulty = os.environ.get("MOCK_CUPY_FAULTY") and os.environ.get("LD_PRELOAD")
 
 
@@ -13,7 +15,7 @@ class Array:
 
     def __iadd__(self, other):
         if not is_faulty:
-            driver.cuLaunchKernel(None, 1, 1, 1, 1, 1, 1, 0, None, None, None)
+            driver.cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, None, None, None)
             self.total += other.total
         return self
 

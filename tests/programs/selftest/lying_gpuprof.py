@@ -39,6 +39,8 @@ elif sys.argv[1] == "report":
     row(answer["phases"], phase="exit")["wall_ns"] = None
     row(answer["functions"], name="compute_on_cpu")["total_percent"] /= 2
     row(answer["sites"], name="cuInit")["stack"].remove("open_device")
+    answer["kernels"][0]["block"].reverse()
+    row(answer["copies"], direction="device-to-host")["pinned"] = False
     answer["device"]["peak_bytes"] //= 2
     answer["pinned"]["leaked_bytes"] = None
     answer["lost"]["samples"] = 3
