@@ -8,6 +8,7 @@
 #include <stdint.h>
 
 #include "gp_buckets.h"
+#include "gp_channel_sequence.h"
 #include "gp_channel_work.h"
 #include "gp_format.h"
 #include "gp_registers.h"
@@ -177,6 +178,7 @@ struct gp_shared_thread_calls {
 	uint64_t last_work;
 	uint64_t last_pending; /* it polled for the work that it had submitted, which was not done */
 	uint64_t thread_end;   /* set only if it ended with a range open */
+	uint32_t sequence_tag; /* its number in the entries of the sequence, in place; 0 before the first */
 	uint32_t fold_count;
 	uint32_t work_fold_end; /* the slot after the last work's fold that is in use, or 0 */
 	uint32_t range_depth;	/* may exceed GP_RANGE_DEPTH */
@@ -256,6 +258,7 @@ struct gp_shared_process_calls {
 	struct gp_spill spills[GP_SPILL_LIMIT];
 	struct gp_open_range loose_ranges[GP_LOOSE_RANGE_LIMIT]; /* begun by nvtxRangeStart */
 	struct gp_shared_work work;
+	struct gp_shared_sequence sequence;
 };
 
 enum gp_call_trouble {

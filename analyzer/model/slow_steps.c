@@ -2,12 +2,14 @@
 #include <errno.h>
 #include <math.h>
 
+#include "base/short_name.h"
 #include "model/callers.h"
 #include "model/finders.h"
 #include "model/loop.h"
 #include "model/python.h"
 
 #define NAMED_PARTS 2U
+#define NAME_COLUMNS 36
 /* Of the time by which the step was too long. */
 #define LEAST_PART 0.2
 
@@ -16,6 +18,7 @@ struct place {
 	struct {
 		const char *name;
 		const char *function;
+		const char *outer; /* of a wait, which is often in a helper that many call */
 		uint32_t slow;
 		uint32_t kind;
 	} key;
@@ -45,7 +48,9 @@ static int sum_places(place_table *places, const struct gp_loop *loop, const str
 	gp_each(cost, &loop->costs) {
 		struct gp_caller caller = gp_caller_of(profile, cost->key.stack);
 		GP_KEY(places)
-		key = { cost->key.name, caller.own ?: caller.library, cost->key.slow, cost->key.kind };
+		key = { cost->key.name, caller.own ?: caller.library,
+			cost->key.kind == GP_STEP_COST_WAIT ? caller.outer_own : NULL, cost->key.slow,
+			cost->key.kind };
 
 		/* Only a slow call has its site, so a call is compared with all of its name. */
 		if (key.kind == GP_STEP_COST_CALL)
@@ -84,6 +89,10 @@ static struct gp_sentence describe(const struct gp_profile *profile, const struc
 				   where.text);
 	if (!strcmp(place->key.name, "preempted"))
 		return gp_sentence("was preempted for %s", time.text);
+	if (place->key.outer && *where.text)
+		where = gp_sentence(" in %s" GP_ARROW "%s",
+				    gp_short_name(place->key.outer, NAME_COLUMNS).text,
+				    where.text + strlen(" in "));
 	return gp_sentence("waited (%s) for %s%s", place->key.name, time.text, where.text);
 }
 

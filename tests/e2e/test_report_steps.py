@@ -42,7 +42,8 @@ def test_steady_is_divided(job):
     assert {key: steps[f"{key}_ns"] / MS for key in times} == times
     [slow] = steps["slow"]
     assert (slow["index"], slow["start_ns"], slow["wall_ns"]) == (12, umon.clock(350), 60 * MS)
-    assert slow["cause"] == "waited (io) for 50.0 ms in save" and slow["stack"] == ["main", "save"]
+    assert slow["cause"] == "waited (io) for 50.0 ms in main \u2192 save"
+    assert slow["stack"] == ["main", "save"]
     text = harness.gpuprof("report", job).stdout
     assert "Median 10.0 ms, p99 60.0 ms" in text and slow["cause"] in text
 
@@ -138,8 +139,8 @@ def test_missed_steps_pass_no_rule(tmp_path):
 
 
 def test_the_trace_and_the_page_have_a_lane(job):
-    events = json.loads(harness.gpuprof("export", "--format=trace", "--steps=2-12", job).stdout)["traceEvents"]
-    slices = [event for event in events if event.get("cat") == "step"]
+    trace = json.loads(harness.gpuprof("export", "--format=trace", "--steps=2-12", job).stdout)
+    slices = [event for event in trace["traceEvents"] if event.get("cat") == "step"]
     assert [each["name"] for each in slices] == ["step 2 (warm-up)", *(f"step {i}" for i in range(3, 13))]
     assert (slices[-1]["ts"], slices[-1]["dur"]) == (350_000, 60_000) and "save" in json.dumps(slices[-1])
     assert "step 2 (warm-up)" in harness.gpuprof("export", "--format=html", "-o", "-", job).stdout

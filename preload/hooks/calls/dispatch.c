@@ -9,6 +9,7 @@
 #include "calls/nvtx.h"
 #include "calls/phase_marks.h"
 #include "calls/readable.h"
+#include "calls/sequence.h"
 #include "calls/site.h"
 #include "calls/work.h"
 
@@ -237,6 +238,7 @@ __attribute__((noinline)) static uint64_t dispatch_fully(GP_REGISTER_PARAMETERS,
 		gp_decode_owner(entry->decoder, arguments, calls, &call);
 	if (is_kept)
 		gp_nesting_end(open);
+	gp_sequence_add(calls, entry->nature.traits, &call);
 	gp_phase_marks_end(thread, &marked, arguments, &call);
 	return returned;
 }
@@ -299,6 +301,7 @@ uint64_t gp_call_dispatch(GP_REGISTER_PARAMETERS)
 			tally_call(calls, frame, open, call, false);
 		gp_nesting_end(open);
 	}
+	gp_sequence_add(calls, entry->nature.traits, &call);
 	gp_phase_marks_move(thread, entry->nature.traits, &call);
 	return returned;
 }

@@ -18,6 +18,7 @@ struct gp_mark {
 };
 
 struct gp_memory;
+struct gp_sequence;
 
 /* For one program: an exec makes it anew. */
 struct gp_calls_process {
@@ -33,6 +34,7 @@ struct gp_calls_process {
 	uint32_t troubles;
 	struct gp_tick_tally *written_spills; /* GP_SPILL_LIMIT of them, or NULL */
 	struct gp_memory *memory;
+	struct gp_sequence *sequence;
 };
 
 /* How much of the fold in one slot is in the recording. */
@@ -70,6 +72,7 @@ struct gp_calls_thread *gp_calls_thread(struct gp_thread *thread);
 
 /* names.c */
 void gp_calls_find_gpu_wait(struct gp_collector *collector, struct gp_thread *thread, bool *is_found);
+bool gp_calls_copy_name(const struct gp_calls_process *state, uint16_t name, char text[GP_CALL_NAME_BYTES]);
 gp_id gp_calls_string(struct gp_calls_process *state, uint16_t name);
 gp_id gp_calls_work(struct gp_calls_process *state, uint32_t index);
 gp_hook_namer gp_calls_name_hook;
@@ -104,6 +107,12 @@ struct gp_duration_gain {
 /* Writes how long the ranges of a fold's record took. False, and writes nothing, unless all are known. */
 bool gp_durations_put(struct gp_calls_process *state, const struct gp_rec_call *call,
 		      const struct gp_duration_gain *gain);
+
+/* sequence.c: finds and writes the steps. is_final is as above. */
+void gp_sequence_read(struct gp_calls_process *state, bool is_final);
+void gp_sequence_name_thread(struct gp_calls_process *state, const struct gp_thread *thread);
+void gp_sequence_flush(struct gp_calls_process *state);
+void gp_sequence_close(struct gp_calls_process *state);
 
 /* sites.c */
 void gp_sites_add(struct gp_calls_process *state, struct gp_thread *thread, const struct gp_site *site,

@@ -3,7 +3,7 @@
 #include "gp_records.h"
 #include "sources/calls/calls.h"
 
-static bool copy_name(const struct gp_calls_process *state, uint16_t name, char text[GP_CALL_NAME_BYTES])
+bool gp_calls_copy_name(const struct gp_calls_process *state, uint16_t name, char text[GP_CALL_NAME_BYTES])
 {
 	const struct gp_name_table *table = &state->process->shared->calls.names;
 
@@ -26,7 +26,7 @@ gp_id gp_calls_string(struct gp_calls_process *state, uint16_t name)
 
 	if (name < state->strings.count && state->strings.items[name])
 		return state->strings.items[name];
-	if (!copy_name(state, name, text))
+	if (!gp_calls_copy_name(state, name, text))
 		return 0;
 	gp_id string = gp_writer_string(state->collector->writer, text);
 
@@ -87,7 +87,8 @@ const char *gp_calls_name_hook(void *context, uint64_t address, const char *symb
 	const struct gp_shared_process_calls *shared = &state->process->shared->calls;
 	uint64_t stub = (address - shared->stubs_address) / GP_STUB_BYTES;
 
-	return stub < GP_STUB_LIMIT && copy_name(state, shared->stub_names[stub], text) ? text : NULL;
+	return stub < GP_STUB_LIMIT && gp_calls_copy_name(state, shared->stub_names[stub], text) ? text
+												 : NULL;
 }
 
 void gp_calls_find_gpu_wait(struct gp_collector *collector, struct gp_thread *thread, bool *is_found)
@@ -100,7 +101,7 @@ void gp_calls_find_gpu_wait(struct gp_collector *collector, struct gp_thread *th
 		struct gp_open_call open =
 			*(const volatile struct gp_open_call *)&thread->shared->calls.open[i];
 
-		*is_found |=
-			open.start && copy_name(state, open.inside.name, text) && gp_call_waits_for_gpu(text);
+		*is_found |= open.start && gp_calls_copy_name(state, open.inside.name, text) &&
+			     gp_call_waits_for_gpu(text);
 	}
 }

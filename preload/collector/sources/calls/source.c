@@ -157,6 +157,7 @@ static void take_turn(struct gp_collector *collector, uint64_t now_ns)
 		if (!state)
 			continue;
 		read_marks(state);
+		gp_sequence_read(state, false);
 		gp_memory_settle(state, calls->last_poll_ns);
 	}
 	calls->last_poll_ns = now_ns;
@@ -183,6 +184,7 @@ static void flush_process(struct gp_calls_process *state)
 	read_hook_cost(state);
 	gp_memory_settle(state, gp_calls_of(state->collector)->last_poll_ns);
 	gp_memory_flush(state);
+	gp_sequence_flush(state);
 }
 
 static void flush(struct gp_collector *collector, uint64_t now_ns)
@@ -241,6 +243,7 @@ static void thread_leaving(struct gp_collector *collector, struct gp_thread *thr
 		gp_marks_read_thread(state, thread);
 		gp_marks_read_inside(state, thread);
 		gp_folds_read(state, thread, true);
+		gp_sequence_name_thread(state, thread);
 		gp_folds_end_ranges(state, thread->rec.entity.id, shared->ranges,
 				    depth < GP_RANGE_DEPTH ? depth : GP_RANGE_DEPTH,
 				    shared->thread_end ? gp_calls_time_ns(state, shared->thread_end)
@@ -266,6 +269,7 @@ static void leaving(struct gp_collector *collector, struct gp_process *process)
 		gp_folds_end_ranges(state, state->first_thread, shared->loose_ranges, GP_LOOSE_RANGE_LIMIT,
 				    last_seen_ns(process));
 	gp_memory_close(state, last_seen_ns(process));
+	gp_sequence_close(state);
 	gp_vec_free(&state->strings);
 	gp_vec_free(&state->works);
 	free(state->written_spills);
