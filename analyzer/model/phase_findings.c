@@ -140,6 +140,8 @@ struct gp_sentence gp_find_slow_init(const struct gp_summary *summary)
 
 	if (!*share.text)
 		return share;
+	if (!is_spent_in_calls(summary, GP_PHASE_INIT) && (!summary->complete || summary->lost_calls))
+		return gp_sentence("%s. The recording lacks some calls, so it cannot tell why.", share.text);
 	if (!is_spent_in_calls(summary, GP_PHASE_INIT))
 		return gp_sentence(
 			"%s, most of it outside CUDA calls. See 'gpuprof report --phase init' for the program's own work there.",

@@ -277,6 +277,11 @@ double gp_summary_wall_percent(const struct gp_summary *summary, enum gp_phase p
 	return gp_percent((double)summary->phases[phase].wall_ns, (double)total_ns);
 }
 
+const char *gp_summary_sampler(const struct gp_summary *summary)
+{
+	return gp_measured(summary->profile, GP_HAS_SAMPLES) ? gp_level_name(summary->level) : "none";
+}
+
 const char *gp_level_blind_spot(enum gp_level level)
 {
 	static const char *const sentences[GP_LEVEL_SYSTEM] = {

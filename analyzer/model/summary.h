@@ -216,8 +216,17 @@ static inline uint64_t gp_allocation_cached(const struct gp_summary *summary,
 	return row->held - gp_allocation_leaked(summary, row);
 }
 
+/* Whether a phase has enough samples to say what it mostly did. */
+static inline bool gp_summary_has_telling_samples(const struct gp_summary *summary, enum gp_phase phase)
+{
+	return !gp_measured(summary->profile, GP_HAS_COUNTS) || summary->phases[phase].samples >= 5;
+}
+
 /* A phase's share of the wall time; its percent is of the samples. */
 double gp_summary_wall_percent(const struct gp_summary *summary, enum gp_phase phase);
+
+/* The level's name, or "none" where no samples were taken. */
+const char *gp_summary_sampler(const struct gp_summary *summary);
 
 /* A sentence on what a level cannot see; NULL for the highest, and for none. */
 const char *gp_level_blind_spot(enum gp_level level);

@@ -103,6 +103,47 @@ int gp_series_add(struct gp_profile *profile, const struct gp_series_row *point,
 	return err;
 }
 
+static int spill_back(struct gp_profile *profile, struct gp_series_row *row, double thread_count)
+{
+	for (;;) {
+		uint64_t start_ns = row->key.bin * profile->bin_ns;
+		uint64_t left_ns = gp_max(start_ns, profile->duration_ns) - start_ns;
+		double room_ns = thread_count * (double)gp_min(profile->bin_ns, left_ns);
+		struct gp_series_row before = { row->key, row->value - room_ns };
+
+		if (!(before.value > 0))
+			return 0;
+		row->value = room_ns;
+		if (!before.key.bin--)
+			return 0;
+		row = gp_table_get(&profile->series, &before.key);
+		if (!row)
+			return -ENOMEM;
+		row->value += before.value;
+	}
+}
+
+int gp_series_finish(struct gp_profile *profile)
+{
+	uint32_t *thread_counts = calloc(profile->processes.count + 1, sizeof(*thread_counts));
+	int err = thread_counts ? 0 : -ENOMEM;
+
+	gp_each(thread, &profile->threads)
+		if (!err)
+			thread_counts[thread->process]++;
+	for (size_t i = 0; !err && i < profile->series.count; i++) {
+		struct gp_series_row *row = &profile->series.items[i];
+		const struct gp_event *event = &profile->events.items[row->key.event];
+
+		if (row->key.thread != GP_NONE && event->flags & GP_EVENT_TIME)
+			err = spill_back(profile, row, 1);
+		else if (row->key.process != GP_NONE && !strcmp(event->key.name, GP_CPU_TIME_EVENT))
+			err = spill_back(profile, row, (double)gp_max(1, thread_counts[row->key.process]));
+	}
+	free(thread_counts);
+	return err;
+}
+
 double *gp_series_values(const struct gp_profile *profile, const struct gp_event *event, size_t *count)
 {
 	*count = profile->duration_ns / profile->bin_ns + 1;

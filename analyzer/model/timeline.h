@@ -16,6 +16,10 @@ int gp_series_reach(struct gp_profile *profile, uint64_t end_ns, uint32_t bin_co
 int gp_series_add(struct gp_profile *profile, const struct gp_series_row *point, uint64_t start_ns,
 		  uint64_t end_ns);
 
+/* After the last value. CPU time is read a little after it was used, so a slice may hold more than its
+ * threads could use: this moves the excess to the slices before. */
+int gp_series_finish(struct gp_profile *profile);
+
 /* A counter's value in each slice, over all processes, for the caller to free; NAN where a gauge has none.
  * NULL when memory has run out. */
 double *gp_series_values(const struct gp_profile *profile, const struct gp_event *event, size_t *count);

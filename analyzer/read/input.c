@@ -91,7 +91,7 @@ static int read_recordings(struct gp_profile *profile, const char *path, const s
 	if (!err)
 		err = gp_steps_finish(&reading, path);
 	profile->measured = gp_recordings_measured(profile);
-	if (!err && gp_waits_sum(profile))
+	if (!err && (gp_waits_sum(profile) || gp_series_finish(profile)))
 		err = gp_fail_memory();
 	gp_spans_finish(profile, selection->span_limit);
 	gp_lanes_fit(&profile->lanes);

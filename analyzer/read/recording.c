@@ -209,10 +209,24 @@ static int observe(void *context, const struct gp_record *record)
 	return recording->reading->error;
 }
 
+/* A count that stood still has no reading, and neither has one that was cut off. */
+static void drop_zero_counts(struct gp_recording *recording, size_t first_row)
+{
+	struct gp_profile *profile = recording->profile;
+
+	for (size_t i = profile->counters.count; i-- > first_row;) {
+		struct gp_counter_row row = profile->counters.items[i];
+
+		if (!row.count && !(profile->events.items[row.key.event].flags & GP_EVENT_GAUGE))
+			gp_table_remove(&profile->counters, &row.key);
+	}
+}
+
 static void read_passes(struct gp_recording *recording, struct gp_recording_files *files)
 {
 	struct gp_reading *reading = recording->reading;
 	struct gp_profile *profile = reading->profile;
+	size_t first_counter = profile->counters.count;
 
 	walk_files(recording, files, GP_UMON_ENTITIES, gp_entities_keep);
 	if (!reading->error)
@@ -245,6 +259,8 @@ static void read_passes(struct gp_recording *recording, struct gp_recording_file
 		gp_steps_explain(recording);
 	if (!reading->error)
 		judge_files(recording, files);
+	if (!reading->error && !profile->runs.items[recording->run].complete)
+		drop_zero_counts(recording, first_counter);
 }
 
 int gp_recording_read(struct gp_reading *reading, struct gp_recording_files *files)

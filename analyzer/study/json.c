@@ -194,6 +194,8 @@ json_t *gp_study_json(struct gp_study *study, bool with_flames)
 		append(study, cases, case_json(study, i, with_flames));
 	gp_each(row, &study->order)
 		append(study, rows, row_json(study, *row));
+	gp_each(warning, &study->warnings)
+		append(study, notes, json_string(*warning));
 	gp_each(note, &study->notes)
 		append(study, notes, json_string(note->key));
 	gp_each(failure, &study->failures)
@@ -203,6 +205,7 @@ json_t *gp_study_json(struct gp_study *study, bool with_flames)
 	set(study, document, "failures", failures);
 	set(study, document, "observations",
 	    strings_json(study, study->observations.items, study->observations.count));
+	set(study, document, "warnings", strings_json(study, study->warnings.items, study->warnings.count));
 	set(study, document, "notes", notes);
 	set(study, document, "cases", cases);
 	set(study, document, "groups", groups_json(study));

@@ -1,9 +1,10 @@
 #include "study/measure.h"
 
-#include <inttypes.h>
 #include <math.h>
 
 #include "base/message.h"
+#include "model/caveats.h"
+#include "model/waits.h"
 #include "read/input.h"
 #include "render/html/html.h"
 #include "run/repeats.h"
@@ -230,7 +231,7 @@ static void take_facts(const struct gp_measurement *measurement)
 					  gp_study_text(study, "%u Hz", run->rec.frequency_hz));
 	}
 	if (gp_measured(profile, GP_HAS_COLLECTOR))
-		gp_study_add_fact(study, "sampler", gp_level_name(measurement->summary->level));
+		gp_study_add_fact(study, "sampler", gp_summary_sampler(measurement->summary));
 	gp_each(event, &profile->events)
 		if (event->selected)
 			gp_study_add_fact(study, "event", event->key.name);
@@ -239,18 +240,14 @@ static void take_facts(const struct gp_measurement *measurement)
 static void take_notes(const struct gp_measurement *measurement)
 {
 	struct gp_study *study = measurement->study;
-	const struct gp_summary *summary = measurement->summary;
 	const char *input = measurement->run->input;
 
 	gp_each(note, &measurement->profile->notes)
 		gp_study_add_note(study, note->key.message);
-	if (!summary->complete)
-		gp_study_add_note(
-			study, gp_study_text(study, "%s is incomplete, so its figures are too low.", input));
-	if (summary->lost_samples || summary->lost_calls)
-		gp_study_add_note(study,
-				  gp_study_text(study, "%s lost %" PRIu64 " samples and %" PRIu64 " calls.",
-						input, summary->lost_samples, summary->lost_calls));
+	gp_each_row(row, gp_report_get(measurement->report, "warnings"))
+		gp_study_append(study, &study->warnings,
+				gp_study_text(study, "%s: %s", input, gp_row_text(row, "message")));
+	measurement->run->is_partial = gp_run_is_partial(measurement->summary);
 	gp_each_row(row, gp_report_get(measurement->report, "findings"))
 		gp_study_append(study, &measurement->run->findings,
 				{ gp_study_text(study, "%s", gp_row_text(row, "id")),
@@ -276,11 +273,16 @@ static int measure(struct gp_study *study, struct gp_study_run *run, const struc
 	take_own_calls(&measurement);
 	take_facts(&measurement);
 	take_notes(&measurement);
-	if (study->keeps_flames && !(run->flames = gp_html_study_flames(summary->profile)))
-		study->out_of_memory = true;
 	study->out_of_memory |= report.out_of_memory;
 	gp_report_free(&report);
 	return study->out_of_memory ? gp_fail_memory() : 0;
+}
+
+static int keep_flames(struct gp_study_run *run, struct gp_profile *profile)
+{
+	if (!gp_measured(profile, GP_HAS_WAITS) || !gp_wall_stacks_build(profile))
+		run->flames = gp_html_study_flames(profile);
+	return run->flames ? 0 : gp_fail_memory();
 }
 
 static int add_run(struct gp_study *study, uint32_t study_case, const char *input)
@@ -297,6 +299,8 @@ static int add_run(struct gp_study *study, uint32_t study_case, const char *inpu
 		if (run)
 			run->input = gp_study_text(study, "%s", input);
 		err = run ? measure(study, run, &summary) : gp_fail_memory();
+		if (!err && study->keeps_flames)
+			err = keep_flames(run, &profile);
 	}
 	gp_summary_free(&summary);
 	gp_profile_free(&profile);

@@ -103,6 +103,14 @@ static const char *cpu_change(struct gp_study *study, uint32_t study_case)
 			     difference_ns > 0 ? "more" : "less");
 }
 
+/* Its name, if the run that stands for it was killed or is incomplete. */
+static const char *partial_case(struct gp_study *study, uint32_t index)
+{
+	const struct gp_study_run *run = gp_study_typical_run(study, index);
+
+	return run && run->is_partial ? study->cases.items[index].name : NULL;
+}
+
 static void observe_case(struct gp_study *study, uint32_t index)
 {
 	const struct gp_study_case *study_case = &study->cases.items[index];
@@ -113,7 +121,14 @@ static void observe_case(struct gp_study *study, uint32_t index)
 	enum gp_change change = gp_spread_change(before, after);
 	double difference_ns = after.median - before.median;
 	const char *counts = gp_study_changed_counts(study, index);
+	const char *partial = partial_case(study, index) ?: partial_case(study, study_case->baseline);
 
+	if (partial) {
+		observe(study,
+			"%s is not a whole run, so the figures cannot tell whether %s is faster than %s.",
+			partial, study_case->name, baseline_name);
+		return;
+	}
 	/* Noise cannot hide these, so they come first. */
 	if (counts)
 		observe(study, "Against %s, %s makes %s.", baseline_name, study_case->name, counts);

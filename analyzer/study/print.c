@@ -117,6 +117,10 @@ static void print_summary(struct printer *printer)
 	gp_each(failure, &study->failures)
 		put_item(printer, gp_study_text(study, "%s: %s (%s)", failure->study_case, failure->cause,
 						failure->input));
+	if (study->warnings.count)
+		put_heading(printer, "Warnings");
+	gp_each(warning, &study->warnings)
+		put_item(printer, *warning);
 	if (study->observations.count)
 		put_heading(printer, "Observations");
 	gp_each(observation, &study->observations)

@@ -64,6 +64,7 @@ void gp_study_free(struct gp_study *study)
 	gp_vec_free(&study->columns);
 	gp_table_free(&study->facts);
 	gp_table_free(&study->notes);
+	gp_vec_free(&study->warnings);
 	gp_table_free(&study->rows);
 	gp_table_free(&study->own_calls);
 	gp_vec_free(&study->cases);

@@ -60,7 +60,8 @@ struct gp_study_run {
 	GP_TABLE(struct gp_driver_stack) driver_stacks; /* the largest few, in order */
 	GP_VEC(struct gp_study_finding) findings;
 	json_t *flames;
-	double samples; /* NAN if not counted */
+	double samples;	 /* NAN if not counted */
+	bool is_partial; /* see gp_run_is_partial */
 };
 
 struct gp_study_case {
@@ -129,6 +130,7 @@ struct gp_study {
 	/* From the runs. */
 	GP_TABLE(struct gp_study_fact) facts;
 	GP_TABLE(struct { const char *key; }) notes;
+	GP_VEC(const char *) warnings;
 	GP_TABLE(struct gp_study_row) rows;
 	GP_TABLE(struct {
 		const char *key;

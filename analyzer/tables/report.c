@@ -24,6 +24,7 @@
 	X("call_count", COUNT, GP_HAS(GP_HAS_CALLS), summary->call_count, GP_OF_CALLS) \
 	X("errors", COUNT, GP_HAS(GP_HAS_CALLS), summary->call_errors, GP_OF_CALLS) \
 	X("expected", COUNT, GP_HAS(GP_HAS_CALLS | GP_HAS_EXPECTED), summary->call_answers, GP_OF_CALLS) \
+	X("warnings", ROWS, true, NULL, 0, .inner = &gp_warnings) \
 	X("findings", ROWS, true, NULL, 0, .inner = &gp_findings) \
 	X("phases", ROWS, true, NULL, 0, .inner = &gp_phases) \
 	X("steps", RECORD, gp_leading_loop(profile), NULL, 0, .inner = &gp_steps) \

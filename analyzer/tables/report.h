@@ -27,8 +27,8 @@ extern const struct gp_schema gp_waits, gp_last_stacks;
 /* work.c */
 extern const struct gp_schema gp_kernels, gp_copies;
 /* run.c */
-extern const struct gp_schema gp_looked_for, gp_sampled_event, gp_lost, gp_findings, gp_notes, gp_overhead,
-	gp_runs;
+extern const struct gp_schema gp_looked_for, gp_sampled_event, gp_lost, gp_warnings, gp_limits, gp_findings,
+	gp_notes, gp_overhead, gp_runs;
 
 /* The whole document, as a new reference; NULL when memory has run out. */
 json_t *gp_report_json(const struct gp_summary *summary);

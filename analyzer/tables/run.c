@@ -1,5 +1,5 @@
 /* What the report says about the run itself: what was measured, lost, found and noted, and at what cost. */
-#include "model/findings.h"
+#include "model/caveats.h"
 #include "tables/report.h"
 
 /* clang-format off */
@@ -69,14 +69,33 @@ static void fill_lost(struct gp_rows *rows)
 
 const struct gp_schema gp_lost = { GP_COLUMNS(LOST_COLUMNS), .fill = fill_lost };
 
-static void fill_findings(struct gp_rows *rows)
+static void add_sentences(struct gp_rows *rows, const struct gp_finding_kind *kinds)
 {
-	for (const struct gp_finding_kind *kind = gp_finding_kinds; kind->id; kind++) {
+	for (const struct gp_finding_kind *kind = kinds; kind->id; kind++) {
 		struct gp_sentence message = kind->find(rows->summary);
 
 		if (*message.text)
 			GP_ADD_ROW(FINDING_COLUMNS, GP_ORDINARY);
 	}
+}
+
+static void fill_warnings(struct gp_rows *rows)
+{
+	add_sentences(rows, gp_warning_kinds);
+}
+
+const struct gp_schema gp_warnings = { GP_COLUMNS(FINDING_COLUMNS), .fill = fill_warnings, .usual = "count" };
+
+static void fill_limits(struct gp_rows *rows)
+{
+	add_sentences(rows, gp_limit_kinds);
+}
+
+const struct gp_schema gp_limits = { GP_COLUMNS(FINDING_COLUMNS), .fill = fill_limits };
+
+static void fill_findings(struct gp_rows *rows)
+{
+	add_sentences(rows, gp_finding_kinds);
 }
 
 const struct gp_schema gp_findings = {

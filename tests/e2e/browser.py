@@ -26,7 +26,10 @@ class Browser:
         self.actions = lambda: webdriver.ActionChains(self.driver, duration=0)
         self.driver = webdriver.Chrome(service=Service(cuda.tool("chromedriver")), options=options)
 
-    def open(self, page, scheme="light"):
+    def open(self, page, scheme="light", phone=False):
+        """A phone is 400 pixels wide, and is touched."""
+        self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", {
+            "width": 400 * phone, "height": 800 * phone, "deviceScaleFactor": 1, "mobile": phone})
         self.driver.execute_cdp_cmd("Emulation.setEmulatedMedia",
                                     {"features": [{"name": "prefers-color-scheme", "value": scheme}]})
         self.driver.get(page.as_uri())
@@ -74,6 +77,25 @@ class Browser:
 
     def click_at(self, selector, x, y):
         self._onto(self.actions(), self.reveal(self.find(selector)), x, y).click().perform()
+
+    def tap(self, selector, x, y):
+        left, top = self.box(self.reveal(self.find(selector)))[:2]
+        for kind, points in (("touchStart", [{"x": left + x, "y": top + y}]), ("touchEnd", [])):
+            self.driver.execute_cdp_cmd("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+        self.settle()
+
+    def box(self, node):
+        """Its left, top, right and bottom in the window."""
+        return self.driver.execute_script(
+            "const box = arguments[0].getBoundingClientRect(); return [box.left, box.top, box.right, box.bottom]",
+            node)
+
+    def press(self, *keys):
+        """Types wherever the focus is."""
+        self.actions().send_keys(*keys).perform()
+
+    def has_focus(self, selector):
+        return self.driver.switch_to.active_element == self.find(selector)
 
     def drag(self, selector, from_x, to_x, y):
         node = self.reveal(self.find(selector))

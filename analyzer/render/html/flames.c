@@ -88,9 +88,10 @@ static int list_frame(struct flames *flames, json_t *list, uint32_t index, doubl
 
 	if (!*place) {
 		if (json_array_append_new(flames->functions,
-					  json_pack("[sss]", function->key.name,
-						    line ? line->place : function->key.module,
-						    gp_code_kind_name(function->kind))))
+					  json_pack("[sss s* s*]", function->key.name, function->key.module,
+						    gp_code_kind_name(function->kind),
+						    function->key.script ? function->file ?: "" : NULL,
+						    line ? line->place : NULL)))
 			return -1;
 		*place = json_array_size(flames->functions);
 	}
@@ -154,10 +155,11 @@ json_t *gp_html_flames(const struct gp_profile *profile, size_t frame_limit)
 		err = err || add_tree(&flames, "wall time, all threads", &profile->wall_samples, ~0U);
 
 	json_t *result = err ? NULL
-			     : json_pack("{si ss? sb sb sO sO}", "width", TREE_WIDTH, "event",
+			     : json_pack("{si ss? sb sb sb sO sO}", "width", TREE_WIDTH, "event",
 					 weights.event ? weights.event->key.name : NULL, "is_time",
 					 weights.is_time, "has_counts", gp_measured(profile, GP_HAS_COUNTS),
-					 "functions", flames.functions, "trees", flames.trees);
+					 "has_bare_rows", gp_measured(profile, GP_HAS_BARE_ROWS), "functions",
+					 flames.functions, "trees", flames.trees);
 
 	json_decref(flames.functions);
 	json_decref(flames.trees);

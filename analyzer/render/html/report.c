@@ -1,6 +1,8 @@
 /* The page of one input. Each part has its share of the bytes. web/report.js reads the data. */
 #include "tables/report.h"
 #include "base/numbers.h"
+#include "model/caveats.h"
+#include "model/waits.h"
 #include "render/html/data.h"
 #include "render/html/html.h"
 #include "render/html/page.h"
@@ -115,21 +117,12 @@ static json_t *filters_json(const struct gp_selection *selection)
 		selection->after_warmup ? "" : NULL, "steps-range", clean_text(selection->steps_range));
 }
 
-/* The first program that used CUDA, rather than the shell or launcher that started it. */
 static const char *title_of(const struct gp_profile *profile)
 {
-	const char *title = NULL;
-
-	gp_each(process, &profile->processes) {
-		if (!gp_measured(profile, GP_HAS_PROCESSES) || !process->selected || !process->command)
-			continue;
-		if (process->used_cuda && !process->is_launcher)
-			return process->command;
-		title = title ? title : process->command;
-	}
+	const struct gp_profile_process *process = gp_main_process(profile);
 	const char *path = profile->runs.count ? profile->runs.items[0].path : NULL;
 
-	return title ? title : path ? basename(path) : "Profile";
+	return process && process->command ? process->command : path ? basename(path) : "Profile";
 }
 
 static json_t *about_json(const struct gp_summary *summary)
@@ -137,16 +130,18 @@ static json_t *about_json(const struct gp_summary *summary)
 	const struct gp_profile *profile = summary->profile;
 	const struct gp_run *run = profile->runs.count == 1 ? profile->runs.items : &(struct gp_run){ 0 };
 	json_t *whole_percent =
-		summary->user_stacks && gp_measured(profile, GP_HAS_UNWINDING)
-			? json_real(100.0 * (double)summary->whole_stacks / (double)summary->user_stacks)
-			: json_null();
+		gp_json_real_if(summary->user_stacks && gp_measured(profile, GP_HAS_UNWINDING),
+				gp_percent((double)summary->whole_stacks, (double)summary->user_stacks));
 
-	return json_pack("{ss ss? ss? ss? sI so}", "title", title_of(profile), "path", run->path, "host",
-			 run->host, "driver", run->driver_version, "ranks", (json_int_t)summary->ranks.count,
-			 "whole_percent", whole_percent);
+	return json_pack("{ss ss? ss? ss? ss? so so}", "title", title_of(profile), "path", run->path, "host",
+			 run->host, "driver", run->driver_version, "sampler",
+			 gp_measured(profile, GP_HAS_COLLECTOR) ? gp_summary_sampler(summary) : NULL,
+			 "whole_percent", whole_percent, "limits",
+			 gp_rows_build(&(struct gp_rows){ .schema = &gp_limits, .summary = summary }));
 }
 
-/* For each phase, pairs of an activity and its share of that phase. */
+/* For each phase, the share of its wall time in which it waited, and pairs of an activity and its share of
+ * the phase's samples. */
 static json_t *activities_json(const struct gp_summary *summary)
 {
 	json_t *phases = json_object();
@@ -155,12 +150,15 @@ static json_t *activities_json(const struct gp_summary *summary)
 		json_t *shares = json_array();
 
 		gp_each(activity, &summary->activities)
-			if (activity->phase_percent[phase] > 0)
-				json_array_append_new(
-					shares, json_pack("[sf]", activity->name,
-							  activity->phase_percent[phase] /
-								  summary->phases[phase].percent * 100));
-		json_object_set_new(phases, gp_phase_name(phase), shares);
+			if (activity->phase_percent[phase] > 0 &&
+			    gp_summary_has_telling_samples(summary, phase))
+				gp_json_append(&shares,
+					       json_pack("[sf]", activity->name,
+							 gp_percent(activity->phase_percent[phase],
+								    summary->phases[phase].percent)));
+		gp_json_put(&phases, gp_phase_name(phase),
+			    json_pack("{sf so}", "waiting", gp_find_stall(summary->profile, phase).percent,
+				      "shares", shares));
 	}
 	return phases;
 }
@@ -176,21 +174,43 @@ static json_t *column_types(const struct gp_schema *schema)
 	return types;
 }
 
+static json_t *names_json(const char *const *names)
+{
+	json_t *list = json_array();
+
+	for (; names && *names; names++)
+		gp_json_append(&list, json_string(*names));
+	return list;
+}
+
+/* The page leads with the columns that the text report has, and those that name a row. */
+static json_t *tab_json(const char *name, const char *path, const struct gp_schema *schema)
+{
+	json_t *keys = json_array();
+
+	gp_each_column(column, schema)
+		if (column->flags & GP_NAME)
+			gp_json_append(&keys, json_string(column->name));
+	return json_pack("{ss ss ss? so so so sb}", "name", name, "path", path, "heading",
+			 schema->text.heading, "types", column_types(schema), "keys", keys, "in_text",
+			 names_json(schema->text.columns), "by_phase", schema->has_row_for_each_phase);
+}
+
 static void add_tab(const struct gp_column *outer, const struct gp_column *table, void *tabs)
 {
-	const struct gp_schema *schema = table->inner;
+	if (!table->inner->tab)
+		return;
 
-	if (schema->tab)
-		gp_json_append(tabs,
-			       json_pack("{ss ss so sb}", "name", schema->tab, "path",
-					 gp_table_path(outer, table).text, "types", column_types(schema),
-					 "by_phase", schema->has_row_for_each_phase));
+	json_t *tab = tab_json(table->inner->tab, gp_table_path(outer, table).text, table->inner);
+
+	if (outer)
+		gp_json_put(&tab, "record_types", column_types(outer->inner));
+	gp_json_append(tabs, tab);
 }
 
 static json_t *tabs_json(void)
 {
-	json_t *tabs = json_pack("[{ss ss so}]", "name", "memory", "path", "memory", "types",
-				 column_types(&gp_managed_memory));
+	json_t *tabs = json_pack("[o]", tab_json("memory", "memory", &gp_managed_memory));
 
 	gp_report_visit_tables(add_tab, &tabs);
 	return tabs;

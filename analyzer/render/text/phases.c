@@ -7,8 +7,6 @@
 
 #define BAR_COLUMNS 72
 #define PROCESS_ROWS 6
-#define MISSING_RANGES 20
-#define TELLING_SAMPLES 5
 
 /* The marks differ, so that the bar reads without colour. */
 static const struct {
@@ -70,7 +68,7 @@ static void main_activity_cell(struct gp_page *page, enum gp_phase phase)
 	gp_each(activity, &page->summary->activities)
 		if (activity->phase_percent[phase] > (most ? most->phase_percent[phase] : 0))
 			most = activity;
-	if (!most || (gp_measured(page->profile, GP_HAS_COUNTS) && figures->samples < TELLING_SAMPLES))
+	if (!most || !gp_summary_has_telling_samples(page->summary, phase))
 		CELL(page, "%s", "");
 	else if (most->name == page->summary->rules.names.items[GP_ACTIVITY_OTHER])
 		main_function_cell(page, phase);
@@ -131,26 +129,6 @@ void gp_text_phases(struct gp_page *page)
 				  COUNT(process_count));
 }
 
-static void print_missing_ranks(struct gp_page *page)
-{
-	const uint32_t *missing = page->summary->ranks.missing.items;
-	size_t count = page->summary->ranks.missing.count, at = 0;
-	char list[MISSING_RANGES * 24] = "";
-
-	for (int ranges = 0; at < count && ranges < MISSING_RANGES; ranges++, at++) {
-		size_t first = at;
-
-		while (at + 1 < count && missing[at + 1] == missing[at] + 1)
-			at++;
-		snprintf(list + strlen(list), 12, "%s%u", ranges ? "," : "", missing[first]);
-		if (at > first)
-			snprintf(list + strlen(list), 12, "-%u", missing[at]);
-	}
-	if (count)
-		gp_page_paragraph(page, "  ", "%s rank%s missing: %s%s", COUNT(count),
-				  count == 1 ? " is" : "s are", list, at < count ? ",..." : "");
-}
-
 void gp_text_ranks(struct gp_page *page)
 {
 	const struct gp_rank_summary *ranks = &page->summary->ranks;
@@ -158,7 +136,6 @@ void gp_text_ranks(struct gp_page *page)
 	if (ranks->count < 2 && !ranks->missing.count)
 		return;
 	gp_page_table(page, &gp_rank_phases, gp_sentence("Ranks (%s)", COUNT(ranks->count)).text);
-	print_missing_ranks(page);
 	gp_page_table(page, &gp_rank_ranges,
 		      page->top ? "NVTX ranges by rank" : "NVTX ranges on the fastest and slowest rank");
 }

@@ -1,5 +1,5 @@
 // One small chart for each counter, over the stretch of time that the timeline shows.
-import { element, hint, section, toolbar } from "./dom.js";
+import { element, hint, onKeys, replace, rowKeys, section, statusLine, stepThrough, toolbar } from "./dom.js";
 import { Surface } from "./surface.js";
 import { TimeScale } from "./time_view.js";
 import { amountIn, duration, moment, percent, plural } from "./units.js";
@@ -33,25 +33,40 @@ class CounterChart {
     });
     this.surface = new Surface(this, `${this.name} over time`, CHART_HEIGHT);
     this.surface.setHeight(CHART_HEIGHT);
-    this.scale = new TimeScale(view, this.surface);
+    this.scale = new TimeScale(view, this.surface, point => this.select(this.sliceAt(point)));
+    this.status = statusLine();
+    onKeys(this.surface.canvas, rowKeys(step => this.select(stepThrough(this.shown, this.selected, step))));
     const notes = [this.meaning.note, counter.is_sampled && "from samples", counter.is_machine && "whole machine"];
     this.node = element("figure", {}, element("figcaption", {}, element("b", {}, this.name), " ",
-      element("span", { class: "muted" }, notes.filter(Boolean).join(", "))), this.surface.node);
+      element("span", { class: "muted" }, notes.filter(Boolean).join(", "))), this.surface.node, this.status);
+  }
+
+  get shown() {
+    return this.slices.filter(({ startNs, endNs, value }) =>
+      value !== null && endNs > this.view.startNs && startNs < this.view.endNs);
+  }
+
+  select(slice) {
+    this.selected = slice;
+    replace(this.status, slice && this.linesOf(slice).filter(Boolean).join(" · "));
+    this.surface.draw();
   }
 
   draw(surface) {
     const { width } = surface;
-    const shown = this.slices.filter(({ startNs, endNs, value }) =>
-      value !== null && endNs > this.view.startNs && startNs < this.view.endNs);
+    const { shown } = this;
     const peak = Math.max(0, ...shown.map(slice => slice.value));
-    for (const { startNs, endNs, value } of shown) {
-      const height = value > 0 ? Math.max(1, value / peak * (CHART_FLOOR - CHART_TOP)) : 0;
-      const box = this.scale.box(startNs, endNs, CHART_FLOOR - height, height);
+    for (const slice of shown) {
+      const height = slice.value > 0 ? Math.max(1, slice.value / peak * (CHART_FLOOR - CHART_TOP)) : 0;
+      const box = this.scale.box(slice.startNs, slice.endNs, CHART_FLOOR - height, height);
       surface.fill("busy", { ...box, x: Math.floor(box.x), width: Math.ceil(box.width + box.x % 1) });
     }
     for (const y of [CHART_TOP - 1, CHART_FLOOR]) surface.fill("line", { x: 0, y, width, height: 1 });
     surface.label(shown.length ? `peak ${this.meaning.text(peak)}` : "nothing recorded here",
       { x: -4, y: 0, width, height: CHART_TOP - 2 }, "muted");
+    const { startNs, endNs } = this.selected ?? {};
+    const chosen = this.selected && this.scale.box(startNs, endNs, CHART_TOP, CHART_FLOOR - CHART_TOP);
+    if (chosen) surface.outline(chosen);
     this.drawAxis(surface);
     this.scale.drawDrag();
   }
@@ -69,15 +84,22 @@ class CounterChart {
     }
   }
 
-  describe({ x }) {
+  sliceAt({ x }) {
     const ns = this.scale.timeAt(x);
-    const slice = this.slices.find(({ startNs, endNs }) => ns >= startNs && ns < endNs);
-    if (!slice) return null;
+    return this.slices.find(({ startNs, endNs }) => ns >= startNs && ns < endNs);
+  }
+
+  describe(point) {
+    const slice = this.sliceAt(point);
+    return slice && this.linesOf(slice);
+  }
+
+  linesOf(slice) {
     const lengthNs = slice.endNs - slice.startNs;
     return [
       `${this.name}: ${slice.value === null ? "nothing recorded" : this.meaning.text(slice.value)}`,
       `${duration(lengthNs)}, from ${moment(slice.startNs, lengthNs)}`,
-      this.phases.find(([, startNs, endNs]) => ns >= startNs && ns < endNs)?.[0],
+      this.phases.find(([, startNs, endNs]) => slice.startNs >= startNs && slice.startNs < endNs)?.[0],
     ];
   }
 }
@@ -88,6 +110,7 @@ export function countersSection(timeline, view) {
   return section("counters", "Counters", toolbar("Counters over time", null, view.buttons()),
     element("div", { class: "charts" },
       timeline.counters.map(counter => new CounterChart(counter, timeline, view).node)),
-    hint("Summed over the processes, and spread evenly between two readings. They zoom with the timeline.",
+    hint("Summed over the processes, and spread evenly between two readings. They zoom with the timeline. ",
+      "A click, a tap, or ← and → read a slice.",
       omitted > 0 && ` ${plural(omitted, "further counter")} did not fit in this page.`));
 }

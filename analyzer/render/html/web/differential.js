@@ -16,10 +16,12 @@ class DifferenceStyle {
   }
 
   measure(nodes) {
-    const [before, after] = [0, 1].map(side => nodes.reduce((sum, node) => sum + node.amounts[side], 0));
+    // The rounded rows of a text may add up to a little more than their whole.
+    const [before, after] = [0, 1].map(side =>
+      Math.min(nodes.reduce((sum, node) => sum + node.amounts[side], 0), this.mostAmount));
     const size = Math.abs(after - before);
     const change = this.isTime ? duration(size) : `${size.toFixed(2)} points`;
-    return `${this.amount(before)} → ${this.amount(after)} (${after < before ? "−" : "+"}${change})`;
+    return `${this.meaning} ${this.amount(before)} → ${this.amount(after)} (${after < before ? "−" : "+"}${change})`;
   }
 
   details(node) {
@@ -36,8 +38,8 @@ class Differential {
     const second = runs.find(run => runs.includes(run.baseline)) ?? runs.at(-1);
     const first = runs.includes(second.baseline) ? second.baseline : runs[0];
     this.pickers = [this.picker("From", first), this.picker("To", second)];
-    this.phases = new Tabs(() => this.show());
-    this.measures = new Tabs(() => this.offerPhases());
+    this.phases = new Tabs("Phases", () => this.show());
+    this.measures = new Tabs("Measures", () => this.offerPhases());
     this.help = hint();
     this.offerMeasures();
   }
@@ -53,29 +55,39 @@ class Differential {
 
   offerMeasures() {
     const hasTime = this.pair.every(run => run.flames.is_time);
-    this.measures.node.hidden = !hasTime;
-    this.measures.offer([...hasTime ? [{ name: "time" }] : [], { name: "share" }]);
+    const hasWall = this.pair.every(run => run.flames.trees.some(tree => tree.name === "wall time"));
+    const names = [hasWall && "wall time", hasTime && "CPU time", "share of samples"].filter(Boolean);
+    this.measures.node.hidden = names.length < 2;
+    this.measures.offer(names.map(name => ({ name })));
   }
 
   offerPhases() {
     const names = this.pair.flatMap(run => run.flames.trees.map(tree => tree.name));
     const order = ["all", "startup", "init", "steady", "teardown", "exit", "unknown", "driver threads"];
-    this.phases.offer(order.filter(name => names.includes(name)).map(name => ({ name })));
+    const offered = this.measures.chosen === "wall time" ? ["wall time", "wall time, all threads"] : order;
+    const shown = offered.filter(name => names.includes(name));
+    this.phases.node.hidden = shown.length < 2;
+    this.phases.offer(shown.map(name => ({ name })));
   }
 
   show() {
-    const isTime = this.measures.chosen === "time";
+    const meaning = this.measures.chosen;
+    const isTime = meaning !== "share of samples";
     const sides = this.pair.map(({ flames }) => {
-      const tree = flames.trees.find(candidate => candidate.name === this.phases.chosen);
+      const named = name => flames.trees.find(candidate => candidate.name === name);
+      // A run with one thread has a single tree of wall time.
+      const tree = named(this.phases.chosen) ?? named(meaning);
       if (!tree) return { nodes: [], amount: 0, omitted: 0 };
       return { nodes: unpackTree(flames, tree), amount: isTime ? tree.weight : tree.percent, omitted: tree.omitted };
     });
     const events = new Set(this.pair.map(run => run.flames.event));
     const omitted = sides[0].omitted + sides[1].omitted;
-    Object.assign(this.style, { isTime, names: this.pair.map(run => run.name) });
+    const mostAmount = isTime || this.phases.chosen === "driver threads" ? Infinity : 100;
+    Object.assign(this.style, { isTime, meaning, mostAmount, names: this.pair.map(run => run.name) });
     this.graph.show(joinTrees(sides));
-    replace(this.help, `A frame's width is the sum of its ${isTime ? "sampled time" : "shares"} in the two runs, `,
-      "and its colour the relative change. It shows one run of each case: the tables tell a change from noise. ",
+    replace(this.help, `A frame's width is the sum of its ${meaning} in the two runs, and its colour the `,
+      "relative change. ", meaning !== "wall time" && "Time spent asleep or waiting is not in this graph. ",
+      "It shows one run of each case: the tables tell a change from noise. ",
       FLAME_HELP, events.size > 1 && ` These runs sampled different events: ${[...events].join(" and ")}.`,
       omittedFrames(omitted), omitted > 0 && " A narrow frame may thus seem to be in one run only.");
   }
@@ -90,7 +102,7 @@ export function differentialSection(allRuns) {
   const without = allRuns.length - runs.length;
   return section("differential", title,
     toolbar(title, [pickers[0], "→", pickers[1]], measures.node),
-    toolbar(null, phases.node, graph.controls),
+    toolbar(null, phases.node, graph.controls), graph.found,
     element("div", { class: "caption" }, graph.status, legend([["less", "less"], ["label", "same"], ["more", "more"]])),
     graph.surface.node, help,
     without > 0 && hint(`Cases without stacks in this page are not offered: ${without} of ${allRuns.length}.`));

@@ -64,11 +64,37 @@ export function searchBox(label, change) {
   return element("input", { type: "search", placeholder: label, "aria-label": label, input });
 }
 
+// A line that says what is selected, to a screen reader too.
+export function statusLine() {
+  return element("p", { class: "status", "aria-live": "polite" });
+}
+
+// Takes a function for each key, such as "Enter", "+" or "Shift+ArrowLeft".
+export function onKeys(node, actions) {
+  node.addEventListener("keydown", event => {
+    const key = event.shiftKey && event.key.length > 1 ? `Shift+${event.key}` : event.key;
+    if (event.ctrlKey || event.metaKey || event.altKey || !Object.hasOwn(actions, key)) return;
+    event.preventDefault();
+    actions[key]();
+  });
+}
+
+// The item that is `step` places on from another, or the nearest at either end. Without that other, the first.
+export function stepThrough(items, item, step) {
+  const place = items.indexOf(item);
+  return items[place < 0 ? 0 : Math.max(0, Math.min(place + step, items.length - 1))];
+}
+
+// For onKeys: the keys that move along a row.
+export function rowKeys(move) {
+  return { ArrowLeft: () => move(-1), ArrowRight: () => move(1), Home: () => move(-1e9), End: () => move(1e9) };
+}
+
 // A row of buttons, of which one is pressed. Each choice has a name, and may have a note.
 export class Tabs {
-  constructor(onChoose) {
+  constructor(label, onChoose) {
     this.onChoose = onChoose;
-    this.node = element("div", { class: "tabs", role: "group" });
+    this.node = element("div", { class: "tabs", role: "group", "aria-label": label });
   }
 
   // Keeps the choice that was made, if it is still there.
@@ -108,6 +134,10 @@ export function showTip(event, lines) {
 
 export function notice(...children) {
   return element("p", { class: "notice" }, children);
+}
+
+export function warning(...children) {
+  return element("p", { class: "notice warning" }, children);
 }
 
 // Takes pairs of a label and a value, and leaves out those without a value.

@@ -1,86 +1,125 @@
-// A flame graph with its root at the top, and the report's section that holds one for each phase.
-import { Tabs, button, element, hideTip, hint, legend, replace, searchBox, section, toolbar } from "./dom.js";
-import { arrange, markMatches, unpackTree } from "./stacks.js";
+// A flame graph with its root at the top.
+import { button, element, hideTip, onKeys, replace, searchBox, statusLine, stepThrough } from "./dom.js";
+import { arrange, functionId, markMatches } from "./stacks.js";
 import { Surface } from "./surface.js";
-import { duration, percent, plural } from "./units.js";
+import { plural } from "./units.js";
 
 const FRAME_HEIGHT = 19;
 const FLAME_MAX_HEIGHT = 30 * FRAME_HEIGHT;
 const NARROWEST_FRAME = 1;
+const READABLE_FRAME = 80;
 const LEAST_REST = 1e-9;
 
-export const FLAME_HELP = "Click a frame to zoom, or use the arrow keys; Escape zooms out.";
+export const FLAME_HELP = "Click or tap a frame to zoom. Keys: the arrows move to a caller, callee or neighbour, " +
+  "Enter goes to the next match, and Escape zooms out.";
+
+export function omittedFrames(omitted) {
+  return omitted > 0 && ` The ${plural(omitted, "narrowest frame")} did not fit in this page, and no search finds ` +
+    "them. Their callers' widths include them.";
+}
 
 export class FlameGraph {
   // style.paint(surface, node, box) fills a frame, and style.measure(nodes) says what frames add up to.
-  // style.details(node) gives further lines for a tooltip.
+  // style.details(node) gives further lines about one.
   constructor(style) {
     this.style = style;
-    this.wanted = "";
     this.surface = new Surface(this, "Flame graph", FLAME_MAX_HEIGHT);
     this.surface.canvas.addEventListener("click", event => {
       const node = this.frameAt(this.surface.pointOf(event));
       this.zoom(node?.restOf ?? node);
     });
-    this.surface.canvas.addEventListener("keydown", event => this.press(event));
-    this.search = searchBox("Search functions", wanted => this.find(wanted));
+    const moveTo = node => node && this.zoom(node);
+    const moveAlong = step => moveTo(stepThrough(this.selected.caller?.callees ?? [], this.selected, step));
+    const nextMatch = () => this.reveal(this.matches[(this.matches.indexOf(this.selected) + 1) % this.matches.length]);
+    onKeys(this.surface.canvas, {
+      ArrowUp: () => moveTo(this.selected.caller),
+      ArrowDown: () => moveTo(this.selected.callees[0]),
+      ArrowLeft: () => moveAlong(-1),
+      ArrowRight: () => moveAlong(1),
+      Enter: nextMatch,
+      Escape: () => this.zoom(this.nodes[0]),
+    });
+    this.search = searchBox("Search functions", wanted => this.find(wanted && {
+      test: node => (node.searchText ??= `${node.name}\n${node.line ?? node.module}`.toLowerCase()).includes(wanted),
+    }));
+    onKeys(this.search, { Enter: nextMatch });
+    this.next = button("Next match", nextMatch);
     this.reset = button("Reset zoom", () => this.zoom(this.nodes[0]));
-    this.status = element("p", { class: "status", "aria-live": "polite" });
-    this.found = element("span", { class: "found muted", "aria-live": "polite" });
-    this.controls = [this.found, this.search, this.reset];
+    this.status = statusLine();
+    this.found = element("p", { class: "found", "aria-live": "polite" });
+    this.controls = [this.search, this.next, this.reset];
   }
 
   show(nodes) {
     this.nodes = arrange(nodes);
     const rowsOf = node => node.depth + (node.width - node.self > LEAST_REST ? 2 : 1);
     this.surface.setHeight(nodes.reduce((most, node) => Math.max(most, rowsOf(node)), 0) * FRAME_HEIGHT);
-    this.surface.node.scrollTop = 0;
     this.zoom(nodes[0]);
-    this.find(this.wanted);
+    this.find(this.query);
   }
 
-  find(wanted) {
-    this.wanted = wanted;
-    const outermost = markMatches(this.nodes, wanted);
-    if (!wanted) replace(this.found);
-    else replace(this.found, outermost.length ? `Matches: ${this.style.measure(outermost)}` : "No match");
-    this.surface.draw();
+  // A query has test(node). One that comes from a table has the name of its row, and may have figure(), the table's.
+  find(query) {
+    this.query = query;
+    this.matches = markMatches(this.nodes, query?.test);
+    this.next.disabled = !this.matches.length;
+    const marked = this.nodes.filter(node => node.matches);
+    const what = query?.name ? element("code", {}, query.name)
+      : plural(new Set(marked.map(functionId)).size, "function matches", "functions match");
+    const figure = query?.figure?.() || (marked.length > 0 && this.style.measure(this.counted(marked)));
+    replace(this.found, query && (figure ? [what, `: ${figure}`] : "No match"),
+      figure && !marked.length && ". It has no frame in this graph.");
+    if (this.matches.length) this.reveal(this.matches[0]);
+    else this.zoom(this.nodes[0]);
   }
 
-  zoom(node) {
-    if (!node?.width) return;
-    this.focus = node;
-    this.reset.disabled = !node.caller;
-    replace(this.status, element("code", {}, node.name), " ",
-      element("span", { class: "muted" }, this.style.measure([node])));
+  // As in the report, a total is what the listed stacks give, or the self time if that is more.
+  counted(marked) {
+    const listed = this.matches.filter(node => !node.isBare);
+    const own = marked.filter(node => node.self > 0);
+    const sum = (nodes, field) => nodes.reduce((total, node) => total + node[field], 0);
+    return sum(listed, "width") >= sum(own, "self") ? listed : own.map(node => ({ ...node, width: node.self }));
+  }
+
+  // Marks one row of a table, and takes the reader to it.
+  showRow(query) {
+    this.search.value = "";
+    this.find(query);
+    this.surface.node.closest("section").scrollIntoView();
+    this.surface.canvas.focus({ preventScroll: true });
+    const below = this.surface.canvas.getBoundingClientRect().top + this.selected.depth * FRAME_HEIGHT -
+      this.surface.top + 3 * FRAME_HEIGHT - innerHeight;
+    if (below > 0) scrollBy(0, below);
+  }
+
+  // Selects a frame, and zooms only as far as it takes to read it.
+  reveal(node) {
+    if (!node) return;
+    const isReadable = under => node.width / under.width * this.surface.width >= READABLE_FRAME;
+    let base = node;
+    while (base.caller && isReadable(base.caller)) base = base.caller;
+    this.zoom(base, node);
+  }
+
+  zoom(base, selected = base) {
+    if (!base?.width) return;
+    Object.assign(this, { base, selected });
+    this.reset.disabled = !base.caller;
+    const [name, ...lines] = this.linesOf(selected);
+    replace(this.status, element("code", {}, name), " ",
+      element("span", { class: "muted" }, lines.filter(Boolean).join(" · ")));
     hideTip();
+    this.surface.reveal(selected.depth * FRAME_HEIGHT, FRAME_HEIGHT);
     this.surface.draw();
-  }
-
-  press(event) {
-    const siblings = this.focus.caller?.callees ?? [];
-    const place = siblings.indexOf(this.focus);
-    const targets = {
-      ArrowUp: this.focus.caller,
-      ArrowDown: this.focus.callees[0],
-      ArrowLeft: siblings[place - 1],
-      ArrowRight: siblings[place + 1],
-      Escape: this.nodes[0],
-    };
-    if (!Object.hasOwn(targets, event.key)) return;
-    event.preventDefault();
-    this.zoom(targets[event.key]);
-    const y = this.focus.depth * FRAME_HEIGHT;
-    if (!this.surface.shows(y, FRAME_HEIGHT)) this.surface.node.scrollTop = y - FLAME_MAX_HEIGHT / 2;
   }
 
   draw(surface) {
-    const scale = surface.width / this.focus.width;
+    const scale = surface.width / this.base.width;
     this.drawn = [];
-    for (let node = this.focus.caller; node; node = node.caller) this.drawFrame(node, 0, surface.width);
-    for (const pending = [this.focus]; pending.length;) {
+    for (let node = this.base.caller; node; node = node.caller) this.drawFrame(node, 0, surface.width);
+    for (const pending = [this.base]; pending.length;) {
       const node = pending.pop();
-      this.drawFrame(node, (node.left - this.focus.left) * scale, node.width * scale);
+      this.drawFrame(node, (node.left - this.base.left) * scale, node.width * scale);
       if (node.depth * FRAME_HEIGHT > surface.top + surface.height) continue;
       const wide = node.callees.filter(callee => callee.width * scale >= NARROWEST_FRAME);
       pending.push(...wide);
@@ -93,12 +132,12 @@ export class FlameGraph {
     const { surface } = this;
     const left = wide.length ? wide.at(-1).left + wide.at(-1).width : caller.left;
     const width = (caller.left + caller.width - caller.self - left) * scale;
-    const x = (left - this.focus.left) * scale;
+    const x = (left - this.base.left) * scale;
     const y = (caller.depth + 1) * FRAME_HEIGHT;
     if (width < 1 || !surface.shows(y, FRAME_HEIGHT)) return;
     surface.fill("label", { x, y, width: width - 0.5, height: FRAME_HEIGHT / 3 });
     for (const callee of caller.callees.slice(wide.length)) {
-      const box = { x: (callee.left - this.focus.left) * scale, y, width: 1, height: FRAME_HEIGHT / 3 };
+      const box = { x: (callee.left - this.base.left) * scale, y, width: 1, height: FRAME_HEIGHT / 3 };
       if (callee.leadsToMatch) surface.fill("match", box);
     }
     const rest = { name: "Frames too narrow to draw", depth: caller.depth + 1, restOf: caller };
@@ -110,11 +149,12 @@ export class FlameGraph {
     const y = node.depth * FRAME_HEIGHT;
     if (!surface.shows(y, FRAME_HEIGHT)) return;
     const box = { x, y, width: Math.max(width - 1, width * 0.7), height: FRAME_HEIGHT - 1 };
-    const isFaded = !node.matches && (this.wanted || node.depth < this.focus.depth);
+    const isFaded = !node.matches && (this.matches?.length || node.depth < this.base.depth);
     if (node.matches) surface.fill("match", box);
     else this.style.paint(surface, node, box);
     if (isFaded) surface.fill("card", box, 0.55);
     surface.label(node.name, box, isFaded ? "muted" : "text");
+    if (node === this.selected && node.caller) surface.outline({ ...box, x: x + 2, width: box.width - 3 });
     this.drawn.push({ node, x, width });
   }
 
@@ -126,85 +166,10 @@ export class FlameGraph {
   describe(point) {
     const node = this.frameAt(point);
     if (node?.restOf) return [node.name, `Called by ${node.restOf.name}`];
-    return node && [node.name, node.module, this.style.measure([node]), ...this.style.details(node)];
-  }
-}
-
-function sumOf(nodes, field) {
-  return nodes.reduce((sum, node) => sum + node[field], 0);
-}
-
-const isWall = tree => tree.name.startsWith("wall time");
-
-class PhaseStyle {
-  constructor(flames) {
-    this.flames = flames;
+    return node && this.linesOf(node);
   }
 
-  paint(surface, node, box) {
-    surface.fill(node.kind, box);
+  linesOf(node) {
+    return [node.name, node.line ?? node.module, this.style.measure([node]), ...this.style.details(node)];
   }
-
-  // Shares of the whole are the report's. The driver's threads are no part of that whole.
-  share(width) {
-    const { name, percent: ofWhole } = this.tree;
-    // The rounded rows of a text may add up to a little more than their whole.
-    const ofAll = `${percent(Math.min(width * ofWhole, 100), 2)} of all`;
-    if (name === "all") return ofAll;
-    const ofTree = `${percent(width * 100, 2)} of ${name}`;
-    return name === "driver threads" || isWall(this.tree) ? ofTree : `${ofTree} · ${ofAll}`;
-  }
-
-  measure(nodes) {
-    const width = sumOf(nodes, "width");
-    if (isWall(this.tree)) return `${this.share(width)} · ${duration(width * this.tree.weight)}`;
-    return [
-      this.share(width),
-      this.flames.has_counts && plural(sumOf(nodes, "samples"), "sample"),
-      this.flames.is_time && `${duration(width * this.tree.weight)} sampled`,
-    ].filter(Boolean).join(" · ");
-  }
-
-  details(node) {
-    return [node.caller && `Self: ${this.share(node.self)}`];
-  }
-}
-
-export function omittedFrames(omitted) {
-  return omitted > 0 && ` The ${plural(omitted, "narrowest frame")} did not fit in this page, and no search finds ` +
-    "them. Their callers' widths include them.";
-}
-
-// Returns the section, and the ways in which other sections lead to it.
-export function flameSection(flames) {
-  const title = "Flame graph";
-  if (!flames.trees.length) {
-    return { node: section("flames", title, toolbar(title), hint("There are no samples.")) };
-  }
-  const style = new PhaseStyle(flames);
-  const graph = new FlameGraph(style);
-  const help = hint();
-  const tabs = new Tabs(({ tree }) => {
-    style.tree = tree;
-    graph.show(unpackTree(flames, tree));
-    const whole = tree.name === "wall time" ? "the wall time of the threads that set the pace" : tree.name;
-    replace(help, `Widths are shares of ${isWall(tree) ? whole : flames.event ?? "the samples"}. `,
-      FLAME_HELP, omittedFrames(tree.omitted));
-  });
-  const hasNote = tree => !["all", "driver threads"].includes(tree.name) && !isWall(tree);
-  tabs.offer(flames.trees.map(tree => ({ name: tree.name, note: hasNote(tree) && percent(tree.percent), tree })));
-  const kinds = legend([["python", "Python"], ["program", "program"], ["driver", "driver"], ["kernel", "kernel"],
-    ["label", "other"]]);
-  const node = section("flames", title, toolbar(title, tabs.node, graph.controls),
-    element("div", { class: "caption" }, graph.status, kinds), graph.surface.node, help);
-  return {
-    node,
-    showPhase: phase => tabs.choose(phase) && node.scrollIntoView(),
-    showFunction: name => {
-      tabs.choose("all");
-      graph.search.value = name;
-      graph.find(name.toLowerCase());
-      node.scrollIntoView();
-    },
-  };
 }

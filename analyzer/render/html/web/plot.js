@@ -1,5 +1,6 @@
 // A scaling plot: each series' medians with their spread, and the straight line fitted to them.
-import { colourStyle, element, hideTip, hint, legend, section, showTip, svg, toolbar } from "./dom.js";
+import { colourStyle, element, hideTip, hint, legend, onKeys, replace, rowKeys } from "./dom.js";
+import { section, showTip, statusLine, stepThrough, svg, toolbar } from "./dom.js";
 import { bytes, count, duration, percent, roundStep, shortCount } from "./units.js";
 
 const PLOT = { width: 400, height: 250, left: 62, right: 380, top: 12, bottom: 208 };
@@ -42,6 +43,8 @@ class Plot {
   constructor(plot, series) {
     const points = series.flatMap(line => line.points);
     this.plot = plot;
+    this.dots = [];
+    this.status = statusLine();
     this.format = FORMATS[plot.unit] ?? shortCount;
     this.across = axisFor(points.map(([x]) => x), true);
     this.up = axisFor(points.flatMap(point => point.slice(1)), plot.unit !== "percent");
@@ -94,9 +97,23 @@ class Plot {
       most > least && `From ${this.format(least)} to ${this.format(most)}`,
       line.fit && `Fit: ${this.format(line.fit.fixed)}, plus ${this.format(line.fit.perUnit)} each`,
     ];
-    return [this.path([[x, least], [x, most]]), svg("circle", {
-      cx: this.xOf(x), cy: this.yOf(median), r: 3.5, pointermove: event => showTip(event, lines), pointerleave: hideTip,
-    })];
+    const dot = { lines };
+    dot.node = svg("circle", {
+      cx: this.xOf(x),
+      cy: this.yOf(median),
+      r: 3.5,
+      pointermove: event => showTip(event, lines),
+      pointerleave: hideTip,
+      click: () => this.select(dot),
+    });
+    this.dots.push(dot);
+    return [this.path([[x, least], [x, most]]), dot.node];
+  }
+
+  select(dot) {
+    this.selected = dot;
+    for (const { node } of this.dots) node.classList.toggle("selected", node === dot.node);
+    replace(this.status, dot.lines.filter(Boolean).join(" · "));
   }
 
   series(line) {
@@ -116,18 +133,21 @@ function figureOf(plot) {
   })).filter(line => line.points.length);
   if (!series.length) return null;
   const drawing = new Plot(plot, series);
+  const viewBox = `0 0 ${PLOT.width} ${PLOT.height}`;
+  const picture = svg("svg", { class: "plot", role: "application", tabindex: 0, "aria-label": plot.title, viewBox },
+    drawing.axes(), series.map(line => drawing.series(line)));
+  onKeys(picture, rowKeys(step => drawing.select(stepThrough(drawing.dots, drawing.selected, step))));
   return element("figure", {},
     element("figcaption", {}, element("b", {}, plot.title),
       drawing.up.isLogarithmic && element("span", { class: "muted" }, " logarithmic")),
-    svg("svg", { class: "plot", role: "img", "aria-label": plot.title, viewBox: `0 0 ${PLOT.width} ${PLOT.height}` },
-      drawing.axes(), series.map(line => drawing.series(line))),
-    legend(series.filter(line => line.name).map(line => [line.colour, line.name])));
+    picture, legend(series.filter(line => line.name).map(line => [line.colour, line.name])), drawing.status);
 }
 
 export function plotsSection(plots, table) {
   const figures = plots.map(figureOf).filter(Boolean);
   if (!figures.length) return null;
   return section("plots", "Scaling", toolbar("Scaling"), element("div", { class: "charts" }, figures),
-    hint("A dot is a median, and its bar spans the repeats. A dashed line is a fixed cost plus a cost for each unit."),
+    hint("A dot is a median, and its bar spans the repeats. A dashed line is a fixed cost plus a cost for each unit. ",
+      "A click, a tap, or ← and → read a dot."),
     table);
 }

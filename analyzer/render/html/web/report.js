@@ -1,6 +1,6 @@
 // The page of one input, from the data of report.c.
 import { countersSection } from "./counters.js";
-import { flameSection } from "./flame.js";
+import { flameSection } from "./report_flames.js";
 import { findingsSection, heading, measurementSection, phasesSection } from "./overview.js";
 import { reportTables } from "./report_tables.js";
 import { TimeView } from "./time_view.js";
@@ -23,11 +23,11 @@ export function reportPage(data) {
   const parts = [
     heading(data),
     phasesSection(data, flame.showPhase),
-    findingsSection(data.report.findings),
+    findingsSection(data.report),
     view && timelineSection(timeline, view, flames),
     flame.node,
     view && countersSection(timeline, view),
-    reportTables(data, flame.showFunction),
+    reportTables(data, flame.rowOpener),
     measurementSection(data),
   ];
   return { title: data.about.title, parts };

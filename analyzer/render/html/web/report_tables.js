@@ -1,6 +1,6 @@
 // The report's tables. The data declares the tabs and the types of their columns, so a new table needs no change here.
-import { button, element } from "./dom.js";
-import { stackColumn, tablesSection } from "./table.js";
+import { button, element, facts, hint } from "./dom.js";
+import { clipped, stackColumn, tablesSection } from "./table.js";
 import { count, formatOf, titleOf } from "./units.js";
 
 const AMOUNTS = ["count", "ns", "bytes", "percent"];
@@ -62,23 +62,44 @@ function tabOrder({ name }) {
   return FIRST_TABS.includes(name) ? FIRST_TABS.indexOf(name) : FIRST_TABS.length;
 }
 
-export function reportTables({ report, omitted, tabs }, showFunction) {
+// A name and two figures come first, since a narrow screen shows no more. The text report chooses them.
+function inOrder(keys, types, tab) {
+  const ranked = [...new Set([...tab.in_text, ...tab.keys, ...keys])].filter(key => keys.has(key));
+  const name = ranked.find(key => tab.keys.includes(key) && types.get(key) === "text") ?? ranked[0];
+  const figures = ranked.filter(key => AMOUNTS.includes(types.get(key))).slice(0, 2);
+  return [...new Set(tab.in_text.length ? [name, ...figures, ...ranked] : [name, ...keys])];
+}
+
+// The figures of the record that holds a table, as the steps' median stands above the slow steps.
+function recordFacts(record, types) {
+  const pairs = Object.entries(record ?? {}).filter(([, cell]) => typeof cell !== "object");
+  return pairs.length > 0 && facts(pairs.map(([key, cell]) => {
+    if (typeof cell === "boolean") return [titleOf(key), cell ? "yes" : "no"];
+    return [titleOf(key), typeof cell === "string" ? cell : formatOf(types[key])(cell)];
+  }));
+}
+
+function tableFor(tab, lists, omitted, open) {
+  const { name, path } = tab;
+  const [rowsOf, otherType] = PIVOTS[path] ?? [tab.by_phase ? rowForEachPhase : plainRow, "number"];
+  const timeTypes = lists.counters.filter(counter => counter.unit === "ns").map(counter => [counter.name, "ns"]);
+  const types = new Map([...timeTypes, ...Object.entries(tab.types)]);
+  const list = path.split(".").reduce((part, key) => part?.[key], lists) ?? [];
+  const rows = list.flatMap(item => rowsOf(item));
+  const keys = inOrder(new Set(rows.flatMap(row => [...row.keys()])), types, tab);
+  const columns = keys.map(key => columnFor(key, types.get(key) ?? otherType, rows)).filter(Boolean);
+  if (open && rows.length) {
+    columns[0].show = (text, row) =>
+      button(element("code", {}, clipped(text)), () => open(Object.fromEntries(row)), { class: "link" });
+  }
+  const caption = [tab.record_types && recordFacts(lists[path.split(".")[0]], tab.record_types),
+    open && hint("A name leads to its frames in the flame graph.")];
+  return { name, note: count(list.length + (omitted ?? 0)), rows, columns, omitted, caption };
+}
+
+export function reportTables({ report, omitted, tabs }, rowOpener) {
   const functions = [...report.functions].sort((one, other) => other.self_percent - one.self_percent);
   const lists = { ...report, functions, memory: memoryRows(report) };
-  const timeTypes = report.counters.filter(counter => counter.unit === "ns").map(counter => [counter.name, "ns"]);
-  const tables = [...tabs].sort((one, other) => tabOrder(one) - tabOrder(other)).map(tab => {
-    const { name, path } = tab;
-    const [rowsOf, otherType] = PIVOTS[path] ?? [tab.by_phase ? rowForEachPhase : plainRow, "number"];
-    const types = new Map([...timeTypes, ...Object.entries(tab.types)]);
-    const list = path.split(".").reduce((part, key) => part?.[key], lists) ?? [];
-    const rows = list.flatMap(item => rowsOf(item));
-    const keys = new Set(rows.flatMap(row => [...row.keys()]));
-    const columns = [...keys].map(key => columnFor(key, types.get(key) ?? otherType, rows)).filter(Boolean);
-    return { name, note: count(list.length + (omitted[path] ?? 0)), rows, columns, omitted: omitted[path] };
-  });
-  if (tables[0].rows.length && showFunction) {
-    tables[0].columns[0].show = name => button(element("code", {}, name), () => showFunction(name),
-      { class: "link", title: "Find in the flame graph" });
-  }
-  return tablesSection(tables.filter(table => table.rows.length));
+  return tablesSection([...tabs].sort((one, other) => tabOrder(one) - tabOrder(other))
+    .map(tab => tableFor(tab, lists, omitted[tab.path], rowOpener?.(tab.path))).filter(table => table.rows.length));
 }

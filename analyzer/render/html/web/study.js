@@ -1,9 +1,9 @@
 // The page of compare and sweep, from their JSON. study.c has put its rows under their sections' names.
 import { differentialSection } from "./differential.js";
-import { element, facts, hint, notice, section, toolbar } from "./dom.js";
+import { element, facts, notice, section, toolbar, warning } from "./dom.js";
 import { plotsSection } from "./plot.js";
 import { Table, stackColumn, tablesSection } from "./table.js";
-import { count, duration, formatOf, titleOf } from "./units.js";
+import { count, duration, formatOf, percent, titleOf } from "./units.js";
 
 const CHANGE_MARKS = { higher: "▲", lower: "▼" };
 const PLOTTED_ROWS = 4;
@@ -34,6 +34,25 @@ function spreadColumn(title, spreadOf, formatFor) {
   };
 }
 
+// The difference of the medians, marked as in the text: ~ is within the spread, and ? may be noise.
+function changeColumn(title, place, baseline) {
+  const text = (change, { metric, cells }) => {
+    const before = cells[baseline].median;
+    const size = metric.endsWith("percent") ? `${Math.abs(change).toFixed(2)} points` : formatOf(metric)(Math.abs(change));
+    const doubt = { "within-spread": " ~", unknown: "?" }[cells[place].change] ?? "";
+    const share = before > 0 && !metric.endsWith("percent") ? `\n${percent(Math.abs(change) / before * 100)}` : "";
+    return change ? `${change > 0 ? "+" : "−"}${size}${doubt}${share}` : "=";
+  };
+  const show = (change, row) => {
+    const [size, share] = text(change, row).split("\n");
+    const kind = row.cells[place].change;
+    return [element("span", { class: Object.hasOwn(CHANGE_MARKS, kind) && kind }, size),
+      share && element("small", { class: "spread" }, share)];
+  };
+  const value = ({ cells }) => cells[place] && cells[baseline] && cells[place].median - cells[baseline].median;
+  return { title, isNumber: true, value, text, show };
+}
+
 function plainColumn(title, key = title) {
   return { title, value: row => row[key] };
 }
@@ -51,11 +70,18 @@ function partsOf(rows, columns) {
 function figureTables({ cases, groups, rows, parameters }, omitted) {
   const order = groups.flatMap(group => group.cases).filter(place => cases[place]);
   const titleFor = ({ name }) => parameters.length > 1 ? name.replace(/ (?=[^ =]+=)/gu, "\n") : name;
+  const changed = order.filter(place => cases[cases[place].baseline]);
+  const changeOf = (place, title) => changed.includes(place) && changeColumn(title, place, cases[place].baseline);
+  // A single change comes first, where a narrow screen shows it.
   const columns = [
     plainColumn("name"),
     { title: "figure", value: row => titleOf(row.metric) },
-    ...order.map(place => spreadColumn(titleFor(cases[place]), row => row.cells[place], row => formatOf(row.metric))),
-  ];
+    changed.length === 1 && changeOf(changed[0], "change"),
+    ...order.flatMap(place => [
+      spreadColumn(titleFor(cases[place]), row => row.cells[place], row => formatOf(row.metric)),
+      changed.length > 1 && changeOf(place, `change at\n${titleFor(cases[place])}`),
+    ]),
+  ].filter(Boolean);
   return Object.entries(rows).filter(([, list]) => list.length).map(([name, list]) => ({
     name: `${name.replace(/y$/u, "ie")}s`,
     columns,
@@ -135,7 +161,7 @@ function fitTable({ groups, scale }) {
 
 export function studyPage({ study, flames, omitted }) {
   const title = study.kind === "sweep" ? "Sweep" : "Comparison";
-  const { cases, configuration = [], observations = [], notes = [], failures = [] } = study;
+  const { cases, configuration = [], observations = [], warnings = [], notes = [], failures = [] } = study;
   const runs = cases.map(({ name }, place) => ({ name, flames: flames[place] }));
   cases.forEach(({ baseline }, place) => {
     runs[place].baseline = runs[baseline];
@@ -143,16 +169,17 @@ export function studyPage({ study, flames, omitted }) {
   const parts = [
     element("h1", {}, title),
     facts(configuration.map(({ name, value }) => [name, value])),
-    notes.map(note => notice(note)),
-    failures.length > 0 && notice(`Runs that failed, and are in no figure: ${count(failures.length)}. See the tables.`),
+    warnings.map(sentence => warning(sentence)),
+    notes.filter(note => !warnings.includes(note)).map(note => notice(note)),
+    failures.length > 0 && warning(`Failed runs, which are in no figure: ${count(failures.length)}. See the tables.`),
     omitted.cases && notice(`The last ${count(omitted.cases)} cases did not fit in this page.`),
     observations.length > 0 && section("observations", "Observations", toolbar("Observations"),
       element("ul", { class: "observations" }, observations.map(sentence => element("li", {}, sentence)))),
     plotsSection(scalingPlots(study), fitTable(study)),
     differentialSection(runs),
     tablesSection([...figureTables(study, omitted), ...listTables(study, omitted)],
-      hint("A cell is the median of a case's runs, over their range. ▲ and ▼ mark a change from the baseline ",
-        "that lies outside that spread.")),
+      "A cell is the median of a case's runs, over their range. ▲ and ▼ mark a change from the baseline that lies ",
+      "outside that spread, ~ one within it, and ? one between single runs, which may be noise."),
   ];
   return { title, parts };
 }

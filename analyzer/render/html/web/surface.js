@@ -55,16 +55,6 @@ export class Surface {
     if (y < top + fixedHeight || y + height > top + this.height) this.node.scrollTop = y - this.height / 2;
   }
 
-  // Takes a function for each key, such as "Enter", "+" or "Shift+ArrowLeft".
-  onKeys(actions) {
-    this.canvas.addEventListener("keydown", event => {
-      const key = event.shiftKey && event.key.length > 1 ? `Shift+${event.key}` : event.key;
-      if (event.ctrlKey || event.metaKey || event.altKey || !Object.hasOwn(actions, key)) return;
-      event.preventDefault();
-      actions[key]();
-    });
-  }
-
   pointOf(event) {
     const bounds = this.canvas.getBoundingClientRect();
     return { x: event.clientX - bounds.left, y: event.clientY - bounds.top + this.top };

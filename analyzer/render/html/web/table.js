@@ -4,10 +4,21 @@ import { NOT_MEASURED, count, plural } from "./units.js";
 
 const PAGE_ROWS = 100;
 const LONG_TEXT = 48;
+const FOLDED_TEXT = 120;
 const COLLATOR = new Intl.Collator("en", { numeric: true });
 
 function isAbsent(value) {
   return value === null || value === undefined;
+}
+
+export function clipped(text) {
+  return text.length > FOLDED_TEXT ? `${[...text].slice(0, FOLDED_TEXT - 1).join("")}…` : text;
+}
+
+// A C++ name may fill a screen, so it opens on a click.
+function foldedText(text) {
+  if (text.length <= FOLDED_TEXT) return text;
+  return element("details", { class: "folded" }, element("summary", {}, element("span", {}, clipped(text))), text);
 }
 
 // A column has a title, value(row) to sort by, and may have: text(value, row) to read and filter by,
@@ -22,8 +33,9 @@ export class Table {
       button(column.title, () => this.sortBy(column))));
     this.body = element("tbody");
     this.foot = element("div");
-    this.node = element("div", {}, element("div", { class: "scroller" },
-      element("table", {}, element("thead", {}, element("tr", {}, this.headers)), this.body)), this.foot);
+    this.scroller = element("div", { class: "scroller", tabindex: 0, role: "group", "aria-label": "Table" },
+      element("table", {}, element("thead", {}, element("tr", {}, this.headers)), this.body));
+    this.node = element("div", {}, this.scroller, this.foot);
     this.show(PAGE_ROWS);
   }
 
@@ -41,8 +53,7 @@ export class Table {
     return element("td", {
       class: kinds.filter(Boolean).join(" ") || undefined,
       style: hasMeter && `--share: ${Math.min(100, value)}%`,
-      title: text === NOT_MEASURED && "not measured, or none",
-    }, column.show && !isAbsent(value) ? column.show(value, row) : text);
+    }, column.show && !isAbsent(value) ? column.show(value, row) : foldedText(text));
   }
 
   // Numbers start with the largest, and a second click reverses. What was not measured stays last.
@@ -66,6 +77,13 @@ export class Table {
     this.show(PAGE_ROWS);
   }
 
+  // The focus goes to the first new row, since the button may be gone.
+  showMore(shown) {
+    this.show(shown * 3);
+    this.body.children[shown].tabIndex = -1;
+    this.body.children[shown].focus();
+  }
+
   show(limit) {
     const matches = row => this.columns.some(column => Table.textOf(column, row).toLowerCase().includes(this.wanted));
     const rows = this.wanted ? this.rows.filter(matches) : this.rows;
@@ -74,30 +92,30 @@ export class Table {
     replace(this.foot,
       !rows.length && hint(this.wanted ? "No row matches." : "No rows."),
       rows.length > limit && hint(`${count(limit)} of ${plural(rows.length, "row")} `,
-        button("Show more", () => this.show(limit * 3))),
+        button("Show more", () => this.showMore(limit))),
       this.omitted > 0 && hint(`${plural(this.omitted, "further entry", "further entries")} did not fit in this page. `,
         "The CSV and JSON forms hold them all."));
   }
 }
 
-// One section with a tab for each table. A choice has a name and columns, and may have a note and omitted.
-// It has rows, or parts that each have a name and rows.
+// One section with a tab for each table. A choice has a name and columns, and may have a note, omitted,
+// and a caption to stand above it. It has rows, or parts that each have a name and rows.
 export function tablesSection(choices, ...notes) {
   const holder = element("div");
   let table;
   const filter = searchBox("Filter rows", wanted => table.filter(wanted));
-  const partTabs = new Tabs(({ columns, rows, omitted }) => {
+  const partTabs = new Tabs("Figures", ({ columns, rows, omitted, caption }) => {
     table = new Table(columns, rows, omitted, table?.wanted);
-    replace(holder, table.node);
+    replace(holder, caption, rows.length > 0 && table.node);
   });
-  const tabs = new Tabs(({ parts = [{}], ...choice }) => {
+  const tabs = new Tabs("Tables", ({ parts = [{}], ...choice }) => {
     partTabs.node.hidden = parts.length < 2;
     partTabs.offer(parts.map(part => ({ ...choice, ...part, name: part.name ?? "rows" })));
   });
   if (!choices.length) return null;
   tabs.offer(choices);
   return section("tables", "Tables", toolbar("Tables", null, filter), toolbar(null, tabs.node, partTabs.node),
-    holder, notes);
+    holder, hint(`A column's title sorts by it. ${NOT_MEASURED} marks what was not measured, or is absent. `, notes));
 }
 
 // A stack, root first, as its innermost frames. A click shows them all.

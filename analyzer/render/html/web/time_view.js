@@ -1,5 +1,5 @@
 // The stretch of time that the timeline and the counters show, and the gestures that change it.
-import { button, hideTip } from "./dom.js";
+import { button, hideTip, onKeys } from "./dom.js";
 import { moment, roundStep } from "./units.js";
 
 const SHORTEST_VIEW_NS = 200;
@@ -66,7 +66,7 @@ export class TimeView {
 
 // Lays a view across a surface, to the right of a gutter. A drag chooses a stretch; any other click goes to onClick.
 export class TimeScale {
-  constructor(view, surface, onClick = () => {}) {
+  constructor(view, surface, onClick) {
     this.view = view;
     this.surface = surface;
     this.onClick = onClick;
@@ -78,7 +78,7 @@ export class TimeScale {
     listen("pointerup", this.release);
     listen("pointercancel", this.drop);
     listen("wheel", this.roll);
-    surface.onKeys({
+    onKeys(surface.canvas, {
       "Shift+ArrowLeft": () => view.pan(-0.2),
       "Shift+ArrowRight": () => view.pan(0.2),
       "+": () => view.scale(0.5),

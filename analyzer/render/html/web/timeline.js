@@ -1,5 +1,5 @@
 // The phases of each process, and under them its further lanes, and its threads with their ranges, calls and ioctls.
-import { Tabs, element, hint, legend, replace, section, toolbar } from "./dom.js";
+import { Tabs, element, hint, legend, onKeys, replace, rowKeys, section, stepThrough, toolbar } from "./dom.js";
 import { Surface } from "./surface.js";
 import { TimeScale } from "./time_view.js";
 import { DetailPanel, spanLines } from "./timeline_details.js";
@@ -32,15 +32,12 @@ class Timeline {
     this.surface = new Surface(this, "Timeline", TIMELINE_MAX_HEIGHT);
     this.scale = new TimeScale(view, this.surface, (point, pointer) => this.select(this.hit(point, REACH[pointer])));
     const actions = {
-      ArrowLeft: () => this.moveAlong(-1),
-      ArrowRight: () => this.moveAlong(1),
+      ...rowKeys(step => this.moveAlong(step)),
       ArrowUp: () => this.moveAcross(-1),
       ArrowDown: () => this.moveAcross(1),
-      Home: () => this.moveAlong(-Infinity),
-      End: () => this.moveAlong(Infinity),
       Enter: () => this.zoomToSelected(),
     };
-    this.surface.onKeys(actions);
+    onKeys(this.surface.canvas, actions);
     this.surface.canvas.addEventListener("dblclick", actions.Enter);
     this.panel = new DetailPanel(actions);
   }
@@ -81,10 +78,9 @@ class Timeline {
   }
 
   moveAlong(step) {
-    if (!this.selected) return this.moveAcross(0);
-    const { lane, span } = this.selected;
-    const place = Math.max(0, Math.min(lane.spans.indexOf(span) + step, lane.spans.length - 1));
-    return this.moveTo(lane, lane.spans[place]);
+    const { lane, span } = this.selected ?? {};
+    if (lane) this.moveTo(lane, stepThrough(lane.spans, span, step));
+    else this.moveAcross(0);
   }
 
   // To the span that is nearest to the selected one's start. Without a selection, to the first in view.
@@ -222,7 +218,7 @@ function omissions({ processes, threads, spans, lanes }) {
 export function timelineSection(timeline, view, { is_time: isTime, event }) {
   const drawing = new Timeline(timeline, view, isTime);
   const kinds = element("div");
-  const detail = new Tabs(({ name }) => {
+  const detail = new Tabs("Rows", ({ name }) => {
     drawing.layOut(name === "threads");
     replace(kinds, legend(drawing.legendEntries(isTime ? "sampled on a CPU" : event)));
   });
