@@ -10,6 +10,7 @@ import pytest
 
 sys.path.insert(0, str(Path(__file__).parent / "e2e"))
 pytest.register_assert_rewrite("harness", "cuda", "installed")
+import browser  # noqa: E402
 import cuda  # noqa: E402
 import harness  # noqa: E402
 
@@ -17,6 +18,20 @@ UNIT_ENVIRONMENT = {"CMOCKA_MESSAGE_OUTPUT": "TAP", "ASAN_OPTIONS": "allocator_m
                     "UBSAN_OPTIONS": "print_stacktrace=1"}
 TAP_RESULT = re.compile(r"^(?:not )?ok \d+", re.MULTILINE)
 TAP_SKIP = re.compile(r"^(?:not )?ok \d+ # SKIP (\S+)", re.MULTILINE)
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    running = browser.Browser()
+    yield running
+    running.driver.quit()
+
+
+@pytest.fixture
+def view(chromium):
+    """Opens an HTML page, which must then run without an error."""
+    yield chromium.open
+    assert chromium.complaints() == []
 
 
 class UnitSource(pytest.File):

@@ -28,8 +28,9 @@ class Browser:
 
     def open(self, page, scheme="light", phone=False):
         """A phone is 400 pixels wide, and is touched."""
-        self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", {
-            "width": 400 * phone, "height": 800 * phone, "deviceScaleFactor": 1, "mobile": phone})
+        screen = {"width": 400, "height": 800} if phone else {"width": 1280, "height": 860}
+        self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride",
+                                    {**screen, "deviceScaleFactor": 1, "mobile": phone})
         self.driver.execute_cdp_cmd("Emulation.setEmulatedMedia",
                                     {"features": [{"name": "prefers-color-scheme", "value": scheme}]})
         self.driver.get(page.as_uri())
@@ -87,8 +88,8 @@ class Browser:
     def box(self, node):
         """Its left, top, right and bottom in the window."""
         return self.driver.execute_script(
-            "const box = arguments[0].getBoundingClientRect(); return [box.left, box.top, box.right, box.bottom]",
-            node)
+            "const box = arguments[0].getBoundingClientRect();"
+            "return [box.left, box.top, box.right, box.bottom]", node)
 
     def press(self, *keys):
         """Types wherever the focus is."""
@@ -107,6 +108,25 @@ class Browser:
             const [canvas, share, y] = arguments;
             const pixel = canvas.getContext("2d").getImageData(share * canvas.width, y, 1, 1).data;
             return [...pixel].slice(0, 3);""", self.find(selector), share, y)
+
+    def drawn_texts(self, selector):
+        """What a canvas writes when it is next drawn, as on a change of theme."""
+        return self.driver.execute_script("""
+            const [pen, texts] = [arguments[0].getContext("2d"), []];
+            pen.fillText = text => texts.push(text);
+            document.getElementById("theme").click();
+            return texts;""", self.find(selector))
+
+    def tables_without_a_figure_in_view(self):
+        """Opens each table, and looks for an amount on the screen."""
+        return self.driver.execute_script("""
+            return [...document.querySelectorAll("[aria-label=Tables] button")].filter(tab => {
+                tab.click();
+                const edge = document.querySelector("#tables .scroller")?.getBoundingClientRect().right;
+                const cell = [...document.querySelectorAll("#tables th.number")].find(
+                    title => !/^(pid|tid|rank|line|CPU)$/.test(title.textContent));
+                return edge && !(cell?.getBoundingClientRect().right <= edge + 1);
+            }).map(tab => tab.dataset.name);""")
 
     def column(self, title, table="#tables"):
         return self.texts(f"{table} td:nth-child({self.texts(f'{table} th').index(title) + 1})")

@@ -3,45 +3,13 @@ import re
 
 import pytest
 
-import browser as chromium
+import browser
 import cuda
 import export_inputs as inputs
 import harness
 import umon
-
-FLAME, TIMELINE, DIFFERENCE = "#flames canvas", "#timeline canvas", "#differential canvas"
-ENTER, ESCAPE, ARROW_DOWN, ARROW_RIGHT = "\ue007", "\ue00c", "\ue015", "\ue014"
-# The middles of the timeline's lanes for the known recording, in pixels.
-PHASES, BUSY, RANGES, CALLS, IOCTLS = 36, 59, 76, 110, 127
-
-
-def depth(frames):
-    """The middle of a flame graph's row."""
-    return 19 * frames + 9
-
-
-def page_of(path, *arguments):
-    page = path.parent / f"{path.name}.html"
-    harness.gpuprof("export", "--format", "html", "-o", page, *arguments, path)
-    return page
-
-
-def comparison_of(folder, *paths):
-    harness.gpuprof("compare", "--format", "html", "-o", folder / "compare.html", *paths)
-    return folder / "compare.html"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    running = chromium.Browser()
-    yield running
-    running.driver.quit()
-
-
-@pytest.fixture
-def view(browser):
-    yield browser.open
-    assert browser.complaints() == []
+from pages import (ARROW_DOWN, ARROW_RIGHT, BUSY, CALLS, DIFFERENCE, ENTER, ESCAPE, FLAME, IOCTLS, PHASES,
+                   RANGES, TIMELINE, comparison_of, depth, page_of, timeline_x)
 
 
 @pytest.fixture(scope="module")
@@ -57,10 +25,6 @@ def hostile(tmp_path_factory):
 @pytest.fixture(scope="module")
 def large_page(tmp_path_factory):
     return page_of(inputs.large(tmp_path_factory.mktemp("large")))
-
-
-def timeline_x(page, share):
-    return round(200 + share * (page.find(TIMELINE).size["width"] - 200))
 
 
 def test_a_page_refers_to_nothing_outside_itself(known):
@@ -128,12 +92,12 @@ def test_search_counts_no_sample_twice(known, view):
     page = view(page_of(known))
     plain = page.colour_at(FLAME, 0.35, depth(1))
     page.find("#flames input").send_keys("ST")  # _start holds step, and start_thread is beside it
-    assert page.text(".found").startswith("Matches: 90.00% of all · 900 samples")
+    assert page.text(".found").startswith("3 functions match: 90.00% of all · 900 samples")
     assert page.colour_at(FLAME, 0.35, depth(1)) != plain
     page.find("#flames input").send_keys("(")
     assert page.text(".found") == "No match"
     page.click("#tables td button", "pin_pages")
-    assert page.text(".found").startswith("Matches: 20.00% of all")
+    assert page.text(".found") == "pin_pages: 20.00% of all"
 
 
 def test_kinds_of_frame_differ_in_light_and_dark(known, view):
@@ -184,7 +148,7 @@ def test_many_ranks_start_with_their_phases_alone(tmp_path, view):
     for rank in (0, *range(2, 11)):
         inputs.known(tmp_path / f"job/rank-{rank}", rank=rank)
     page = view(page_of(tmp_path / "job"))
-    assert "No recording of 1 rank: 1." in page.texts(".notice")
+    assert "1 rank is missing: 1." in page.texts(".notice")
     assert page.hover(TIMELINE, 20, BUSY) == ["rank 2 app, process 100 on node1"]
     page.click("#timeline [data-name=threads]")
     assert page.hover(TIMELINE, 20, BUSY) == ["thread 100 (app) of rank 0 app, process 100 on node1"]
@@ -208,7 +172,7 @@ def test_an_event_that_is_sampled_and_counted_is_drawn_once(tmp_path):
     faults = run.event("page-faults", inputs.SAMPLED_EVENT)
     run.sample(thread, 500, run.stack("main"), event=faults, weight=64)
     run.counter(thread, faults, 50, 950, 64)
-    counter, = chromium.data_of(page_of(run.write(tmp_path / "run")))["timeline"]["counters"]
+    counter, = browser.data_of(page_of(run.write(tmp_path / "run")))["timeline"]["counters"]
     assert sum(counter["values"]) == 64
 
 
@@ -243,7 +207,7 @@ def test_hostile_names_stay_text(hostile, view):
 
 
 def test_a_million_samples_fit_in_five_megabytes(large_page):
-    data = chromium.data_of(large_page)
+    data = browser.data_of(large_page)
     assert 3_000_000 < large_page.stat().st_size < 5_000_000
     assert data["report"]["samples"] == data["flames"]["trees"][0]["samples"] == 1_000_000
     drawn = sum(len(thread["spans"]) for thread in data["timeline"]["processes"][0]["threads"])
@@ -295,17 +259,17 @@ def test_a_recording_without_samples_has_a_page(tmp_path, view):
 def test_differential_flame_graph_shows_what_grew(known, tmp_path, view):
     page = view(comparison_of(tmp_path, inputs.known(tmp_path / "before", pin_ms=50), known))
     page.click("#differential [data-name=init]")
-    assert page.hover(DIFFERENCE, 0.3, depth(4))[-1] == "50.0 ms → 200 ms (+150 ms)"
+    assert page.hover(DIFFERENCE, 0.3, depth(4))[-1] == "CPU time 50.0 ms → 200 ms (+150 ms)"
     red, _, blue = page.colour_at(DIFFERENCE, 0.5, depth(4))
     assert red > blue
     earlier, later = page.texts("#differential [aria-label=From] option")
     page.click("#differential [aria-label=From] option", later)
     page.click("#differential [aria-label=To] option", earlier)
-    assert page.hover(DIFFERENCE, 0.3, depth(4))[-1] == "200 ms → 50.0 ms (−150 ms)"
+    assert page.hover(DIFFERENCE, 0.3, depth(4))[-1] == "CPU time 200 ms → 50.0 ms (−150 ms)"
     red, _, blue = page.colour_at(DIFFERENCE, 0.5, depth(4))
     assert red < blue
-    page.click("#differential [data-name=share]")
-    assert page.hover(DIFFERENCE, 0.3, depth(4))[-1] == "20.00% → 5.88% (−14.12 points)"
+    page.click("#differential [data-name^=share]")
+    assert page.hover(DIFFERENCE, 0.3, depth(4))[-1] == "share of samples 20.00% → 5.88% (−14.12 points)"
 
 
 def test_hostile_names_stay_text_in_a_comparison(known, hostile, tmp_path, view):
@@ -319,7 +283,8 @@ def test_addresses_that_moved_are_no_difference(tmp_path, view):
     for name, address in (("old", "0x7f12aa"), ("new", "0x7e99bb")):
         (tmp_path / name).write_text(f"main;{address};poll 5\n")
     page = view(comparison_of(tmp_path, tmp_path / "old", tmp_path / "new"))
-    assert page.hover(DIFFERENCE, 0.9, depth(3)) == ["poll", "100.00% → 100.00% (+0.00 points)"]
+    assert page.hover(DIFFERENCE, 0.9, depth(3)) == [
+        "poll", "share of samples 100.00% → 100.00% (+0.00 points)"]
 
 
 def test_scaling_plots_show_medians_spread_and_fit(tmp_path, view):
@@ -348,7 +313,7 @@ def test_a_comparison_of_large_inputs_fits_in_five_megabytes(tmp_path, view):
     written = comparison_of(tmp_path, "--top", "0", *sorted(tmp_path.glob("case*")))
     assert 2_000_000 < written.stat().st_size < 5_000_000
     page = view(written)
-    assert page.hover(DIFFERENCE, 0.5, depth(1))[-1].startswith("100.00% → 100.00%")
+    assert page.hover(DIFFERENCE, 0.5, depth(1))[-1].endswith("100.00% → 100.00% (+0.00 points)")
     assert "did not fit" in page.text("#differential .hint")
 
 
@@ -359,4 +324,4 @@ def test_a_recorded_program_has_a_page(tmp_path, view):
     page.find("#flames input").send_keys("cuInit")
     functions = harness.report(tmp_path)["functions"]
     share = max(row["total_percent"] for row in harness.rows(functions, name="cuInit"))
-    assert float(re.match(r"Matches: ([\d.]+)%", page.text(".found"))[1]) == pytest.approx(share, abs=0.011)
+    assert float(re.search(r": ([\d.]+)%", page.text(".found"))[1]) == pytest.approx(share, abs=0.011)

@@ -84,7 +84,9 @@ class Differential {
     const omitted = sides[0].omitted + sides[1].omitted;
     const mostAmount = isTime || this.phases.chosen === "driver threads" ? Infinity : 100;
     Object.assign(this.style, { isTime, meaning, mostAmount, names: this.pair.map(run => run.name) });
-    this.graph.show(joinTrees(sides));
+    const nodes = joinTrees(sides);
+    if (meaning === "wall time") nodes[0].name = "all";
+    this.graph.show(nodes);
     replace(this.help, `A frame's width is the sum of its ${meaning} in the two runs, and its colour the `,
       "relative change. ", meaning !== "wall time" && "Time spent asleep or waiting is not in this graph. ",
       "It shows one run of each case: the tables tell a change from noise. ",

@@ -47,7 +47,7 @@ export class FlameGraph {
     this.reset = button("Reset zoom", () => this.zoom(this.nodes[0]));
     this.status = statusLine();
     this.found = element("p", { class: "found", "aria-live": "polite" });
-    this.controls = [this.search, this.next, this.reset];
+    this.controls = element("div", { class: "controls" }, this.search, this.next, this.reset);
   }
 
   show(nodes) {
@@ -153,7 +153,7 @@ export class FlameGraph {
     if (node.matches) surface.fill("match", box);
     else this.style.paint(surface, node, box);
     if (isFaded) surface.fill("card", box, 0.55);
-    surface.label(node.name, box, isFaded ? "muted" : "text");
+    surface.label(node.line ? `${node.name} (${node.line})` : node.name, box, isFaded ? "muted" : "text");
     if (node === this.selected && node.caller) surface.outline({ ...box, x: x + 2, width: box.width - 3 });
     this.drawn.push({ node, x, width });
   }

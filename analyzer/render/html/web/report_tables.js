@@ -66,8 +66,9 @@ function tabOrder({ name }) {
 function inOrder(keys, types, tab) {
   const ranked = [...new Set([...tab.in_text, ...tab.keys, ...keys])].filter(key => keys.has(key));
   const name = ranked.find(key => tab.keys.includes(key) && types.get(key) === "text") ?? ranked[0];
-  const figures = ranked.filter(key => AMOUNTS.includes(types.get(key))).slice(0, 2);
-  return [...new Set(tab.in_text.length ? [name, ...figures, ...ranked] : [name, ...keys])];
+  const figures = ranked.filter(key => [...AMOUNTS, "number", undefined].includes(types.get(key))).slice(0, 2);
+  const labels = tab.by_phase ? [name, "phase"] : [name];
+  return [...new Set([...labels, ...figures, ...ranked])].filter(key => keys.has(key));
 }
 
 // The figures of the record that holds a table, as the steps' median stands above the slow steps.

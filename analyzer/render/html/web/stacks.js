@@ -12,7 +12,7 @@ export function functionId({ name, module, kind, file }) {
 // perf report gives a part of some rows no stack. Among the roots, those parts would look like threads' entries.
 function setBareRowsApart(nodes) {
   const [root] = nodes;
-  const group = { name: "[no stack in the text]", module: "", kind: "label", width: 0, self: 0, samples: 0, caller: root };
+  const group = { ...root, name: "[no stack in the text]", width: 0, self: 0, samples: 0, caller: root };
   const bare = nodes.filter(node => node.caller === root && node.self > 0).map(node => {
     const part = { ...node, width: node.self, samples: Math.round(node.samples * node.self / node.width) };
     Object.assign(node, { width: node.width - part.width, self: 0, samples: node.samples - part.samples });

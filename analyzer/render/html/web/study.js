@@ -37,11 +37,11 @@ function spreadColumn(title, spreadOf, formatFor) {
 // The difference of the medians, marked as in the text: ~ is within the spread, and ? may be noise.
 function changeColumn(title, place, baseline) {
   const text = (change, { metric, cells }) => {
-    const before = cells[baseline].median;
-    const size = metric.endsWith("percent") ? `${Math.abs(change).toFixed(2)} points` : formatOf(metric)(Math.abs(change));
+    const [sign, size, before] = [change > 0 ? "+" : "−", Math.abs(change), cells[baseline].median];
     const doubt = { "within-spread": " ~", unknown: "?" }[cells[place].change] ?? "";
-    const share = before > 0 && !metric.endsWith("percent") ? `\n${percent(Math.abs(change) / before * 100)}` : "";
-    return change ? `${change > 0 ? "+" : "−"}${size}${doubt}${share}` : "=";
+    if (!change) return "=";
+    if (metric.endsWith("percent")) return `${sign}${size.toFixed(2)} points${doubt}`;
+    return `${sign}${formatOf(metric)(size)}${doubt}\n${before > 0 ? sign + percent(size / before * 100) : ""}`;
   };
   const show = (change, row) => {
     const [size, share] = text(change, row).split("\n");

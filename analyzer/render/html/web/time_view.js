@@ -1,5 +1,5 @@
 // The stretch of time that the timeline and the counters show, and the gestures that change it.
-import { button, hideTip, onKeys } from "./dom.js";
+import { button, element, hideTip, onKeys } from "./dom.js";
 import { moment, roundStep } from "./units.js";
 
 const SHORTEST_VIEW_NS = 200;
@@ -54,13 +54,12 @@ export class TimeView {
     this.listeners.push(() => {
       reset.disabled = this.lengthNs === this.durationNs;
     });
-    return [
+    return element("div", { class: "controls" },
       button("Earlier", () => this.pan(-0.5)),
       button("Later", () => this.pan(0.5)),
       button("−", () => this.scale(2), { "aria-label": "Zoom out" }),
       button("+", () => this.scale(0.5), { "aria-label": "Zoom in" }),
-      reset,
-    ];
+      reset);
   }
 }
 
