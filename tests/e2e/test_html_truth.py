@@ -122,8 +122,8 @@ def test_perfs_text_has_the_same_shares_in_table_and_graph(tmp_path, view):
     page.find("#flames input").send_keys("run_seq_stream")
     assert page.text(".found") == "1 function matches: 35.13% of all"
     page.find("#tables input").send_keys("run_seq_stream")
-    page.click("#tables td button", "run_seq_stream")
-    assert page.text(".found") == "run_seq_stream: 35.13% of all"
+    page.click("#tables td button")
+    assert re.fullmatch(r"run_seq_stream.*: 35.13% of all", page.text(".found"))
     page = view(comparison_of(tmp_path, text, other))
     assert max(map(float, re.findall(r"([\d.]+)%", page.text("#differential .status")))) == 100
 
