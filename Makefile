@@ -34,7 +34,8 @@ COLLECTOR_OBJECTS := $(call objects_of,$(call sources_in,preload/collector))
 ANALYZER_OBJECTS := $(call objects_of,$(call sources_in,analyzer))
 
 HOOKS_FLAGS := -Ipreload/hooks -fPIC -fvisibility=hidden -ftls-model=initial-exec
-HOOKS_LDFLAGS := -shared -Wl,-z,initfirst,-z,now,-z,defs,-z,nodelete,-soname,libgpuprof.so
+HOOKS_LDFLAGS := -shared -Wl,-z,initfirst,-z,now,-z,defs,-z,nodelete,-soname,libgpuprof.so \
+	-Wl,--wrap=syscall,--wrap=clock_gettime,--wrap=sched_getcpu,--wrap=getrusage
 # SYSROOT builds the library for an older glibc. Without -B and -L, gcc would still link the system's.
 sysroot_flags = --sysroot=$(1) -B$(1)/usr/lib64 -L$(1)/usr/lib64 -L$(1)/lib64
 ifneq ($(SYSROOT),)
@@ -97,7 +98,8 @@ $(COLLECTOR): $(COLLECTOR_OBJECTS) $(COMMON_OBJECTS)
 
 $(ANALYZER): $(ANALYZER_OBJECTS) $(COMMON_OBJECTS)
 	@mkdir -p $(@D)
-	$(CC) $(SANITIZE) $(LDFLAGS) $^ $(call rpath,$(ANALYZER_LIBS)) -Wl,--as-needed $(ANALYZER_LIBS) -o $@
+	$(CC) $(SANITIZE) $(LDFLAGS) $^ -Wl,--wrap=clock_gettime $(call rpath,$(ANALYZER_LIBS)) \
+		-Wl,--as-needed $(ANALYZER_LIBS) -o $@
 
 $(UPROFILE): | $(ANALYZER)
 	ln -sf $(notdir $(ANALYZER)) $@

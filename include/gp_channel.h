@@ -38,6 +38,7 @@ struct gp_shared_process {
 	uint32_t level;		   /* enum gp_level, set by the collector before the host goes on */
 	uint32_t frequency_hz;	   /* likewise */
 	bool has_coarse_cpu_clock; /* likewise */
+	bool has_harmless_filter;  /* likewise: its seccomp filters do not kill for process_vm_readv */
 	struct gp_shared_process_python python;
 	struct gp_shared_process_calls calls;
 };

@@ -265,6 +265,7 @@ enum gp_call_trouble {
 	GP_TROUBLE_MEMORY_DROPPED = 1,
 	GP_TROUBLE_MEMORY_UNKNOWN = 2, /* an allocating call had a signature that we do not know */
 	GP_TROUBLE_STUBS = 4,
+	GP_TROUBLE_BYPASSED = 1 << 16,
 	GP_TROUBLE_NAMES = 8,
 	GP_TROUBLE_RANGES = 16,
 	GP_TROUBLE_SITES = 32,

@@ -88,7 +88,7 @@ static const struct gp_note *note_of_gap(const struct gp_figure *figure, const s
 
 	if (gap && name && !strcmp(gap->key.code, "ranges-unnamed") && gp_range_was_named(profile, name))
 		gap = NULL;
-	return gp_profile_find_note(profile, "calls-unseen") ?: gap ?: doubt_of_range(figure, profile);
+	return gp_profile_find_note(profile, "calls-unseen") ?: gp_profile_find_note(profile, "calls-bypassed") ?: gap ?: doubt_of_range(figure, profile);
 }
 
 static int refuse_missed_process(struct gp_figure *figure, const struct gp_profile *profile)

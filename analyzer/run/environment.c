@@ -101,7 +101,8 @@ void gp_environment_apply(const struct gp_environment *environment, enum gp_reco
 {
 	if (environment->search_path)
 		setenv("LD_LIBRARY_PATH", environment->search_path, 1);
-	/* A collector that starts the command gets the rest as options. */
+	unsetenv("LD_PRELOAD");
+	/* A collector that starts the command gets the rest as options, and runs under no preload itself. */
 	if (recorder == GP_BY_COLLECTOR || recorder == GP_BY_BOTH)
 		return;
 	unsetenv(GP_SESSION_VARIABLE);

@@ -54,8 +54,10 @@ static int plan_collector(struct plan *plan)
 	err = err ?: ADD_WORDS(plan, plan->result->program, "launch", plan->result_option, "--quiet");
 	if (!err && plan->launch->output)
 		err = ADD_WORDS(plan, "--output", plan->environment.output);
-	if (!err && plan->launch->recorder == GP_BY_BOTH)
+	if (!err && *plan->environment.preloads)
 		err = ADD_WORDS(plan, "--preload", plan->environment.preloads);
+	if (!err && plan->launch->recorder == GP_BY_BOTH)
+		err = ADD_WORDS(plan, "--library");
 	return err ?: add_words(plan, plan->launch->collector_options) ?: ADD_WORDS(plan, "--");
 }
 

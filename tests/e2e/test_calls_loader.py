@@ -34,7 +34,7 @@ def test_exports_are_cuda_names_with_hidden_versions_or_wrappers_of_libc():
     wrappable = {symbol.split("@")[0] for path in libraries for symbol in symbols(path)}
     hidden = re.compile(r"cu[A-Z]\w+@GPUPROF_DRIVER|(__)?cuda[A-Z]\w+@libcudart\.so\.[\d.]+")
     others = {symbol for symbol in symbols(harness.LIBRARY) if not hidden.fullmatch(symbol)}
-    assert others - wrappable == {"InitializeInjectionNvtx2", "__asan_default_options"}
+    assert others - wrappable == {"InitializeInjectionNvtx2", "__asan_default_options", "__gmon_start__"}
 
 
 def test_all_that_nvidias_libraries_export_and_the_headers_name_is_intercepted():
@@ -137,10 +137,25 @@ def test_python_with_ctypes(tmp_path):
     assert (report["device"]["allocations"], report["allocations"][0]["call"]) == (1, "cudaMalloc")
 
 
-@pytest.mark.parametrize("level", ["system", "timer"])
-def test_the_user_hears_of_calls_that_bypass_the_library(tmp_path, level):
-    plugin = cuda.program("calls/linked_plugin.c", "-shared", "-fPIC")
-    _, report = calls.record(tmp_path, [loader(), "deep_bound", plugin], env={"GPUPROF_SAMPLER": level},
-                             cost="cuInit=30ms")
-    assert not report["calls"] and "calls-bypassed" in calls.notes(report)
-    assert "calls-bypassed" not in calls.notes(calls.record(tmp_path, [loader(), "probe"])[1])
+def linked_plugin(*flags):
+    return cuda.program("calls/linked_plugin.c", "-shared", "-fPIC", *flags)
+
+
+@pytest.mark.parametrize("way, flags", [("deep", []), ("deep lazy", []), ("deep", ["-fno-plt", "-znow"])])
+def test_deep_bound_calls_are_counted(tmp_path, way, flags):
+    report = unchanged(tmp_path, [loader(), "apart", way, linked_plugin(*flags), "allocate"])
+    assert calls.count(report, "cuMemAlloc") == 10 and "calls-bypassed" not in calls.notes(report)
+    assert report["device"]["bytes"] == 2 * 11111
+    harness.gpuprof("check", tmp_path, "calls.cuMemAlloc.count == 0", status=1)
+
+
+def test_a_deep_bound_plugin_keeps_its_own_runtime(tmp_path, wheels):
+    report = unchanged(tmp_path, [loader(), "apart", "deep lazy", wheels[0], "plugin_run", wheels[1]])
+    assert calls.count(report, "cudaRuntimeGetVersion") == 2
+
+
+@pytest.mark.parametrize("way, flags", [("namespace", []), ("deep", ["-nostartfiles"])])
+def test_no_rule_passes_on_calls_that_cannot_be_seen(tmp_path, way, flags):
+    report = unchanged(tmp_path, [loader(), "apart", way, linked_plugin(*flags), "allocate"])
+    assert "calls-bypassed" in calls.notes(report)
+    assert "dlmopen" in harness.gpuprof("check", tmp_path, "calls.cuMemAlloc.count == 0", status=2).stderr

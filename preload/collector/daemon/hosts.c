@@ -4,6 +4,7 @@
 #include "daemon/daemon.h"
 #include "output/messages.h"
 #include "sys/procfs.h"
+#include "sys/seccomp.h"
 
 /* The files are written at once for a process that has lived this long. A shell's many small commands
  * wait for the next regular flush instead. */
@@ -344,6 +345,7 @@ int gp_host_attach(struct gp_daemon *daemon, struct gp_daemon_process *host, con
 	control->shared.level = collector->run->level;
 	control->shared.frequency_hz = collector->options.frequency_hz;
 	control->shared.has_coarse_cpu_clock = collector->run->entity.record.flags & GP_RUN_COARSE_CPU_CLOCK;
+	control->shared.has_harmless_filter = gp_seccomp_is_harmless_for((pid_t)process->rec.pid);
 	process->shared = &control->shared;
 	gp_thread_get(collector, process, (pid_t)process->rec.pid, process->rec.entity.record.time_ns);
 	gp_process_watch(daemon, host);

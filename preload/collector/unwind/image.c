@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "gp_containers.h"
+#include "sys/seccomp.h"
 
 #define MOST_HEADERS 32
 #define LARGEST_REBUILT_BYTES (256U << 20)
@@ -89,7 +90,7 @@ bool gp_process_memory_read(pid_t tid, uint64_t address, void *to, size_t size_b
 {
 	struct iovec local = { to, size_bytes };
 	struct iovec remote = { (void *)(uintptr_t)address, size_bytes };
-	ssize_t got = process_vm_readv(tid, &local, 1, &remote, 1, 0);
+	ssize_t got = gp_seccomp_read_process(tid, &local, &remote, 1);
 
 	/* Some sandboxes refuse the call, yet allow the file. */
 	if (got < 0 && (errno == ENOSYS || errno == EPERM) && address <= INT64_MAX) {

@@ -281,11 +281,3 @@ void gp_space_clear(struct gp_space *space)
 	space->joiner = NULL;
 	change_layout(space);
 }
-
-bool gp_space_has_file(const struct gp_space *space, const char *text)
-{
-	gp_each(region, &space->regions)
-		if (strstr(region->module->path, text))
-			return true;
-	return false;
-}

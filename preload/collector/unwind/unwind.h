@@ -40,8 +40,6 @@ void gp_space_rescan(struct gp_space *space);
 void gp_space_exec(struct gp_space *space);
 /* The process has run its last code. */
 void gp_space_end(struct gp_space *space);
-/* Whether the path of a known mapping holds this text. */
-bool gp_space_has_file(const struct gp_space *space, const char *text);
 
 struct gp_capture {
 	pid_t tid;

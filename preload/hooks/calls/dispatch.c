@@ -3,6 +3,7 @@
 
 #include "calls/answers.h"
 #include "calls/decoders.h"
+#include "calls/deep_binding.h"
 #include "calls/entries.h"
 #include "calls/names.h"
 #include "calls/nesting.h"
@@ -319,7 +320,8 @@ static void end_folds(void)
 {
 	struct gp_shared_process_calls *process = &gp_host_process()->calls;
 
-	gp_set_firm_bound(process, process->uses_cycles ? gp_cycles() : gp_now_ns());
+	gp_deep_binding_settle();
+	gp_set_firm_bound(process, gp_process_tick(process));
 }
 
 static void start_process(void)
@@ -339,4 +341,5 @@ const struct gp_host_part gp_host_part_calls = {
 	.process_started = start_process,
 	.thread_ending = end_thread,
 	.process_ending = end_folds,
+	.losing_cycles = gp_ticks_leave_cycles,
 };

@@ -1,7 +1,8 @@
-/* The wrappers of the loader's functions. dlopen has none: its search path depends on its caller. */
+/* The wrappers of the loader's functions. Those whose meaning depends on their caller are routed. */
 #include <dlfcn.h>
 #include <gnu/libc-version.h>
 
+#include "calls/deep_binding.h"
 #include "calls/entries.h"
 #include "calls/object_list.h"
 #include "calls/objects.h"
@@ -14,6 +15,8 @@ extern GP_HIDDEN dlsym_function gp_own_dlsym;
 
 struct gp_route gp_dlsym_route(void *handle, const char *symbol, const void *unused, const void *caller);
 struct gp_route gp_dlvsym_route(void *handle, const char *symbol, const char *version, const void *caller);
+struct gp_route gp_dlopen_route(const char *file, int flags);
+struct gp_route gp_dlmopen_route(Lmid_t space, const char *file, int flags);
 
 /* Calls nothing, since sanitizers look their own strncmp up through here. */
 static bool looks_like_cuda(const char *symbol)
@@ -58,6 +61,7 @@ struct gp_route gp_dlsym_route(void *handle, const char *symbol, const void *unu
 	GP_NEXT(dlsym);
 
 	(void)unused;
+	gp_deep_binding_settle();
 	if (!looks_like_cuda(symbol))
 		return (struct gp_route){ .jump_to = next };
 	bool is_relative = handle == RTLD_DEFAULT || handle == RTLD_NEXT;
@@ -98,12 +102,42 @@ struct gp_route gp_dlvsym_route(void *handle, const char *symbol, const char *ve
 	return (struct gp_route){ .jump_to = next };
 }
 
+static void before_load(Lmid_t space, const char *file, int flags)
+{
+	int saved_errno = errno;
+
+	gp_deep_binding_settle();
+	/* Another namespace has its own libc and its own driver, and no preload. */
+	if (file && !(flags & RTLD_NOLOAD) && space != LM_ID_BASE)
+		gp_calls_note_bypass();
+	else if (file && flags & RTLD_DEEPBIND)
+		gp_deep_binding_expect(file);
+	errno = saved_errno;
+}
+
+struct gp_route gp_dlopen_route(const char *file, int flags)
+{
+	GP_NEXT(dlopen);
+
+	before_load(LM_ID_BASE, file, flags);
+	return (struct gp_route){ .jump_to = next };
+}
+
+struct gp_route gp_dlmopen_route(Lmid_t space, const char *file, int flags)
+{
+	GP_NEXT(dlmopen);
+
+	before_load(space, file, flags);
+	return (struct gp_route){ .jump_to = next };
+}
+
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): glibc's names are reserved */
 
 GP_EXPORT int dlclose(void *handle)
 {
 	GP_NEXT(dlclose);
 
+	gp_deep_binding_settle();
 	gp_unload_begin();
 	gp_entries_forget_bindings();
 

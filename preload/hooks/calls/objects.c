@@ -30,18 +30,43 @@ static const ElfW(Dyn) * next_entry(const ElfW(Dyn) * entry, ElfW(Sxword) tag)
 	return NULL;
 }
 
-static const char *table_of(const struct link_map *object, ElfW(Sxword) tag)
+const char *gp_object_table(const struct link_map *object, ElfW(Sxword) tag)
 {
 	const ElfW(Dyn) *entry = next_entry(object->l_ld, tag);
 
 	return entry ? gp_host_dynamic_pointer(object, entry->d_un.d_ptr) : NULL;
 }
 
+uint64_t gp_object_value(const struct link_map *object, ElfW(Sxword) tag)
+{
+	const ElfW(Dyn) *entry = next_entry(object->l_ld, tag);
+
+	return entry ? entry->d_un.d_val : 0;
+}
+
+const char *gp_object_needed_version(const struct link_map *object, size_t symbol_index)
+{
+	const ElfW(Half) *versions = (const void *)gp_object_table(object, DT_VERSYM);
+
+	for (const char *at = versions ? gp_object_table(object, DT_VERNEED) : NULL; at;) {
+		const ElfW(Verneed) *file = (const void *)at;
+		const ElfW(Vernaux) *version = (const void *)(at + file->vn_aux);
+
+		for (size_t i = 0; i < file->vn_cnt; i++) {
+			if (version->vna_other == versions[symbol_index])
+				return gp_object_table(object, DT_STRTAB) + version->vna_name;
+			version = (const void *)((const char *)version + version->vna_next);
+		}
+		at = file->vn_next ? at + file->vn_next : NULL;
+	}
+	return "";
+}
+
 static bool is_called(const struct link_map *object, const char *name)
 {
 	const ElfW(Dyn) *soname = gp_object_is_mapped(object) ? next_entry(object->l_ld, DT_SONAME) : NULL;
 
-	return (soname && !strcmp(table_of(object, DT_STRTAB) + soname->d_un.d_val, name)) ||
+	return (soname && !strcmp(gp_object_table(object, DT_STRTAB) + soname->d_un.d_val, name)) ||
 	       !strcmp(basename(object->l_name), name) || !strcmp(object->l_name, name);
 }
 
@@ -50,10 +75,10 @@ static bool serves_version(const struct link_map *object, const char *version)
 {
 	bool is_runtime = false;
 
-	for (const char *at = *version ? table_of(object, DT_VERDEF) : NULL; at;) {
+	for (const char *at = *version ? gp_object_table(object, DT_VERDEF) : NULL; at;) {
 		const ElfW(Verdef) *definition = (const void *)at;
 		const ElfW(Verdaux) *first_name = (const void *)(at + definition->vd_aux);
-		const char *name = table_of(object, DT_STRTAB) + first_name->vda_name;
+		const char *name = gp_object_table(object, DT_STRTAB) + first_name->vda_name;
 
 		if (!strcmp(name, version))
 			return true;
@@ -74,7 +99,8 @@ static void run_search(void *context)
 {
 	struct search *search = context;
 
-	search->holder = search->address ? gp_object_holding(search->address) : NULL;
+	if (search->address)
+		search->holder = gp_object_holding(search->address);
 	search->run(search);
 }
 
@@ -101,7 +127,7 @@ static void search_below(struct search *search)
 	for (size_t at = 0; at < count && !(search->found = definition_in(queue[at], search)); at++) {
 		for (const ElfW(Dyn) *needed = next_entry(queue[at]->l_ld, DT_NEEDED);
 		     needed && count < MOST_NEEDED; needed = next_entry(needed + 1, DT_NEEDED)) {
-			const char *name = table_of(queue[at], DT_STRTAB) + needed->d_un.d_val;
+			const char *name = gp_object_table(queue[at], DT_STRTAB) + needed->d_un.d_val;
 			const struct link_map *object = _r_debug.r_map;
 			size_t place = 0;
 
@@ -165,6 +191,14 @@ void *gp_objects_find_beside(const void *address, const char *symbol)
 void *gp_objects_find_below(const void *address, const char *symbol)
 {
 	return search_objects(search_below, symbol, "", address).found;
+}
+
+void *gp_objects_find_deep(const struct link_map *root, const char *symbol, const char *version)
+{
+	struct search search = { .run = search_below, .symbol = symbol, .version = version, .holder = root };
+
+	gp_object_list_read(run_search, &search);
+	return search.found;
 }
 
 static void search_up_to_us(struct search *search)

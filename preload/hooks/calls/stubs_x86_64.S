@@ -117,6 +117,8 @@
 	table gp_own_dlsym
 	routed dlsym, gp_dlsym_route
 	routed dlvsym, gp_dlvsym_route
+	routed dlopen, gp_dlopen_route
+	routed dlmopen, gp_dlmopen_route
 	routed swapcontext, gp_swapcontext_route
 
 	.section .note.GNU-stack, "", @progbits

@@ -29,7 +29,7 @@ struct gp_shared_thread *gp_calls_prepare_thread(void)
 	memset(calls->hints, 0, sizeof(calls->hints));
 	calls->folds[0].key.head = 0;
 	calls->open[GP_CALL_DEPTH + 1].frame = NO_FRAME;
-	calls->uses_cycles = (uint8_t)process->uses_cycles;
+	calls->uses_cycles = process->uses_cycles && !gp_host_lacks_cycles;
 	calls->slow_ticks = (uint64_t)process->ticks_per_ms * GP_SLOW_CALL_NS / GP_MS;
 	atomic_signal_fence(memory_order_seq_cst);
 	calls->process = process;

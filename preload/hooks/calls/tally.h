@@ -22,9 +22,13 @@ GP_INLINE struct gp_shared_thread *gp_calls_thread(void)
 	return gp_likely(thread && thread->calls.process) ? thread : gp_calls_prepare_thread();
 }
 
+/* The same as gp_tick, on any thread. */
+uint64_t gp_process_tick(const struct gp_shared_process_calls *process);
+void gp_ticks_leave_cycles(void);
+
 GP_INLINE uint64_t gp_tick(const gp_thread_calls *calls)
 {
-	return gp_likely(calls->uses_cycles) ? gp_cycles() : gp_now_ns();
+	return gp_likely(calls->uses_cycles) ? gp_cycles() : gp_process_tick(calls->process);
 }
 
 static inline uint64_t gp_ticks_of_us(const gp_thread_calls *calls, uint64_t microseconds)

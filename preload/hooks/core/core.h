@@ -1,5 +1,5 @@
 /* What the files of the library's core share. They reach the kernel through syscall() where libc's
- * function is a cancellation point, or one that other preloads commonly wrap. */
+ * function is a cancellation point, or one that other preloads commonly wrap; see own_libc.c. */
 #ifndef GP_HOST_CORE_H
 #define GP_HOST_CORE_H
 #include <signal.h>
@@ -45,6 +45,14 @@ static inline bool gp_link_is_ours(void)
 bool gp_library_came_late(void);
 /* As the loader found it. */
 const char *gp_library_name(void);
+
+const struct link_map *gp_own_object(void);
+const struct link_map *gp_libc_object(void);
+
+typedef long gp_system_call(long number, long a0, long a1, long a2, long a3, long a4, long a5);
+
+/* limits.c. Whether the program has shown that it may install a seccomp filter. */
+extern _Atomic bool gp_may_have_own_filter;
 
 /* start.c. Starts or joins a recording, if that is still to be done. */
 void gp_start(void);

@@ -69,6 +69,9 @@ static inline void *gp_next_cached(_Atomic(void *) *cache, const char *name)
 	return function;
 }
 
+/* Whether some thread has turned the cycle counter off, as the threads that it starts then have too. */
+extern _Atomic bool gp_host_lacks_cycles;
+
 /* A variable as it was at load time, or NULL. */
 const char *gp_host_variable(const char *name);
 
@@ -86,6 +89,7 @@ struct gp_host_part {
 	void (*thread_ending)(void);   /* however it ends, unless the whole process does */
 	void (*process_ending)(void);  /* the program's last code has run, or it is about to call exec */
 	void (*exec_failed)(void);     /* on the same thread: the process goes on after all */
+	void (*losing_cycles)(void);   /* this thread is about to turn the cycle counter off */
 };
 
 #define GP_HOST_PARTS(X) X(calls) X(counters) X(python) X(timer)

@@ -118,7 +118,7 @@ void *gp_host_find(const struct link_map *object, const char *name)
 }
 
 /* Objects loaded at start-up never go, so the list is safe to read without the lock as far as libc. */
-static const struct link_map *own_object(void)
+const struct link_map *gp_own_object(void)
 {
 	const struct link_map *object = _r_debug.r_map;
 
@@ -129,7 +129,7 @@ static const struct link_map *own_object(void)
 
 void *gp_host_next(const char *name)
 {
-	const struct link_map *own = own_object();
+	const struct link_map *own = gp_own_object();
 	void *found = NULL;
 
 	for (const struct link_map *object = own ? own->l_next : NULL; object && !found;
@@ -142,25 +142,33 @@ void *gp_host_next(const char *name)
 	return found;
 }
 
+const struct link_map *gp_libc_object(void)
+{
+	const struct link_map *object = _r_debug.r_map;
+
+	while (!gp_host_find(object, "gnu_get_libc_release"))
+		object = object->l_next;
+	return object;
+}
+
 bool gp_library_came_late(void)
 {
-	const struct link_map *own = own_object();
+	const struct link_map *libc = gp_libc_object(), *object = gp_own_object();
 
-	for (const struct link_map *object = own ? own->l_prev : NULL; object; object = object->l_prev)
-		if (gp_host_find(object, "gnu_get_libc_version"))
-			return true;
-	return !own;
+	while (object && object != libc)
+		object = object->l_next;
+	return !object;
 }
 
 const char *gp_library_name(void)
 {
-	return own_object()->l_name;
+	return gp_own_object()->l_name;
 }
 
 const char *gp_host_library_path(void)
 {
 	static char path[PATH_MAX];
-	const struct link_map *own = path[0] ? NULL : own_object();
+	const struct link_map *own = path[0] ? NULL : gp_own_object();
 	int saved_errno = errno;
 
 	if (own && own->l_name[0] == '/')

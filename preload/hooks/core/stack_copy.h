@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/uio.h>
 
 #include "gp_registers.h"
 
@@ -20,5 +21,10 @@ size_t gp_stack_extent(uint64_t stack_pointer, size_t limit_bytes);
 
 /* Stops where readable memory does. Returns the bytes copied, a multiple of 8. */
 size_t gp_stack_copy(void *to, uint64_t stack_pointer, size_t size_bytes);
+
+/* The library's one use of process_vm_readv, which returns the bytes copied, or -1 if it is refused. Ask
+ * before each burst of reads. These two change errno. */
+bool gp_own_memory_may_read(void);
+long gp_own_memory_read(long tid, const struct iovec *to, const struct iovec *from, size_t count);
 
 #endif

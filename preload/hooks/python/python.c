@@ -14,6 +14,7 @@
 struct own_memory {
 	struct gp_python_thread thread;
 	struct gp_python_reader reader;
+	bool may_ask_kernel;
 };
 
 static bool links_python;
@@ -23,19 +24,15 @@ static __thread bool has_ended;
 
 static bool read_own(void *context, const struct iovec *to, const struct iovec *from, size_t count)
 {
-	static atomic_bool is_refused;
 	const struct gp_python_thread *thread = context;
+	long copied = own->may_ask_kernel ? gp_own_memory_read((long)thread->tid, to, from, count) : -1;
 	size_t size_bytes = 0;
 
 	for (size_t i = 0; i < count; i++)
 		size_bytes += to[i].iov_len;
-	if (!is_refused) {
-		long copied = syscall(SYS_process_vm_readv, thread->tid, to, count, from, count, 0UL);
-
-		if (copied >= 0 || errno == EFAULT)
-			return (size_t)copied == size_bytes;
-		is_refused = true;
-	}
+	if (copied >= 0)
+		return (size_t)copied == size_bytes;
+	own->may_ask_kernel = false;
 	for (size_t i = 0; i < count; i++)
 		if (gp_stack_copy(to[i].iov_base, (uintptr_t)from[i].iov_base, to[i].iov_len) !=
 		    to[i].iov_len)
@@ -99,6 +96,7 @@ bool gp_python_send(uint64_t stack_pointer)
 	if (own || map_memory()) {
 		struct gp_python_port port = { &own->thread, read_own, send_message, false };
 
+		own->may_ask_kernel = gp_own_memory_may_read();
 		own->thread.stack_pointer = stack_pointer;
 		gp_python_read(&own->reader, &process->python.target, &port, &own->thread);
 	}

@@ -170,9 +170,23 @@ static void lookalikes(char **arguments)
 	CHECK(variable && *variable == 42 && function && function(8) == 2);
 }
 
-static void deep_bound(char **arguments)
+/* Loads a plugin in the way named, twice, beside the program's own use of the driver. */
+static void apart(char **arguments)
 {
-	CHECK(call(load(arguments[0], RTLD_NOW | RTLD_DEEPBIND), "start_driver") == 0);
+	const char *way = arguments[0];
+	int flags = strstr(way, "lazy") ? RTLD_LAZY : RTLD_NOW;
+
+	CHECK(call(load("libcuda.so.1", RTLD_NOW | RTLD_GLOBAL), "cuInit") == 0);
+	load(arguments[3] ? arguments[3] : "libm.so.6", RTLD_NOW | RTLD_GLOBAL);
+	CHECK(!dlopen("absent.so", flags | RTLD_DEEPBIND) && dlerror());
+	for (int round = 0; round < 2; round++) {
+		void *plugin = strstr(way, "deep") ? dlopen(arguments[1], flags | RTLD_DEEPBIND)
+						   : dlmopen(LM_ID_NEWLM, arguments[1], flags);
+
+		CHECK(plugin && !dlerror());
+		printf("%d\n", call(plugin, arguments[2]));
+		CHECK(!dlclose(plugin));
+	}
 }
 
 int main(int count, char **arguments)
@@ -180,7 +194,7 @@ int main(int count, char **arguments)
 	static const struct scene scenes[] = { SCENE(probe),	  SCENE(weak),	       SCENE(by_handle),
 					       SCENE(plugins),	  SCENE(reload),       SCENE(global_first),
 					       SCENE(lookalikes), SCENE(fork_in_lock), SCENE(newer_driver),
-					       SCENE(deep_bound) };
+					       SCENE(apart) };
 
 	(void)count;
 	return play_scene(scenes, COUNT(scenes), arguments);

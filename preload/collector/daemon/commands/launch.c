@@ -1,7 +1,7 @@
 /* gpuprof-collector launch [OPTION...] -- [STATISTIC...] [--] COMMAND [ARGUMENT...]
  *
- * Records a command from its exec on, for uprofile and stat. Only --preload, the command's whole
- * LD_PRELOAD, gives it the library.
+ * Records a command from its exec on, for uprofile and stat. --preload is the command's whole
+ * LD_PRELOAD, and --library says that ours is in it.
  * The descriptor of --result gets the command's process id at once, and at the end its wait status, the
  * recording's directory and the program's path, each ended by a NUL. */
 #include <errno.h>
@@ -29,6 +29,7 @@ struct launch {
 	struct gp_options options;
 	const char *output;   /* a pattern */
 	const char *preloads; /* or NULL */
+	bool has_library;
 	int result_fd;
 	char *const *command;
 	char program[PATH_MAX];
@@ -51,11 +52,17 @@ __attribute__((format(printf, 2, 3))) static void say(const struct launch *launc
 static int parse_options(struct launch *launch, int argc, char **argv)
 {
 	static const struct option options[] = {
-		{ "bits", required_argument, NULL, 'b' },    { "mode", required_argument, NULL, 'm' },
-		{ "count", required_argument, NULL, 'c' },   { "output", required_argument, NULL, 'o' },
-		{ "result", required_argument, NULL, 'r' },  { "kernel", no_argument, NULL, 'k' },
-		{ "system", no_argument, NULL, 's' },	     { "quiet", no_argument, NULL, 'q' },
-		{ "preload", required_argument, NULL, 'p' }, { 0 },
+		{ "bits", required_argument, NULL, 'b' },
+		{ "mode", required_argument, NULL, 'm' },
+		{ "count", required_argument, NULL, 'c' },
+		{ "output", required_argument, NULL, 'o' },
+		{ "result", required_argument, NULL, 'r' },
+		{ "kernel", no_argument, NULL, 'k' },
+		{ "system", no_argument, NULL, 's' },
+		{ "quiet", no_argument, NULL, 'q' },
+		{ "preload", required_argument, NULL, 'p' },
+		{ "library", no_argument, NULL, 'l' },
+		{ 0 },
 	};
 	struct gp_options *chosen = &launch->options;
 	uint32_t result_fd = 0;
@@ -74,6 +81,7 @@ static int parse_options(struct launch *launch, int argc, char **argv)
 			launch->output = optarg;
 		else if (option == 'p')
 			launch->preloads = optarg;
+		launch->has_library |= option == 'l';
 		chosen->kernel_only |= option == 'k';
 		chosen->whole_machine |= option == 's';
 		chosen->quiet |= option == 'q';
@@ -235,8 +243,9 @@ static _Noreturn void become_command(const struct launch *launch, int fd)
 
 	if (send(fd, "", 1, MSG_NOSIGNAL) != 1 || read(fd, session, sizeof(session) - 1) <= 0)
 		_exit(127);
-	if (launch->preloads) {
+	if (launch->preloads)
 		setenv("LD_PRELOAD", launch->preloads, 1);
+	if (launch->has_library) {
 		setenv(GP_SESSION_VARIABLE, session, 1);
 		unsetenv("GPUPROF_OUTPUT");
 	}
@@ -260,7 +269,7 @@ static const struct gp_run_mode *mode_of(const struct launch *launch)
 {
 	if (launch->options.bucket_bits)
 		return launch->options.whole_machine ? &gp_mode_uprofile_machine : &gp_mode_uprofile;
-	return launch->preloads ? &gp_mode_stat_with_library : &gp_mode_stat;
+	return launch->has_library ? &gp_mode_stat_with_library : &gp_mode_stat;
 }
 
 static int record(const struct launch *launch)

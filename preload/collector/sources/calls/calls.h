@@ -8,7 +8,6 @@ struct gp_calls {
 	struct gp_ticks ticks;
 	uint64_t last_poll_ns;
 	uint32_t driver_release;
-	bool has_seen_call, has_seen_libcuda;
 };
 
 /* A mark is converted once. The call that set it must get the very same time, however long it lasts. */

@@ -24,6 +24,9 @@ static const struct {
 	{ GP_TROUBLE_STUBS, "calls-unseen",
 	  "the program looked up too many different CUDA functions, as when it loads the driver again and "
 	  "again; calls through the later ones are not counted" },
+	{ GP_TROUBLE_BYPASSED, "calls-bypassed",
+	  "the program loaded code out of gpuprof's reach, with dlmopen or an unusual RTLD_DEEPBIND; any CUDA calls "
+	  "from it are sampled but not counted, unless it is loaded with a plain dlopen" },
 	{ GP_TROUBLE_NAMES, "ranges-unnamed",
 	  "there were too many different NVTX names; later ones are counted under their first word and *, or as [further ranges]" },
 	{ GP_TROUBLE_NUMBERED, "ranges-numbered",
@@ -259,12 +262,9 @@ static void leaving(struct gp_collector *collector, struct gp_process *process)
 	if (!state)
 		return;
 	const struct gp_shared_process_calls *shared = &process->shared->calls;
-	struct gp_calls *calls = gp_calls_of(collector);
 
+	(void)collector;
 	flush_process(state);
-	calls->has_seen_call |= process->rec.first_call_ns != 0;
-	calls->has_seen_libcuda |=
-		!calls->has_seen_call && gp_space_has_file(process->space, GP_LIBCUDA_PATH_PART);
 	if (atomic_load(&shared->loose_range_count))
 		gp_folds_end_ranges(state, state->first_thread, shared->loose_ranges, GP_LOOSE_RANGE_LIMIT,
 				    last_seen_ns(process));
@@ -275,18 +275,6 @@ static void leaving(struct gp_collector *collector, struct gp_process *process)
 	free(state->written_spills);
 	free(state);
 	process->state[GP_SOURCE_calls] = NULL;
-}
-
-static void stop(struct gp_collector *collector)
-{
-	const struct gp_calls *calls = gp_calls_of(collector);
-
-	if (calls->has_seen_libcuda && !calls->has_seen_call)
-		gp_collector_note(
-			collector, "calls-bypassed",
-			"libcuda was loaded, but no call to it was seen; if the program did use CUDA, "
-			"it loads that code with RTLD_DEEPBIND or dlmopen, whose calls are sampled but "
-			"not counted");
 }
 
 const struct gp_source gp_source_calls = {
@@ -300,7 +288,6 @@ const struct gp_source gp_source_calls = {
 	.flush = flush,
 	.thread_leaving = thread_leaving,
 	.thread_ended = free_thread,
-	.stop = stop,
 	.find_gpu_wait = gp_calls_find_gpu_wait,
 	.faulted = gp_memory_add_fault,
 };

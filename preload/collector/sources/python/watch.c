@@ -2,6 +2,7 @@
 
 #include "gp_clock.h"
 #include "sys/procfs.h"
+#include "sys/seccomp.h"
 #include "unwind/image.h"
 
 #define MOST_WAITING_WORDS ((16U << 20) / sizeof(uint64_t))
@@ -77,7 +78,7 @@ static bool read_pieces(void *context, const struct iovec *to, const struct iove
 
 	for (size_t i = 0; i < count; i++)
 		size_bytes += to[i].iov_len;
-	if (count > 1 && process_vm_readv(process->tid, to, count, from, count, 0) == (ssize_t)size_bytes)
+	if (count > 1 && gp_seccomp_read_process(process->tid, to, from, count) == (ssize_t)size_bytes)
 		return true;
 	for (size_t i = 0; i < count; i++)
 		if (!gp_process_memory_read(process->tid, (uintptr_t)from[i].iov_base, to[i].iov_base,
