@@ -10,6 +10,7 @@
 #define SAMPLE_BYTES (sizeof(struct gp_message) + sizeof(struct gp_timer_sample))
 #define LARGEST_COPY_BYTES (384U << 10)
 #define SMALLEST_COPY_BYTES (8U << 10)
+#define REST_FACTOR 3
 
 /* glibc's sigevent hides the thread's id before version 2.35. */
 struct kernel_sigevent {
@@ -22,6 +23,7 @@ struct kernel_sigevent {
 
 struct thread_timer {
 	uint64_t sampled_cpu_ns;
+	uint64_t resting_until_cpu_ns;
 	int id;
 	bool exists;
 	uint8_t obstacles;
@@ -81,6 +83,7 @@ static void set_timer(void)
 	if (!own.obstacles)
 		setting = (struct itimerspec){ timespec_of(period_ns), timespec_of(first_wait_ns()) };
 	own.sampled_cpu_ns = thread_cpu_ns();
+	own.resting_until_cpu_ns = 0;
 	syscall(SYS_timer_settime, own.id, 0, &setting, NULL);
 }
 
@@ -127,12 +130,25 @@ static void count_miss(uint64_t cpu_ns)
 	own.misses = own.misses ? 2 : 1;
 }
 
+/* In a sandbox, a sample can take longer than a period, and would leave the program no time at all. The next
+ * sample stands for the time of the rest. */
+static void rest_if_slow(uint64_t start_ns, uint64_t start_cpu_ns)
+{
+	uint64_t cpu_ns = (gp_now_ns() - start_ns) * REST_FACTOR > period_ns ? thread_cpu_ns() : start_cpu_ns;
+
+	own.resting_until_cpu_ns = cpu_ns + REST_FACTOR * (cpu_ns - start_cpu_ns);
+}
+
 void gp_timer_take_sample(const ucontext_t *context)
 {
 	if (!gp_timer_is_running() || !gp_host_current)
 		return;
 
-	uint64_t cpu_ns = thread_cpu_ns();
+	uint64_t cpu_ns = thread_cpu_ns(), start_ns = gp_now_ns();
+
+	if (cpu_ns < own.resting_until_cpu_ns)
+		return;
+
 	uint64_t stack_pointer =
 		(uint64_t)context->uc_mcontext.gregs[gp_register_context_index(GP_REGISTER_SP)];
 	size_t stack_bytes = gp_stack_extent(stack_pointer, LARGEST_COPY_BYTES);
@@ -143,6 +159,7 @@ void gp_timer_take_sample(const ucontext_t *context)
 
 	if (!message) {
 		count_miss(cpu_ns);
+		rest_if_slow(start_ns, cpu_ns);
 		return;
 	}
 
@@ -156,6 +173,7 @@ void gp_timer_take_sample(const ucontext_t *context)
 	gp_host_commit(message);
 	own.sampled_cpu_ns = cpu_ns;
 	own.misses = 0;
+	rest_if_slow(start_ns, cpu_ns);
 }
 
 static void start_process(void)
