@@ -45,7 +45,7 @@ endif
 COLLECTOR_FLAGS := -Ipreload/collector
 COLLECTOR_LIBS := -lunwind-generic -lunwind -ldw -lelf -lpfm -lzstd -lz -ljansson -liberty -lm -pthread
 ANALYZER_FLAGS := -Ianalyzer
-ANALYZER_LIBS := -ljansson -ldw -lelf -lzstd -lz -liberty -lm
+ANALYZER_LIBS := -larchive -ljansson -ldw -lelf -lzstd -lz -liberty -lm
 
 # Both run under the profiled program's LD_LIBRARY_PATH, which may name a conda environment. DT_RPATH comes
 # before that, and names the folders where the linker found these libraries, with the system's last.

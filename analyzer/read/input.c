@@ -1,5 +1,6 @@
 #include "read/input.h"
 
+#include <limits.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -12,6 +13,9 @@
 #include "model/waits.h"
 #include "read/ranks.h"
 #include "read/steps.h"
+#include "read/text/source.h"
+
+#define STDIN_NAME "standard input"
 
 static int refuse_event(const struct gp_profile *profile, const char *path, const char *event)
 {
@@ -110,17 +114,43 @@ static bool starts_as_recording(FILE *file)
 	       !memcmp(magic, GP_FILE_MAGIC, sizeof(magic));
 }
 
+/* Closes the text, which is NULL after a message. */
+static int read_text(struct gp_profile *profile, FILE *text, const char *name,
+		     const struct gp_selection *selection)
+{
+	int err = text ? gp_text_read(profile, text, name, selection) : -EINVAL;
+
+	if (text)
+		fclose(text);
+	return err;
+}
+
+/* perf record --threads makes a directory. */
+static bool is_perf_directory(const char *path)
+{
+	char first[PATH_MAX];
+
+	snprintf(first, sizeof(first), "%s/data.0", path);
+	if (access(first, F_OK))
+		return false;
+	*strrchr(first, '.') = '\0';
+	return !access(first, F_OK) && strstr(path, ".data");
+}
+
 int gp_input_read(struct gp_profile *profile, const char *path, const struct gp_selection *selection)
 {
 	struct stat status;
 
 	if (!strcmp(path, "-"))
-		return starts_as_recording(stdin) ? read_recordings(profile, "/dev/stdin", selection)
-						  : gp_text_read(profile, stdin, "standard input", selection);
+		return starts_as_recording(stdin)
+			       ? read_recordings(profile, "/dev/stdin", selection)
+			       : read_text(profile, gp_text_open(stdin, STDIN_NAME), STDIN_NAME, selection);
 	if (stat(path, &status))
 		return gp_fail("%s: %s; name a recording's directory, a " GP_FILE_NAME
 			       " file or profile text",
 			       path, strerror(errno));
+	if (S_ISDIR(status.st_mode) && is_perf_directory(path))
+		return read_text(profile, gp_text_open_perf_data(path, path), path, selection);
 	if (S_ISDIR(status.st_mode) || gp_umon_is_name(basename(path)))
 		return read_recordings(profile, path, selection);
 
@@ -130,7 +160,7 @@ int gp_input_read(struct gp_profile *profile, const char *path, const struct gp_
 		return gp_fail("%s: %s", path, strerror(errno));
 
 	int err = starts_as_recording(file) ? read_recordings(profile, path, selection)
-					    : gp_text_read(profile, file, path, selection);
+					    : read_text(profile, gp_text_open(file, path), path, selection);
 
 	fclose(file);
 	return err;

@@ -1,4 +1,4 @@
-/* Runs a command, recorded or not, and waits for it. Every child of the analyzer starts here. */
+/* Runs a command, recorded or not, and waits for it. Every command that the analyzer measures starts here. */
 #ifndef GP_LAUNCH_H
 #define GP_LAUNCH_H
 #include <jansson.h>

@@ -21,9 +21,10 @@ ifeq ($(origin FOR_DIST),command line)
 # Debian's headers come last, for libpfm4 and libiberty.
 override CC += -L$(BUILD)/link $(call sysroot_flags,$(DIST_SYSROOT)) -Wl,-rpath-link,$(BUILD)/lib/gpuprof \
 	-isystem $(DIST_TOOLS)/include -idirafter /usr/include/$(ARCH)-linux-gnu -idirafter /usr/include
-# In glibc 2.28 these are not yet part of libc.
+# In glibc 2.28, dl, rt and pthread are not yet part of libc.
 COLLECTOR_LIBS += -ldl -lrt
-ANALYZER_LIBS += -ldl -lrt -pthread
+# The static libarchive needs the first two.
+ANALYZER_LIBS += -llzma -lbz2 -ldl -lrt -pthread
 # The libraries carried, and then the places of glibc itself.
 library_folders = $$ORIGIN/$(TO_PREFIX)/lib/gpuprof /lib/$(ARCH)-linux-gnu /lib64
 $(ANALYZER): TO_PREFIX := ..

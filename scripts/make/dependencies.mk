@@ -7,7 +7,7 @@ NEEDED := $(if $(filter-out library,$(NEEDS_COMPILER)),build) \
 MISSING := $(shell CC='$(CC)' CPPFLAGS='$(CPPFLAGS)' PYTHON='$(PYTHON)' scripts/missing-packages $(NEEDED))
 MISSING += $(if $(NEEDS_COMPILER),$(if $(CUDA_INCLUDE),,the CUDA headers (or set CUDA_HOME)))
 MISSING += $(if $(filter dist wheel test-dist,$(GOALS)), \
-	$(if $(wildcard $(DIST_SYSROOT)),,the libraries for glibc 2.28))
+	$(if $(wildcard $(DIST_TOOLS)/lib/libarchive.a),,the libraries for glibc 2.28))
 BOOTSTRAP_GOAL := $(firstword $(filter test lint deb dist wheel test-dist test-fresh bench demo,$(GOALS)) \
 	$(if $(filter fuzz test-sanitize,$(GOALS)),test) build)
 

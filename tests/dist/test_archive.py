@@ -98,7 +98,7 @@ def test_nothing_needs_more_than_glibc_2_28(prefix):
 def test_each_library_has_its_notice_and_the_lgpl_ones_are_shared(prefix):
     notices = dict(part.split("\n", 1) for part in
                    (prefix / "share/doc/gpuprof/NOTICES").read_text().split("\n======== ")[1:])
-    for name in os.listdir(prefix / "lib/gpuprof"):
+    for name in [*os.listdir(prefix / "lib/gpuprof"), "libarchive.a"]:
         ((heading, notice),) = (item for item in notices.items() if name in item[0].split())
         assert "source package" in heading or "\nsource: http" in notice
         assert "copyright" in notice.lower() and len(notice) > 800

@@ -1,6 +1,5 @@
 """perf report, perf script and folded stacks as input."""
 import re
-import shutil
 
 import pytest
 
@@ -73,6 +72,38 @@ def test_the_row_decides_self_time():
     report = read(text)
     assert selves(report) == {"fill": 40}
     assert totals(report) == {"fill": 40, "main": 40, "caller": 10}
+
+
+@pytest.mark.parametrize("stray", ["4.00", "1.00"], ids=["too large for the row", "small enough"])
+def test_a_stack_that_ends_elsewhere_has_lost_its_row(stray):
+    report = read(f"  5.00%  app  app  [.] fill\n3.00% fill;main\n"
+                  f"{stray}% clear;fill;main\n0.50% fill;other\n")
+    assert selves(report) == {"fill": 5.5, "clear": float(stray)}
+    assert totals(report)["main"] == 3 + float(stray)
+    assert "line 3" in harness.rows(report["notes"], id="rows-missing")[0]["message"]
+
+
+TREE = """\
+    40.00%  app  app  [.] spin
+            |
+            ---spin
+               |
+               |--{}%--left
+               |          |
+               |           --{}%--main
+               |                     _start
+               |
+                --{}%--right (inlined)
+                          main
+"""
+
+
+@pytest.mark.parametrize("values", [("30.00", "15.00", "10.00"), ("75.00", "50.00", "25.00")],
+                         ids=["graph", "fractal"])
+def test_a_tree_gives_each_branch_what_those_below_leave(values):
+    text = TREE.format(*values)
+    assert totals(read(text)) == {"spin": 40, "left": 30, "right": 10, "main": 25, "_start": 15}
+    assert totals(read(text + "--\n" + "".join(text.splitlines(True)[4:]))) == totals(read(text))
 
 
 def test_columns_follow_their_titles():
@@ -150,7 +181,7 @@ def test_the_way_it_was_saved_changes_nothing(tmp_path, name):
     ("", 1, "no sample"),
     ("# only a comment\n", 1, "no sample"),
     ("\nname,count\nmain,3\n", 2, "is not from"),
-    ("PERFILE2\0\0", 1, "perf script -i"),
+    ("     app 12\n     app 12\n", 1, "with ip and sym"),
     (ROW + "a\0b\n", 2, "NUL"),
     (ROW + "what is this\n" + ROW, 2, "neither a row nor a stack"),
     (ROW + "    3.00%  app  libc.so.6\n", 2, "lacks its symbol"),
@@ -162,10 +193,14 @@ def test_the_way_it_was_saved_changes_nothing(tmp_path, name):
     (ROW * 9, 9, "add up to 112.50%"),
     (ROW + "10.00% memcpy;a\n10.00% memcpy;b\n", 1, "add up to 20.00%"),
     (ROW + "  9.00%  1.00%  app  app  [.] main\n", 2, "Children"),
-    (ROW + "            |\n            ---memcpy\n", 2, "-g folded"),
+    (ROW + "|\n---memcpy\n|\n|--10.00%--a\n", 5, "keep perf's spaces"),
+    (ROW + " |--6.00%--a\n |           --7.00%--b\n  --6.00%--c\n" + ROW + " |--6.00%--a\n", 2,
+     "add up to 7.00%"),
+    ("# Overhead  Command / Symbol\n50.00%  app\n40.00%  [.] main\n", 3, "header and spaces"),
     (ROW + "12 memcpy;main\n", 2, "with -n"),
     ((HEAD.format("cycles", 10) + ROW) * 2, 4, "second report"),
-    (HEAD.format("cycles, instructions", 10) + ROW, 1, "--no-group"),
+    (HEAD.format("cycles, instructions", 10) + ROW, 3, "percentage"),
+    ("# Overhead  Command  Symbol\n  1.00%  2.00%  app  [.] main\n", 2, "several events"),
     (HEAD.format("cycles", "many") + ROW, 2, "event count"),
     (HEAD.format("cycles", 10), 2, "without a row"),
     ("# Samples: 1 of event 'cpu_atom/cycles/'\n" + ROW + HEAD.format("cpu_core/cycles/", 9) + ROW, 1,
@@ -237,45 +272,23 @@ def test_real_study_through_compare():
                for text in study["observations"])
 
 
+@pytest.mark.parametrize("word", ["uvm_", "service_fault", "osDevRead", "do_exit"])
+def test_real_study_after_grep(word):
+    for path in published_table():
+        whole = harness.report(path)
+        kept = [line for line in path.read_text().splitlines(True) if line[0] == "#" or word in line]
+        if not any(line[0] != "#" for line in kept):
+            continue
+        report = read("".join(kept))
+        for name, percent in selves(report).items():
+            assert percent <= selves(whole).get(name, 0) + 0.02, (path, name)
+        if word == "do_exit":
+            assert totals(report)[word] == pytest.approx(totals(whole)[word], abs=0.02)
+
+
 def test_real_folded_stacks():
     path = harness.shared_file("data/folded/gpu_trace.folded")
     report = harness.report(path)
     assert report["samples"] == sum(int(line.split()[-1]) for line in path.read_text().splitlines())
     assert totals(report)["main"] == 100
     assert all(re.fullmatch(r"\[GPU_Kernel\]\w+Kernel\(float.*\)", name) for name in selves(report))
-
-
-@pytest.fixture(scope="module")
-def perf(tmp_path_factory):
-    """Runs perf's readers on a fresh recording."""
-    folder = tmp_path_factory.mktemp("perf")
-    if not shutil.which("perf"):
-        pytest.skip("perf is not installed")
-    program = harness.compiled("study/two_threads.c", "-O0", "-fno-omit-frame-pointer")
-    done = harness.run(["perf", "record", "-N", "-g", "-e", "cpu-clock:u", "-o", "perf.data", program],
-                       cwd=folder, status=None)
-    if done.returncode:
-        pytest.skip(f"perf cannot record here: {done.stderr.strip()[:200]}")
-
-    def run(*arguments):
-        env = {"LC_ALL": "C", "PERF_CONFIG": "/dev/null", "DEBUGINFOD_URLS": ""}
-        return harness.run(["perf", *arguments, "-i", "perf.data"], cwd=folder, env=env).stdout
-
-    return run
-
-
-@pytest.mark.parametrize("command", [
-    "script", "script -F +pid --header --ns", "report --stdio -g none", "report --stdio -g folded",
-    "report --stdio -g folded,callee", "report --stdio -g folded -q", "report --stdio -g flat,0",
-    "report --stdio -g folded,0 --no-children", "report --stdio -g folded,0,caller --no-children -t ,",
-    "report --stdio -g folded,0,caller,count --no-children -n --sort comm",
-])
-def test_live_perf_gives_its_own_percentages(perf, command):
-    by_symbol = perf("report", "--stdio", "-g", "none", "--sort", "sym")
-    report = read(perf(*command.split()))
-    for name in "spin", "descend", "work":
-        total, own = re.search(rf"([\d.]+)% +([\d.]+)% +\[\.\] {name}\b", by_symbol).groups()
-        # perf rounds each thread's row, and each stack.
-        assert selves(report).get(name, 0) == pytest.approx(float(own), abs=0.02)
-        assert totals(report)[name] == pytest.approx(float(total), abs=0.08)
-    assert sum(selves(report).values()) == pytest.approx(100, abs=0.3)

@@ -145,7 +145,7 @@ static int read_line(struct folded_reader *reader)
 			&builder->lines,
 			"a folded stack ends in a space and a count, not in '%.40s'; mend or remove the line",
 			last_word(text));
-	if (gp_text_is_report(text) || gp_text_is_script(text))
+	if (gp_text_is_report(text) || gp_text_is_script(&builder->lines.line))
 		return gp_fail_line(&builder->lines,
 				    "perf's text among folded stacks; give each its own file");
 	note_spelling(reader, count_text);

@@ -7,7 +7,9 @@
 bool gp_text_is_report(const char *line);
 int gp_text_read_report(struct gp_text_builder *builder);
 
-bool gp_text_is_script(const char *line);
+bool gp_text_is_script(const struct gp_line *line);
+/* A frame that comes directly below another line. */
+bool gp_text_starts_stack(const struct gp_line *line);
 /* A line of a sample's stack. */
 bool gp_text_is_script_frame(const char *line);
 int gp_text_read_script(struct gp_text_builder *builder);

@@ -3,6 +3,8 @@
 #include <ctype.h>
 #include <iconv.h>
 
+#include "gp_format.h"
+
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define NO_BREAK_SPACE "\xc2\xa0"
 
@@ -55,11 +57,6 @@ char *gp_scan_percent(const char *text, double *value)
 	return end && *end == '%' ? end + 1 : NULL;
 }
 
-static int fail_read(const struct gp_lines *lines)
-{
-	return gp_fail("cannot read %s: %s", lines->name, strerror(errno));
-}
-
 /* PowerShell's > writes UTF-16. Its first line is in the buffer. */
 static int convert_utf16(struct gp_lines *lines, size_t first_bytes)
 {
@@ -97,11 +94,9 @@ static int check_text(const struct gp_lines *lines, size_t size_bytes)
 {
 	size_t number = lines->read_count + 1;
 
-	if (number == 1 && gp_after_prefix(lines->buffer, "PERFILE2"))
+	if (number == 1 && gp_after_prefix(lines->buffer, GP_FILE_MAGIC))
 		return gp_fail_at(lines, 1,
-				  "perf's binary data; use 'perf script -i FILE | gpuprof report -'");
-	if (number == 1 && gp_after_prefix(lines->buffer, "\x1f\x8b"))
-		return gp_fail_at(lines, 1, "compressed data; use 'zcat FILE | gpuprof report -'");
+				  "a recording that is compressed or piped; give it as a plain file");
 	if (memchr(lines->buffer, '\0', size_bytes))
 		return gp_fail_at(lines, number, "a NUL byte, so this is no text; check the path");
 	return 0;
@@ -112,8 +107,10 @@ static int fill_buffer(struct gp_lines *lines)
 	FILE *file = lines->converted ? lines->converted : lines->file;
 	ssize_t size_bytes = getline(&lines->buffer, &lines->buffer_bytes, file);
 
+	if (ferror(file))
+		return -EIO;
 	if (size_bytes < 0)
-		return feof(file) ? 0 : fail_read(lines);
+		return feof(file) ? 0 : gp_fail_memory();
 
 	bool is_utf16 =
 		!lines->read_count && !lines->converted &&
@@ -171,7 +168,7 @@ int gp_lines_next(struct gp_lines *lines)
 		lines->line = lines->kept.items[lines->replayed_count++];
 		return 1;
 	}
-	for (;;) {
+	for (bool follows_blank = !lines->read_count;; follows_blank = true) {
 		while (!lines->rest) {
 			int filled = fill_buffer(lines);
 
@@ -185,7 +182,8 @@ int gp_lines_next(struct gp_lines *lines)
 		char *text = gp_trim(whole);
 
 		if (*text && !is_fence(text)) {
-			lines->line = (struct gp_line){ text, text - whole, lines->read_count };
+			lines->line = (struct gp_line){ text, text - whole, lines->read_count, follows_blank,
+							memchr(whole, '\t', text - whole) };
 			return 1;
 		}
 	}
@@ -200,7 +198,8 @@ int gp_lines_keep(struct gp_lines *lines)
 		free(text);
 		return gp_fail_memory();
 	}
-	*line = (struct gp_line){ text, lines->line.indent, lines->line.number };
+	*line = lines->line;
+	line->text = text;
 	lines->replayed_count = lines->kept.count;
 	return 0;
 }

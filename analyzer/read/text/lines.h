@@ -11,9 +11,11 @@ struct gp_line {
 	char *text; /* without the spaces around it; the reader may change it until it asks for the next */
 	size_t indent;
 	size_t number;
+	bool follows_blank; /* or is the first */
+	bool has_tab;	    /* in its indent */
 };
 
-/* Set file and name in a zeroed one. */
+/* Set file and name in a zeroed one. A read of the file that fails must give its own message. */
 struct gp_lines {
 	FILE *file;
 	const char *name;

@@ -1,18 +1,22 @@
 #include "read/text/report.h"
 
 #include <ctype.h>
-#include <math.h>
 
-#include "base/numbers.h"
 #include "read/text/forms.h"
 #include "read/text/symbols.h"
+
+/* How much further right each level of --hierarchy starts. */
+#define LEVEL_STEP 3
+#define MIXED "trees and other stacks are mixed; keep one report"
 
 struct report_reader {
 	struct gp_text_builder *builder;
 	struct gp_report_section section;
 	bool in_row;
-	bool has_flat_stacks;
-	bool in_flat_stack;    /* -g flat gives a percentage, then a frame on each line */
+	bool in_tree;
+	bool in_flat_stack;	      /* -g flat gives a percentage, then a frame on each line */
+	struct gp_report_cells above; /* the latest row of --hierarchy, with its strings kept */
+	size_t first_level_column;
 	size_t uncounted_line; /* the first section with no event count */
 };
 
@@ -46,6 +50,8 @@ static void clear_section(struct gp_report_section *section)
 	gp_vec_free(&section->rows);
 	gp_vec_free(&section->stacks);
 	gp_vec_free(&section->names);
+	gp_vec_free(&section->members);
+	gp_vec_free(&section->member_amounts);
 	*section = (struct gp_report_section){ .event = GP_NONE };
 }
 
@@ -68,48 +74,68 @@ static int check_weights(struct report_reader *reader)
 			return gp_fail_at(
 				&reader->builder->lines, reader->uncounted_line,
 				"this section has no '# Event count' to weight it against the other "
-				"cores'; restore that line");
+				"cores'; restore that line, or run perf report with --no-group");
 	return 0;
 }
 
-static int deepest_first(const void *left, const void *right)
+/* A group's count is the sum of its events'. So each has its own only where the rows give all the periods. */
+static void split_event_count(const struct gp_report_section *section, uint64_t *counts)
 {
-	const struct gp_report_stack *a = left, *b = right;
+	uint64_t sum = 0;
 
-	return a->depth != b->depth ? GP_ORDER(b->depth, a->depth) : GP_ORDER(a->line_number, b->line_number);
+	for (size_t i = 0; i < section->member_amounts.count; i++) {
+		counts[i % (section->members.count + 1)] += section->member_amounts.items[i].period;
+		sum += section->member_amounts.items[i].period;
+	}
+	if (!section->members.count)
+		counts[0] = section->event_count;
+	else if (sum != section->event_count)
+		memset(counts, 0, GP_REPORT_MAX_GROUP * sizeof(*counts));
 }
 
-/* With -g flat, a stack's value includes those of the longer stacks that start with it. */
-static void separate_flat_stacks(struct gp_report_section *section, const struct gp_report_row *row)
+static int add_events(struct report_reader *reader)
 {
-	struct gp_report_stack *stacks = section->stacks.items + row->first_stack;
+	struct gp_report_section *section = &reader->section;
+	uint64_t counts[GP_REPORT_MAX_GROUP] = { 0 };
 
-	qsort(stacks, row->stack_count, sizeof(*stacks), deepest_first);
-	for (struct gp_report_stack *stack = stacks; stack < stacks + row->stack_count; stack++)
-		for (const struct gp_report_stack *longer = stacks;
-		     stack->depth && longer->depth > stack->depth; longer++)
-			if (!memcmp((const void *)&section->names.items[stack->first_name],
-				    (const void *)&section->names.items[longer->first_name],
-				    stack->depth * sizeof(*section->names.items)))
-				stack->value = fmax(0, stack->value - longer->value);
+	split_event_count(section, counts);
+	section->event_count = counts[0];
+
+	int err = check_weights(reader) ?: gp_report_settle_stacks(section, &reader->builder->lines) ?:
+		  gp_report_add_section(reader->builder, section);
+
+	for (size_t member = 1; !err && member <= section->members.count; member++) {
+		size_t at = member;
+
+		section->event = section->members.items[member - 1];
+		section->event_count = counts[member];
+		gp_each(row, &section->rows) {
+			row->key.event = section->event;
+			row->stack_count = 0;
+			if (!row->is_cut_off) {
+				row->amount = section->member_amounts.items[at];
+				at += section->members.count + 1;
+			}
+		}
+		err = check_weights(reader) ?: gp_report_add_section(reader->builder, section);
+	}
+	if (err || !section->members.count || !section->stacks.count)
+		return err;
+	return gp_profile_note(
+		reader->builder->profile, "group-stacks",
+		"perf report gives stacks only for a group's first event; --no-group gives all.");
 }
 
 static int end_section(struct report_reader *reader)
 {
 	struct gp_report_section *section = &reader->section;
-
-	gp_each(row, &section->rows)
-		if (reader->has_flat_stacks && row->stack_count)
-			separate_flat_stacks(section, row);
-
 	/* A section with a count and no rows is still part of the whole. */
 	bool is_empty = section->event == GP_NONE || (!section->rows.count && !section->event_count);
-	int err = is_empty ? 0 : check_weights(reader);
+	int err = is_empty ? 0 : add_events(reader);
 
-	if (!err && !is_empty)
-		err = gp_report_add_section(reader->builder, section);
 	clear_section(section);
-	reader->in_row = reader->in_flat_stack = false;
+	reader->in_row = reader->in_flat_stack = reader->in_tree = false;
+	reader->above.level = 0;
 	return err;
 }
 
@@ -118,6 +144,36 @@ static int name_event(struct report_reader *reader, const char *spelling)
 	reader->section.event = gp_text_event(reader->builder, spelling);
 	reader->section.line_number = reader->builder->lines.line.number;
 	return reader->section.event == GP_NONE ? gp_fail_memory() : 0;
+}
+
+/* "cycles", or a group: "cycles, instructions" or "anon group { cycles, instructions }". */
+static int name_events(struct report_reader *reader, char *names)
+{
+	char *open = strstr(names, " { "), *close = open ? strstr(open + 2, " }") : NULL;
+
+	if (close) {
+		*close = '\0';
+		names = gp_skip_blanks(open + 2);
+	}
+	for (char *name = names, *comma; name; name = comma ? comma + 2 : NULL) {
+		if ((comma = strstr(name, ", ")))
+			*comma = '\0';
+		if (name == names) {
+			if (name_event(reader, name))
+				return -ENOMEM;
+			continue;
+		}
+		if (reader->section.members.count + 1 == GP_REPORT_MAX_GROUP)
+			return gp_fail_line(
+				&reader->builder->lines,
+				"too many events share this section; run perf report with --no-group");
+
+		uint32_t *member = gp_vec_push(&reader->section.members);
+
+		if (!member || (*member = gp_text_event(reader->builder, name)) == GP_NONE)
+			return gp_fail_memory();
+	}
+	return 0;
 }
 
 static int read_event_count(struct report_reader *reader, const char *text)
@@ -152,13 +208,10 @@ static int read_samples_line(struct report_reader *reader, char *text)
 		return gp_fail_line(&reader->builder->lines,
 				    "the event's 'name' is missing; restore perf's line");
 	*close = '\0';
-	if (strstr(open, ", ") || strstr(open, " { "))
-		return gp_fail_line(&reader->builder->lines,
-				    "several events share this section; run perf report with --no-group");
 
 	const char *count = strstr(close + 1, "Event count");
 
-	err = name_event(reader, open + 1);
+	err = name_events(reader, open + 1);
 	return err || !count ? err : read_event_count(reader, count);
 }
 
@@ -200,7 +253,7 @@ static struct gp_report_row *add_row(struct report_reader *reader, const char *c
 					       .line_number = reader->builder->lines.line.number,
 					       .first_stack = section->stacks.count };
 	reader->in_row = row;
-	reader->in_flat_stack = false;
+	reader->in_flat_stack = reader->in_tree = false;
 	return row;
 }
 
@@ -214,16 +267,55 @@ static int take_function(struct gp_profile *profile, struct gp_report_row *row,
 	return row->function == GP_NONE || (cells->symbol && !row->symbol) ? gp_fail_memory() : 0;
 }
 
+/* A row of --hierarchy has the names of the rows above it. Returns NULL, or what is wrong. */
+static const char *find_level(struct report_reader *reader, struct gp_report_cells *cells)
+{
+	const struct gp_line *line = &reader->builder->lines.line;
+	size_t column = line->indent + strcspn(line->text, "%");
+
+	if (!reader->above.level)
+		reader->first_level_column = column;
+
+	size_t steps = (column - reader->first_level_column) / LEVEL_STEP;
+
+	if (column != reader->first_level_column + steps * LEVEL_STEP || steps > reader->above.level ||
+	    steps >= reader->section.header.level_count)
+		return "this row is at no level of the hierarchy; keep perf's spaces, or leave --hierarchy out";
+	if (steps)
+		*cells = reader->above;
+	cells->level = (uint8_t)(steps + 1);
+	return NULL;
+}
+
+static int keep_level(struct report_reader *reader, const struct gp_report_cells *cells)
+{
+	struct gp_strings *strings = &reader->builder->profile->strings;
+	struct gp_report_cells *above = &reader->above;
+
+	*above = *cells;
+	above->command = gp_strings_add(strings, cells->command);
+	above->module = gp_strings_add(strings, cells->module);
+	above->symbol = cells->symbol ? gp_strings_add(strings, cells->symbol) : NULL;
+	reader->in_row = reader->in_flat_stack = reader->in_tree = false;
+	return above->command && above->module && !above->symbol == !cells->symbol ? 0 : gp_fail_memory();
+}
+
 static int read_row(struct report_reader *reader)
 {
 	struct gp_report_section *section = &reader->section;
 	const struct gp_lines *lines = &reader->builder->lines;
-	struct gp_report_cells cells;
-	const char *cause = gp_report_parse_row(&section->header, &lines->line, &cells);
+	struct gp_report_cells cells = {
+		.group_size = section->members.count + 1, .command = "", .module = "", .cpu = GP_NONE
+	};
+	const char *cause = section->header.level_count ? find_level(reader, &cells) : NULL;
 	bool is_first = true;
 
-	if (cause)
+	if (cause || (cause = gp_report_parse_row(&section->header, &lines->line, &cells)))
 		return gp_fail_line(lines, "%s", cause);
+	if (cells.level && keep_level(reader, &cells))
+		return -ENOMEM;
+	if (cells.level < section->header.level_count)
+		return 0;
 	for (size_t i = 0; is_first && i < section->rows.count; i++)
 		is_first = section->rows.items[i].is_cut_off;
 	if (!is_first && cells.has_children != section->has_children)
@@ -233,15 +325,25 @@ static int read_row(struct report_reader *reader)
 	section->has_samples = cells.has_samples;
 
 	struct gp_report_row *row = add_row(reader, cells.command, cells.tid);
+	struct gp_report_amount *amounts =
+		row ? gp_vec_extend(&section->member_amounts, cells.group_size) : NULL;
 
-	if (!row)
+	if (!amounts)
 		return gp_fail_memory();
+	memcpy(amounts, cells.amounts, cells.group_size * sizeof(*amounts));
 	row->key.cpu = cells.cpu;
-	row->self_percent = cells.self_percent;
-	row->children_percent = cells.children_percent;
-	row->samples = cells.samples;
-	row->period = cells.period;
+	row->amount = cells.amounts[0];
 	return take_function(reader->builder->profile, row, &cells);
+}
+
+/* -g address gives each frame as "solve app.c:12". */
+static const char *without_source(char *frame)
+{
+	char *space = strrchr(frame, ' '), *colon = space ? strrchr(space, ':') : NULL;
+
+	if (colon && colon[1] && !colon[1 + strspn(colon + 1, "0123456789")] && !strchr(frame, '/'))
+		*space = '\0';
+	return frame;
 }
 
 static int add_frames(struct report_reader *reader, char *frames)
@@ -254,8 +356,8 @@ static int add_frames(struct report_reader *reader, char *frames)
 	     at++)
 		if (at[1] != ' ')
 			*at = ';';
-	for (const char *frame; (frame = gp_text_next_frame(&frames)); stack->depth++) {
-		const char *name = gp_strings_add(&reader->builder->profile->strings, frame);
+	for (char *frame; (frame = gp_text_next_frame(&frames)); stack->depth++) {
+		const char *name = gp_strings_add(&reader->builder->profile->strings, without_source(frame));
 		const char **added = name ? gp_vec_push(&section->names) : NULL;
 
 		if (!added)
@@ -273,6 +375,8 @@ static int read_stack(struct report_reader *reader, double value, bool is_percen
 {
 	struct gp_report_section *section = &reader->section;
 
+	if (section->has_trees)
+		return gp_fail_line(&reader->builder->lines, MIXED);
 	if (!reader->in_row) {
 		struct gp_report_row *row = add_row(reader, "", 0);
 
@@ -284,25 +388,38 @@ static int read_stack(struct report_reader *reader, double value, bool is_percen
 
 	if (!stack)
 		return gp_fail_memory();
-	*stack = (struct gp_report_stack){ value, is_percent, reader->builder->lines.line.number,
-					   section->names.count, 0 };
+	*stack = (struct gp_report_stack){ .value = value,
+					   .is_percent = is_percent,
+					   .line_number = reader->builder->lines.line.number,
+					   .first_name = section->names.count };
 	section->rows.items[section->rows.count - 1].stack_count++;
 	reader->in_flat_stack = !*frames;
-	reader->has_flat_stacks |= !*frames;
+	section->has_flat_stacks |= !*frames;
 	return *frames ? add_frames(reader, frames) : 0;
 }
 
-static int fail_line(const struct report_reader *reader, const char *text)
+static int read_tree_line(struct report_reader *reader)
 {
-	const struct gp_lines *lines = &reader->builder->lines;
+	struct gp_report_section *section = &reader->section;
+	char *frame;
 
-	if (*text == '|' || (gp_after_prefix(text, "--") && text[strspn(text, "-")]))
-		return gp_fail_line(
-			lines,
-			"a call graph drawn as a tree; run 'perf report --stdio -g folded', or -g none");
-	return gp_fail_line(lines,
-			    "'%.60s' is neither a row nor a stack of 'perf report'; mend or remove the line",
-			    text);
+	reader->in_tree = true;
+	if (!reader->in_row)
+		return gp_profile_note(reader->builder->profile, "cut-trees",
+				       "Parts of call trees have lost their rows, and were left out.");
+	if (section->stacks.count && !section->has_trees)
+		return gp_fail_line(&reader->builder->lines, MIXED);
+
+	int err = gp_report_read_branch(section, &reader->builder->lines, &frame);
+
+	return err || !*frame ? err : add_frames(reader, frame);
+}
+
+/* What people and grep put for the lines that they leave out. */
+static bool is_gap(const char *text)
+{
+	return !strcmp(text, "...") || !strcmp(text, "\u2026") || !strcmp(text, "[...]") ||
+	       !strcmp(text, "--");
 }
 
 static int read_line(struct report_reader *reader, char *text)
@@ -315,10 +432,14 @@ static int read_line(struct report_reader *reader, char *text)
 		return read_heading(reader, (char *)heading);
 	if (*text == '#')
 		return read_comment(reader, text);
-	if (!strcmp(text, "...") || !strcmp(text, "\u2026") || !strcmp(text, "[...]")) {
+	if (is_gap(text) || gp_after_prefix(text, "no entry >= ")) {
 		reader->in_row = reader->in_flat_stack = false;
 		return 0;
 	}
+	/* A frame's line has no bar where no branch remains to its left. */
+	if (gp_report_is_tree(text) || (reader->in_tree && reader->builder->lines.line.indent &&
+					!gp_scan_percent(text, &value) && !strstr(text, "%  ")))
+		return read_tree_line(reader);
 	if (gp_report_is_row(&reader->section.header, text))
 		return read_row(reader);
 
@@ -331,7 +452,9 @@ static int read_line(struct report_reader *reader, char *text)
 	rest = gp_scan_integer(text, &count);
 	if (reader->in_row && rest && isblank((unsigned char)*rest) && !strchr(rest, '%'))
 		return read_stack(reader, (double)count, false, gp_skip_blanks(rest));
-	return fail_line(reader, text);
+	return gp_fail_line(&reader->builder->lines,
+			    "'%.60s' is neither a row nor a stack of 'perf report'; mend or remove the line",
+			    text);
 }
 
 int gp_text_read_report(struct gp_text_builder *builder)

@@ -3,7 +3,8 @@
 #include "read/text/report.h"
 
 #define CUT_ROW "this row lacks a column; mend or remove it"
-#define GROUPED "several events share these columns; run perf report with --no-group"
+#define NO_PERCENT "a percentage from 0 to 100 is missing; mend or remove the row"
+#define GROUPED "several events share these columns; restore the '# Samples' line that names them"
 
 static const struct {
 	const char *title;
@@ -89,6 +90,28 @@ bool gp_report_is_header(const char *comment)
 						 ispunct((unsigned char)*gp_skip_blanks(rest)));
 }
 
+/* One title, or those of --hierarchy: "Command / Shared Object+Symbol". */
+static bool add_columns(struct gp_report_header *header, const char *title)
+{
+	bool has_levels = strstr(title, " / ");
+
+	for (header->level_count += has_levels; *title; header->column_count++) {
+		size_t length = strcspn(title, has_levels ? "/+" : "");
+		size_t name_bytes = length - (title[length] == '/' && length);
+
+		if (header->column_count == GP_REPORT_MAX_COLUMNS)
+			return false;
+		for (size_t i = 0; i < GP_COUNT(titles); i++)
+			if (strlen(titles[i].title) == name_bytes &&
+			    !strncmp(title, titles[i].title, name_bytes))
+				header->columns[header->column_count] = titles[i].column;
+		header->levels[header->column_count] = has_levels ? header->level_count : 0;
+		header->level_count += title[length] == '/';
+		title = gp_skip_blanks(title + length + (title[length] != '\0'));
+	}
+	return true;
+}
+
 const char *gp_report_parse_header(struct gp_report_header *header, char *comment)
 {
 	char after = *gp_skip_blanks(after_first_title(comment));
@@ -97,15 +120,9 @@ const char *gp_report_parse_header(struct gp_report_header *header, char *commen
 	/* Pasting has shrunk the gaps, so the rows must speak for themselves. */
 	if (!header->separator && count_cells(comment) == 1)
 		return NULL;
-	for (const char *title; (title = next_cell(&comment, header->separator)); header->column_count++) {
-		if (header->column_count == GP_REPORT_MAX_COLUMNS)
+	for (const char *title; (title = next_cell(&comment, header->separator));)
+		if (!add_columns(header, title))
 			return "too many columns; give perf report fewer --sort keys";
-		for (size_t i = 0; i < GP_COUNT(titles); i++)
-			if (!strcmp(title, titles[i].title))
-				header->columns[header->column_count] = titles[i].column;
-		if (gp_after_prefix(title, "Command / ") || strstr(title, " / Symbol"))
-			return "a hierarchy counts each sample at every level; run perf report without --hierarchy";
-	}
 	if (!has_column(header, GP_REPORT_SYMBOL) && !has_column(header, GP_REPORT_COMMAND) &&
 	    !has_column(header, GP_REPORT_MODULE) && !has_column(header, GP_REPORT_TID_COMMAND))
 		return "no column names a function; run perf report with --sort comm,dso,sym, and without -w";
@@ -120,7 +137,7 @@ void gp_report_parse_dots(struct gp_report_header *header, const char *line)
 	for (const char *at = line; (at = strchr(at, '.')) && count < GP_REPORT_MAX_COLUMNS;
 	     at += strspn(at, "."))
 		header->starts[count++] = at - line;
-	header->has_starts = count == header->column_count;
+	header->has_starts = count == header->column_count && !header->level_count;
 }
 
 bool gp_report_is_row(const struct gp_report_header *header, const char *line)
@@ -149,22 +166,41 @@ static const char *take_symbol(struct gp_report_cells *cells, char *text)
 	return NULL;
 }
 
-static const char *take_percent(double *percent, const char *text)
+static bool is_amount(enum gp_report_column column)
 {
-	const char *end = gp_scan_percent(text, percent);
-
-	if (end && gp_scan_percent(gp_skip_blanks(end), &(double){ 0 }))
-		return GROUPED;
-	return end && !*end && *percent <= 100
-		       ? NULL
-		       : "a percentage from 0 to 100 is missing; mend or remove the row";
+	return column >= GP_REPORT_SELF && column <= GP_REPORT_PERIOD;
 }
 
-static const char *take_integer(uint64_t *value, const char *text)
+/* Takes a number for each event of the group, and moves on past them. */
+static const char *take_amounts(struct gp_report_cells *cells, enum gp_report_column column, char **text)
 {
-	const char *end = gp_scan_integer(text, value);
+	cells->has_children |= column == GP_REPORT_CHILDREN;
+	cells->has_samples |= column == GP_REPORT_SAMPLES;
+	for (struct gp_report_amount *amount = cells->amounts; amount < cells->amounts + cells->group_size;
+	     amount++) {
+		double *percent =
+			column == GP_REPORT_SELF ? &amount->self_percent : &amount->children_percent;
 
-	return end && !*end ? NULL : "a count is no whole number; mend or remove the row";
+		if (column == GP_REPORT_SAMPLES || column == GP_REPORT_PERIOD) {
+			*text = gp_scan_integer(*text, column == GP_REPORT_SAMPLES ? &amount->samples
+										   : &amount->period);
+			if (!*text || isalnum((unsigned char)**text) || **text == '.')
+				return "a count is no whole number; mend or remove the row";
+		} else if (!(*text = gp_scan_percent(*text, percent)) || *percent > 100) {
+			return NO_PERCENT;
+		}
+		*text = gp_skip_blanks(*text);
+	}
+	return NULL;
+}
+
+static const char *take_amount_cell(struct gp_report_cells *cells, enum gp_report_column column, char *text)
+{
+	const char *cause = take_amounts(cells, column, &text);
+
+	if (cause || !*text)
+		return cause;
+	return isdigit((unsigned char)*text) ? GROUPED : "a number has text after it; mend or remove the row";
 }
 
 static void take_tid_command(struct gp_report_cells *cells, const char *text)
@@ -181,18 +217,11 @@ static const char *take_cell(struct gp_report_cells *cells, enum gp_report_colum
 {
 	uint64_t cpu;
 
+	if (is_amount(column))
+		return take_amount_cell(cells, column, text);
+	if (column != GP_REPORT_SYMBOL && find_marker(text) == text)
+		return "a symbol in a column not titled Symbol; restore perf's header and spaces, or use --sort comm,dso,sym";
 	switch (column) {
-	case GP_REPORT_SELF:
-		return take_percent(&cells->self_percent, text);
-	case GP_REPORT_CHILDREN:
-		cells->has_children = true;
-		return take_percent(&cells->children_percent, text);
-	case GP_REPORT_SAMPLES:
-		cells->has_samples = true;
-		return take_integer(&cells->samples, text);
-	case GP_REPORT_PERIOD:
-		cells->has_period = true;
-		return take_integer(&cells->period, text);
 	case GP_REPORT_COMMAND:
 		cells->command = text;
 		return NULL;
@@ -205,12 +234,10 @@ static const char *take_cell(struct gp_report_cells *cells, enum gp_report_colum
 	case GP_REPORT_SYMBOL:
 		return take_symbol(cells, text);
 	case GP_REPORT_CPU:
-		cells->cpu = !take_integer(&cpu, text) && cpu < GP_MAX_CPUS ? (uint32_t)cpu : GP_NONE;
+		cells->cpu = gp_scan_integer(text, &cpu) && cpu < GP_MAX_CPUS ? (uint32_t)cpu : GP_NONE;
 		return NULL;
 	default:
-		return find_marker(text) == text
-			       ? "a symbol in a column not titled Symbol; restore perf's header, or use --sort comm,dso,sym"
-			       : NULL;
+		return NULL;
 	}
 }
 
@@ -248,10 +275,23 @@ static const char *parse_by_gaps(const struct gp_report_header *header, char *te
 				 struct gp_report_cells *cells)
 {
 	for (size_t i = 0; i < header->column_count; i++) {
-		bool is_last = i + 1 == header->column_count;
-		char *cell = is_last ? gp_skip_blanks(text) : next_cell(&text, header->separator);
-		const char *cause = cell && *cell ? take_cell(cells, header->columns[i], cell) : CUT_ROW;
+		bool is_last = i + 1 == header->column_count ||
+			       (header->levels[i] && header->levels[i + 1] > cells->level);
+		const char *cause = NULL;
 
+		if (header->levels[i] && header->levels[i] != cells->level)
+			continue;
+		if (is_amount(header->columns[i]) && !header->separator && !is_last) {
+			text = gp_skip_blanks(text);
+			cause = take_amounts(cells, header->columns[i], &text);
+			if (!cause && !is_amount(header->columns[i + 1]) && header->columns[i + 1] &&
+			    gp_scan_percent(text, &(double){ 0 }))
+				cause = GROUPED;
+		} else {
+			char *cell = is_last ? gp_skip_blanks(text) : next_cell(&text, header->separator);
+
+			cause = cell && *cell ? take_cell(cells, header->columns[i], cell) : CUT_ROW;
+		}
 		if (cause)
 			return cause;
 	}
@@ -300,21 +340,19 @@ static void take_command_and_module(struct gp_report_cells *cells, char *text)
 /* perf's default columns: [CHILDREN] SELF [COUNTS] COMMAND MODULE SYMBOL. */
 static const char *parse_by_shape(char *text, struct gp_report_cells *cells)
 {
-	double percents[3];
 	size_t count = 0;
 
-	for (char *end; count < 3 && (end = gp_scan_percent(text, &percents[count])); count++)
-		text = gp_skip_blanks(end);
-	if (count == 3 || (count == 2 && percents[0] < percents[1]))
-		return "cannot tell what these percentages are; include perf's header, and use --no-group";
-	if (!count || percents[0] > 100)
-		return "a percentage from 0 to 100 is missing; mend or remove the row";
-	cells->has_children = count == 2;
-	cells->children_percent = percents[0];
-	cells->self_percent = percents[count - 1];
+	for (const char *at = text; (at = gp_scan_percent(gp_skip_blanks(at), &(double){ 0 }));)
+		count++;
 
-	const char *cause = take_symbol(cells, text);
+	const char *cause = count > cells->group_size ? take_amounts(cells, GP_REPORT_CHILDREN, &text) : NULL;
 
+	cause = cause ?: take_amounts(cells, GP_REPORT_SELF, &text);
+	if (!cause && cells->has_children &&
+	    (count > 2 * cells->group_size ||
+	     cells->amounts->children_percent < cells->amounts->self_percent))
+		return "cannot tell what these percentages are; include perf's header";
+	cause = cause ?: take_symbol(cells, text);
 	if (cause)
 		return cause;
 	*find_marker(text) = '\0';
@@ -325,10 +363,10 @@ static const char *parse_by_shape(char *text, struct gp_report_cells *cells)
 const char *gp_report_parse_row(const struct gp_report_header *header, const struct gp_line *line,
 				struct gp_report_cells *cells)
 {
-	*cells = (struct gp_report_cells){ .command = "", .module = "", .cpu = GP_NONE };
 	if (is_aligned(header, line))
 		return parse_by_position(header, line, cells);
-	if (header->column_count && (header->separator || count_cells(line->text) >= header->column_count))
+	if (header->column_count &&
+	    (header->separator || header->level_count || count_cells(line->text) >= header->column_count))
 		return parse_by_gaps(header, line->text, cells);
 	if (header->column_count && (count_cells(line->text) > 1 || !has_column(header, GP_REPORT_SYMBOL)))
 		return CUT_ROW;

@@ -8,6 +8,7 @@
 /* The whole of a section with no event count: perf's hundredths of a percent stay whole numbers. */
 #define UNCOUNTED_WHOLE 10000.0
 #define PAGE_OFFSET_MASK 0xfff
+#define NEARLY_ALL 0.95
 
 /* A stack names no modules, so they come from the rows. */
 struct known_symbol {
@@ -22,7 +23,8 @@ struct conversion {
 	const struct gp_report_section *section;
 	double whole_weight;
 	bool is_callee_first;
-	bool values_are_periods;
+	bool lacks_rows; /* they do not add up to the whole */
+	bool has_strays; /* some stack has lost its row */
 	GP_TABLE(struct known_symbol) user_symbols;
 };
 
@@ -81,42 +83,32 @@ static void find_order(struct conversion *conversion)
 		conversion->is_callee_first = ends_at_root >= 0;
 }
 
-/* With children, a sample is listed under every function on its stack. It must count only under the last. */
+/* How many frames lead to the row's function. A stack can run past it or stop short of it: through
+ * inlined code, and because a precise event's address is a little older than its stack. */
+static size_t caller_count(const struct conversion *conversion, const struct gp_report_row *row,
+			   const struct gp_report_stack *stack)
+{
+	for (size_t depth = stack->depth; depth--;)
+		if (is_row_symbol(row, name_at(conversion, stack, depth)))
+			return depth;
+	return stack->depth;
+}
+
+/* With children, a sample is listed under every function on its stack. It must count only under the last. A
+ * tree that starts at the callers may stop anywhere, where its branches become too small. */
 static bool is_self_stack(const struct conversion *conversion, const struct gp_report_row *row,
 			  const struct gp_report_stack *stack)
 {
 	if (!conversion->section->has_children)
-		return true;
+		return !conversion->section->has_trees || conversion->is_callee_first || !row->symbol ||
+		       caller_count(conversion, row, stack) < stack->depth;
 	if (conversion->is_callee_first)
-		return row->symbol && row->children_percent - row->self_percent < GP_REPORT_ROUNDING;
+		return row->symbol &&
+		       row->amount.children_percent - row->amount.self_percent < GP_REPORT_ROUNDING;
 	/* One that also starts there is a callee's: a recursion, or a namesake in another module. */
-	return row->self_percent > 0 && is_row_symbol(row, name_at(conversion, stack, stack->depth - 1)) &&
+	return row->amount.self_percent > 0 &&
+	       is_row_symbol(row, name_at(conversion, stack, stack->depth - 1)) &&
 	       !is_row_symbol(row, name_at(conversion, stack, 0));
-}
-
-static int check_stacks(struct conversion *conversion)
-{
-	const struct gp_report_section *section = conversion->section;
-	const struct gp_lines *lines = &conversion->builder->lines;
-	const struct gp_report_stack *counted = NULL;
-	double sum = 0;
-
-	gp_each(stack, &section->stacks) {
-		if (!stack->depth)
-			return gp_fail_at(lines, stack->line_number,
-					  "a percentage with nothing after it; mend or remove it");
-		if (!stack->is_percent && !counted)
-			counted = stack;
-		sum += stack->is_percent ? 0 : stack->value;
-	}
-	/* Counts of samples are far below the count of events, unless each sample is one event. */
-	conversion->values_are_periods = section->event_count && sum > 0.05 * (double)section->event_count;
-	if (counted && !conversion->values_are_periods && !section->has_samples)
-		return gp_fail_at(
-			lines, counted->line_number,
-			"a stack has a count, but the rows have none; run perf report with -n, or with "
-			"'-g folded,0,percent'");
-	return 0;
 }
 
 static int learn_symbols(struct conversion *conversion)
@@ -167,17 +159,6 @@ static size_t kernel_depth(const struct conversion *conversion, const struct gp_
 	return row->is_kernel ? after_user : stack->depth;
 }
 
-/* How many frames lead to the row's function. A stack can run past it or stop short of it: through
- * inlined code, and because a precise event's address is a little older than its stack. */
-static size_t caller_count(const struct conversion *conversion, const struct gp_report_row *row,
-			   const struct gp_report_stack *stack)
-{
-	for (size_t depth = stack->depth; depth--;)
-		if (is_row_symbol(row, name_at(conversion, stack, depth)))
-			return depth;
-	return stack->depth;
-}
-
 static uint32_t build_stack(const struct conversion *conversion, const struct gp_report_row *row,
 			    const struct gp_report_stack *stack)
 {
@@ -198,13 +179,7 @@ static uint32_t build_stack(const struct conversion *conversion, const struct gp
 static double stack_percent(const struct conversion *conversion, const struct gp_report_row *row,
 			    const struct gp_report_stack *stack)
 {
-	if (!is_self_stack(conversion, row, stack))
-		return 0;
-	if (stack->is_percent)
-		return stack->value;
-	if (conversion->values_are_periods)
-		return 100 * stack->value / conversion->whole_weight;
-	return row->samples ? row->self_percent * stack->value / (double)row->samples : 0;
+	return is_self_stack(conversion, row, stack) ? stack->value : 0;
 }
 
 static double stacks_percent(const struct conversion *conversion, const struct gp_report_row *row)
@@ -218,12 +193,53 @@ static double stacks_percent(const struct conversion *conversion, const struct g
 
 static double self_percent(const struct conversion *conversion, const struct gp_report_row *row)
 {
-	double exact = 100 * (double)row->period / conversion->whole_weight;
+	double exact = 100 * (double)row->amount.period / conversion->whole_weight;
 
 	if (row->is_cut_off)
 		return stacks_percent(conversion, row);
-	return row->period && fabs(exact - row->self_percent) < GP_REPORT_ROUNDING ? exact
-										   : row->self_percent;
+	return row->amount.period && fabs(exact - row->amount.self_percent) < GP_REPORT_ROUNDING
+		       ? exact
+		       : row->amount.self_percent;
+}
+
+/* An address cannot be compared: the row's and the stack's may be an instruction or a jump apart. */
+static bool ends_elsewhere(const struct conversion *conversion, const struct gp_report_row *row,
+			   const struct gp_report_stack *stack)
+{
+	size_t depth = stack->depth - 1;
+
+	while (depth && !is_row_symbol(row, name_at(conversion, stack, depth)) &&
+	       (gp_text_is_inlined(name_at(conversion, stack, depth)) ||
+		gp_text_is_kernel_entry(name_at(conversion, stack, depth))))
+		depth--;
+
+	const char *last = name_at(conversion, stack, depth);
+
+	return !is_row_symbol(row, last) &&
+	       !(gp_text_is_address(last, NULL) && gp_text_is_address(row->symbol, NULL));
+}
+
+/* After grep, the stacks below a row may go on into those of rows that are gone. A precise event's stack may
+ * end in another function too, but then it does so for most of the row, and no row need be missing. */
+static size_t own_stack_count(const struct conversion *conversion, const struct gp_report_row *row)
+{
+	const struct gp_report_section *section = conversion->section;
+	double self = row->amount.self_percent, sum = 0;
+
+	if (!row->symbol || section->has_children || section->has_trees || section->has_flat_stacks)
+		return row->stack_count;
+	for (size_t i = 0; i < row->stack_count; i++) {
+		const struct gp_report_stack *stack = stack_at(conversion, row, i);
+		bool is_too_much = (sum += stack->value) > self + GP_REPORT_ROUNDING * (double)(i + 3);
+		bool is_out_of_order = i && stack->value > stack[-1].value;
+
+		if (ends_elsewhere(conversion, row, stack)
+			    ? is_too_much ||
+				      (conversion->lacks_rows && (is_out_of_order || sum < NEARLY_ALL * self))
+			    : conversion->has_strays && (is_too_much || is_out_of_order))
+			return i;
+	}
+	return row->stack_count;
 }
 
 static int add_row(const struct conversion *conversion, const struct gp_report_row *row)
@@ -232,7 +248,7 @@ static int add_row(const struct conversion *conversion, const struct gp_report_r
 	double self = self_percent(conversion, row), listed = stacks_percent(conversion, row);
 	double percent_weight = conversion->whole_weight / 100;
 	struct gp_text_sample_key key = row->key;
-	uint64_t samples_left = row->samples;
+	uint64_t samples_left = row->amount.samples;
 
 	if (listed > self + GP_REPORT_ROUNDING * (double)(row->stack_count + 2))
 		return gp_fail_at(
@@ -247,7 +263,8 @@ static int add_row(const struct conversion *conversion, const struct gp_report_r
 		if (percent <= 0)
 			continue;
 
-		uint64_t samples = (uint64_t)fmin(round((double)row->samples * percent / self), 0x1p63);
+		uint64_t samples =
+			(uint64_t)fmin(round((double)row->amount.samples * percent / self), 0x1p63);
 
 		samples = samples < samples_left ? samples : samples_left;
 		samples_left -= samples;
@@ -279,34 +296,78 @@ static int add_total(const struct conversion *conversion, const struct gp_report
 
 	if (!total)
 		return gp_fail_memory();
-	total->weight = fmin(total->weight + row->children_percent * conversion->whole_weight / 100,
+	total->weight = fmin(total->weight + row->amount.children_percent * conversion->whole_weight / 100,
 			     conversion->whole_weight);
 	return 0;
+}
+
+static int look_for_strays(struct conversion *conversion)
+{
+	const struct gp_report_section *section = conversion->section;
+	double listed = 0;
+	size_t stray_line = 0;
+
+	gp_each(row, &section->rows)
+		listed += row->amount.self_percent + GP_REPORT_ROUNDING;
+	conversion->lacks_rows = listed < 100;
+	gp_each(row, &section->rows) {
+		size_t own_count = row->is_cut_off ? 0 : own_stack_count(conversion, row);
+
+		if (!stray_line && own_count < row->stack_count)
+			stray_line = stack_at(conversion, row, own_count)->line_number;
+	}
+	conversion->has_strays = stray_line;
+	if (!stray_line || section->has_children)
+		return 0;
+	return gp_profile_note(
+		conversion->builder->profile, "rows-missing",
+		"Some stacks, the first on line %zu, belong to rows that were cut from the text. Each "
+		"counts for the function that it ends in, and for no thread.",
+		stray_line);
+}
+
+/* Adds a row's share to listed, which must not pass the whole by more than slack. */
+static int add_listed_row(const struct conversion *conversion, const struct gp_report_row *row,
+			  double *listed, double *slack)
+{
+	const struct gp_lines *lines = &conversion->builder->lines;
+
+	*listed += self_percent(conversion, row);
+	*slack += GP_REPORT_ROUNDING * (double)(row->is_cut_off ? row->stack_count : 1);
+	if (*listed > 100 + *slack)
+		return gp_fail_at(lines, row->line_number,
+				  "the rows up to here add up to %.2f%%; keep one report in a file, with its "
+				  "'# Samples' lines",
+				  *listed);
+	if (row->is_cut_off && row->stack_count && conversion->section->has_children)
+		gp_warn("%s:%zu: left out the stacks that have no row: with children, they may repeat others",
+			lines->name, row->line_number);
+	return add_row(conversion, row) ?: add_total(conversion, row);
 }
 
 static int add_rows(const struct conversion *conversion)
 {
 	const struct gp_report_section *section = conversion->section;
-	const struct gp_lines *lines = &conversion->builder->lines;
 	struct gp_event *event = &conversion->builder->profile->events.items[section->event];
 	double listed = 0, slack = 0;
 
 	gp_each(row, &section->rows) {
-		listed += self_percent(conversion, row);
-		slack += GP_REPORT_ROUNDING * (double)(row->is_cut_off ? row->stack_count : 1);
-		if (listed > 100 + slack)
-			return gp_fail_at(
-				lines, row->line_number,
-				"the rows up to here add up to %.2f%%; keep one report in a file, with its "
-				"'# Samples' lines",
-				listed);
-		if (row->is_cut_off && section->has_children)
-			gp_warn("%s:%zu: left out the stacks that have no row: with children, they may repeat others",
-				lines->name, row->line_number);
+		struct gp_report_row own = *row;
 
-		int err = add_row(conversion, row);
+		own.stack_count = own_stack_count(conversion, row);
 
-		if (err || (err = add_total(conversion, row)))
+		struct gp_report_row gone = { .key = { GP_NONE, GP_NONE, section->event, GP_NONE },
+					      .line_number = row->line_number,
+					      .first_stack = row->first_stack + own.stack_count,
+					      .stack_count = row->stack_count - own.stack_count,
+					      .is_cut_off = true };
+		int err = add_listed_row(conversion, &own, &listed, &slack);
+
+		if (!err && gone.stack_count) {
+			gone.key.thread = gp_text_thread(conversion->builder, "", 0, 0);
+			err = add_listed_row(conversion, &gone, &listed, &slack);
+		}
+		if (err)
 			return err;
 	}
 	event->whole_weight = conversion->whole_weight;
@@ -320,18 +381,15 @@ int gp_report_add_section(struct gp_text_builder *builder, const struct gp_repor
 					 .section = section,
 					 .whole_weight = section->event_count ? (double)section->event_count
 									      : UNCOUNTED_WHOLE };
-	int err = check_stacks(&conversion);
 
 	if (section->event_count)
 		gp_text_event_has_periods(builder, section->event);
 	if (section->rows.count && !section->has_samples)
 		builder->profile->measured &= ~GP_HAS_COUNTS;
-	if (!err) {
-		find_order(&conversion);
-		err = learn_symbols(&conversion);
-	}
-	if (!err)
-		err = add_rows(&conversion);
+	find_order(&conversion);
+
+	int err = learn_symbols(&conversion) ?: look_for_strays(&conversion) ?: add_rows(&conversion);
+
 	gp_table_free(&conversion.user_symbols);
 	if (err)
 		return err;

@@ -1,20 +1,21 @@
-/* perf script: for each sample a line "COMM [PID/]TID [[CPU]] TIME: [PERIOD] [EVENT:]", then either its
- * one frame on that line, or its stack on the next ones, callee first. */
+/* perf script: for each sample a heading, then either its one frame on that line, or its stack on the next
+ * ones, callee first. */
 #include <ctype.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 
 #include "read/text/forms.h"
+#include "read/text/script_heading.h"
 #include "read/text/symbols.h"
 
-#define HEX_DIGITS "0123456789abcdef"
+/* The column at which perf ends a frame's address, after one space or one tab. */
+#define ADDRESS_END 17
 
-struct heading {
-	size_t command_bytes;
-	uint32_t pid;
-	uint32_t tid;
-	uint32_t cpu;
-	double seconds;
-	char *rest;
+enum headings {
+	NO_HEADING_YET,
+	TIMED,
+	UNTIMED,
+	LEFT_OUT
 };
 
 struct frame {
@@ -34,91 +35,18 @@ struct script_reader {
 	bool in_sample;
 	bool in_time; /* the sample is within --from and --to */
 	bool has_modules;
+	bool has_frames;
+	bool lacks_periods;
+	enum headings headings;
+	size_t first_line;
+	size_t line_without_module; /* of the latest frame, whose source line may yet say that it is inlined
+				     */
 	double first_seconds;
 	struct gp_text_sample_key key;
 	uint64_t period;
 	uint32_t heading_function; /* or GP_NONE */
 	GP_VEC(struct sample_frame) frames;
 };
-
-static const char *word_before(const char *line, const char *at)
-{
-	while (at > line && isblank((unsigned char)at[-1]))
-		at--;
-	while (at > line && !isblank((unsigned char)at[-1]))
-		at--;
-	return at;
-}
-
-static char *next_word(const char *text)
-{
-	return gp_skip_blanks(text + strcspn(text, " \t"));
-}
-
-static bool ends_word(const char *at)
-{
-	return at && (!*at || isblank((unsigned char)*at));
-}
-
-/* perf prints -1 for a task that has gone. */
-static char *scan_id(const char *text, uint32_t *id)
-{
-	uint64_t value = 0;
-	char *end = gp_after_prefix(text, "-1");
-
-	if (!end)
-		end = gp_scan_integer(text, &value);
-	*id = (uint32_t)value;
-	return value <= UINT32_MAX ? end : NULL;
-}
-
-/* Reads backwards from the time, since a thread's name may hold anything. */
-static bool parse_task(const char *line, const char *time, struct heading *heading)
-{
-	const char *word = word_before(line, time);
-	const char *end = *word == '[' ? scan_id(word + 1, &heading->cpu) : NULL;
-
-	if (end && *end == ']')
-		word = word_before(line, word);
-	else
-		heading->cpu = GP_NONE;
-	heading->pid = 0;
-	end = scan_id(word, &heading->tid);
-	if (end && *end == '/') {
-		heading->pid = heading->tid;
-		end = scan_id(end + 1, &heading->tid);
-	}
-	heading->command_bytes = word - line;
-	return ends_word(end);
-}
-
-static bool parse_heading(const char *line, struct heading *heading)
-{
-	for (const char *word = next_word(line); *word; word = next_word(word)) {
-		char *end = gp_scan_decimal(word, &heading->seconds);
-
-		if (end && *end == ':' && ends_word(end + 1) && word + strspn(word, "0123456789") < end &&
-		    parse_task(line, word, heading)) {
-			heading->rest = gp_skip_blanks(end + 1);
-			return true;
-		}
-	}
-	return false;
-}
-
-bool gp_text_is_script(const char *line)
-{
-	struct heading heading;
-
-	return !gp_after_prefix(line, "# ") && parse_heading(line, &heading);
-}
-
-static bool starts_with_address(const char *text)
-{
-	size_t digits = strspn(text, HEX_DIGITS);
-
-	return digits && digits <= 16 && ends_word(text + digits);
-}
 
 /* The parenthesis that opens "(MODULE)" at the end. Both the name and the path may hold others. */
 static char *find_module(const char *text)
@@ -137,14 +65,54 @@ static char *find_module(const char *text)
 
 bool gp_text_is_script_frame(const char *line)
 {
-	return starts_with_address(line) && (strspn(line, HEX_DIGITS) >= 12 || strstr(line, "+0x") ||
-					     strstr(line, " (/") || strstr(line, " (["));
+	size_t digits = gp_script_address_digits(line);
+
+	return digits && (digits >= 12 || strstr(line, "+0x") || strstr(line, " (/") || strstr(line, " (["));
+}
+
+/* A line of a stack, which cannot be the heading of a thread called dd. */
+static bool is_padded_frame(const struct gp_line *line)
+{
+	size_t digits = gp_script_address_digits(line->text);
+
+	return digits && line->indent + digits >= ADDRESS_END;
+}
+
+static bool is_certain_frame(const struct gp_line *line)
+{
+	return (is_padded_frame(line) && line->has_tab) ||
+	       ((is_padded_frame(line) || gp_text_is_script_frame(line->text)) &&
+		!gp_text_is_folded(line->text));
+}
+
+bool gp_text_starts_stack(const struct gp_line *line)
+{
+	struct gp_script_heading heading;
+
+	return !line->follows_blank && is_certain_frame(line) &&
+	       !gp_script_parse_timed(line->text, &heading) &&
+	       (line->has_tab || line->indent + gp_script_address_digits(line->text) != ADDRESS_END);
+}
+
+bool gp_text_is_script(const struct gp_line *line)
+{
+	struct gp_script_heading heading;
+
+	if (gp_after_prefix(line->text, "# "))
+		return false;
+	return gp_script_parse_timed(line->text, &heading) || is_certain_frame(line) ||
+	       (gp_script_find_frame(line) && !gp_text_is_folded(line->text));
 }
 
 static void parse_frame(char *text, struct frame *frame)
 {
-	char *module = find_module(text);
-	char *name = next_word(text);
+	char *further = strstr(text, " insn: ") ?: strstr(text, " ABI:");
+
+	if (further)
+		*further = '\0';
+
+	char *module = find_module(gp_trim(text));
+	char *name = gp_next_word(text);
 
 	frame->address = strtoull(text, NULL, 16);
 	frame->module = module ? module + 1 : NULL;
@@ -234,34 +202,29 @@ static void take_time(struct script_reader *reader, double seconds)
 			  (!builder->selection->to_ns || time_ns < builder->selection->to_ns);
 }
 
-/* Takes "[PERIOD] [EVENT:]" and returns what follows. A period with no event after it is told from an
- * address by the word that follows. */
-static char *take_event(struct script_reader *reader, char *text)
+static int take_event(struct script_reader *reader, const struct gp_script_heading *heading)
 {
-	char *after = next_word(text);
-	bool has_period = ends_word(gp_scan_integer(text, &reader->period)) &&
-			  (!*after || starts_with_address(after) || after[strcspn(after, " \t") - 1] == ':');
-	char *event = has_period ? after : text;
-	size_t length = strcspn(event, " \t");
-	bool has_event = length > 1 && event[length - 1] == ':';
-	char *rest = has_event ? next_word(event) : event;
+	struct gp_text_builder *builder = reader->builder;
 
-	if (has_event)
-		event[length - 1] = '\0';
-	reader->key.event = gp_text_event(reader->builder, has_event ? event : "unknown");
-	if (!has_period)
-		reader->period = 1;
-	else if (reader->key.event != GP_NONE)
-		gp_text_event_has_periods(reader->builder, reader->key.event);
-	return rest;
+	if (heading->event)
+		heading->event[strcspn(heading->event, " \t") - 1] = '\0';
+	reader->key.event = gp_text_event(builder, heading->event ?: "unknown");
+	if (reader->key.event == GP_NONE)
+		return gp_fail_memory();
+	reader->period = heading->has_period ? heading->period : 1;
+	reader->lacks_periods |= !heading->has_period;
+	if (heading->has_period)
+		gp_text_event_has_periods(builder, reader->key.event);
+	builder->profile->events.items[reader->key.event].whole_weight += (double)reader->period;
+	return 0;
 }
 
 /* perf record -d puts the data's address, perhaps with its symbol, before the instruction's. */
 static char *skip_data_address(char *text)
 {
-	char *second = next_word(text);
+	char *second = gp_next_word(text);
 
-	if (starts_with_address(second) && *next_word(second) && *next_word(second) != '(')
+	if (gp_script_address_digits(second) && *gp_next_word(second) && *gp_next_word(second) != '(')
 		return second;
 	for (char *at = text; (at = strstr(at, ") ")); at++)
 		if (gp_text_is_script_frame(gp_skip_blanks(at + 1)))
@@ -278,29 +241,46 @@ static void take_side_record(struct script_reader *reader, const char *text)
 		gp_text_add_lost(reader->builder, samples);
 }
 
-static int begin_sample(struct script_reader *reader, char *line, const struct heading *heading)
+/* One run of perf gives every sample the same fields. */
+static int check_headings(struct script_reader *reader, enum headings headings)
+{
+	const struct gp_lines *lines = &reader->builder->lines;
+
+	if (!reader->headings) {
+		reader->headings = headings;
+		reader->first_line = lines->line.number;
+	}
+	if (reader->headings == headings)
+		return 0;
+	return gp_fail_at(lines, reader->first_line,
+			  "a frame with no sample above it; start the text at a sample's first line");
+}
+
+static int begin_sample(struct script_reader *reader, const struct gp_script_heading *heading,
+			enum headings headings)
 {
 	struct gp_text_builder *builder = reader->builder;
+	char *line = builder->lines.line.text;
+	bool has_frame = gp_script_address_digits(heading->rest);
 	struct frame frame;
+	int err = check_headings(reader, headings) ?: end_sample(reader) ?: take_event(reader, heading);
 
-	if (gp_after_prefix(heading->rest, "PERF_RECORD_")) {
-		take_side_record(reader, heading->rest);
-		return 0;
-	}
-	char *rest = take_event(reader, heading->rest);
-
-	line[heading->command_bytes] = '\0';
-	reader->key.thread = gp_text_thread(builder, gp_trim(line), heading->pid, heading->tid);
+	if (err)
+		return err;
+	if (heading->command_bytes)
+		line[heading->command_bytes -
+		     (isblank((unsigned char)line[heading->command_bytes - 1]) ? 1 : 0)] = '\0';
+	reader->key.thread = gp_text_thread(builder, heading->command_bytes ? gp_trim(line) : "",
+					    heading->pid, heading->tid);
 	reader->key.cpu = heading->cpu;
-	if (reader->key.event == GP_NONE)
-		return gp_fail_memory();
-	builder->profile->events.items[reader->key.event].whole_weight += (double)reader->period;
-	take_time(reader, heading->seconds);
-	reader->in_sample = true;
+	reader->in_sample = reader->in_time = true;
+	if (headings == TIMED)
+		take_time(reader, heading->seconds);
 	reader->heading_function = GP_NONE;
-	if (!starts_with_address(rest))
+	if (!has_frame)
 		return 0;
-	parse_frame(skip_data_address(rest), &frame);
+	parse_frame(skip_data_address(heading->rest), &frame);
+	reader->has_frames = true;
 	reader->heading_function = function_of(builder->profile, &frame);
 	return reader->heading_function == GP_NONE ? gp_fail_memory() : 0;
 }
@@ -310,16 +290,13 @@ static int add_frame(struct script_reader *reader, char *line)
 	const struct gp_lines *lines = &reader->builder->lines;
 	struct frame frame;
 
-	if (!reader->in_sample)
-		return gp_fail_line(
-			lines, "a frame with no sample above it; start the text at a sample's first line");
 	if (reader->frames.count == GP_MAX_STACK_DEPTH)
 		return gp_fail_line(lines, "more than %u frames; use 'perf script --max-stack'",
 				    GP_MAX_STACK_DEPTH);
 	parse_frame(line, &frame);
+	reader->has_frames = true;
 	if (!frame.module && reader->has_modules)
-		return gp_fail_line(
-			lines, "this frame is cut short: it lacks its (module); mend or remove the sample");
+		reader->line_without_module = lines->line.number;
 	/* A C++ name's parameters are no module. */
 	reader->has_modules |= frame.module && (*frame.module == '/' || *frame.module == '[');
 
@@ -332,24 +309,91 @@ static int add_frame(struct script_reader *reader, char *line)
 	return 0;
 }
 
-static int read_line(struct script_reader *reader, char *line)
+/* What -F +srcline prints below a frame: app.c:12, or libc.so.6[2724a], or memcpy+18. */
+static bool is_source_line(const char *text)
 {
-	struct heading heading;
+	static const char *const shapes[] = { "*:[0-9?]*", "*\\[[0-9a-f]*]*", "*+[0-9]*" };
 
-	if (!gp_after_prefix(line, "# ") && parse_heading(line, &heading)) {
-		int err = end_sample(reader);
+	for (size_t i = 0; i < GP_COUNT(shapes); i++)
+		if (!fnmatch(shapes[i], text, 0))
+			return true;
+	return false;
+}
 
-		return err ? err : begin_sample(reader, line, &heading);
+/* What +srccode, +insn and +iregs add. */
+static bool is_further_field(const char *text)
+{
+	return (*text == '|' && isdigit((unsigned char)text[1])) || gp_after_prefix(text, "insn: ") ||
+	       gp_after_prefix(text, "ilen: ") || gp_after_prefix(text, "ABI:");
+}
+
+static int read_untimed(struct script_reader *reader, const struct gp_line *line)
+{
+	struct gp_script_heading heading = { .cpu = GP_NONE, .rest = line->text + strlen(line->text) };
+	bool is_in_stack =
+		line->has_tab || line->indent + gp_script_address_digits(line->text) != ADDRESS_END;
+	bool has_stack = reader->in_sample && reader->heading_function == GP_NONE;
+	char *frame = gp_script_find_frame(line);
+
+	if (is_certain_frame(line) && is_in_stack && (!frame || frame == line->text || line->has_tab)) {
+		bool is_first = !has_stack || (line->follows_blank && reader->headings == LEFT_OUT);
+
+		return (is_first ? begin_sample(reader, &heading, LEFT_OUT) : 0)
+			       ?: add_frame(reader, line->text);
 	}
-	if (*line == '#')
-		return gp_text_add_comment(reader->builder, gp_skip_blanks(line + 1));
-	if (starts_with_address(line))
-		return add_frame(reader, line);
+	if (has_stack && !line->follows_blank && gp_script_address_digits(line->text))
+		return add_frame(reader, line->text);
+	if (!frame && reader->in_sample && (!has_stack || !line->follows_blank))
+		return -ENOMSG;
+	gp_script_parse_untimed(line, frame ?: heading.rest, &heading);
+	return begin_sample(reader, &heading, frame == line->text ? LEFT_OUT : UNTIMED);
+}
+
+/* Returns -ENOMSG, with no message, for a line that is neither a heading nor a frame. */
+static int read_sample_line(struct script_reader *reader, const struct gp_line *line)
+{
+	const char *side_record = strstr(line->text, "PERF_RECORD_");
+	struct gp_script_heading heading;
+
+	if (side_record && (side_record == line->text || !is_padded_frame(line))) {
+		take_side_record(reader, side_record);
+		return 0;
+	}
+	if (!gp_after_prefix(line->text, "# ") && gp_script_parse_timed(line->text, &heading))
+		return begin_sample(reader, &heading, TIMED);
+	if (*line->text == '#')
+		return gp_text_add_comment(reader->builder, gp_skip_blanks(line->text + 1));
+	if (reader->headings != TIMED)
+		return read_untimed(reader, line);
+	return gp_script_address_digits(line->text) ? add_frame(reader, line->text) : -ENOMSG;
+}
+
+static int check_module(const struct script_reader *reader)
+{
+	if (!reader->line_without_module)
+		return 0;
+	return gp_fail_at(&reader->builder->lines, reader->line_without_module,
+			  "this frame is cut short: it lacks its (module); mend or remove the sample");
+}
+
+static int read_line(struct script_reader *reader, const struct gp_line *line)
+{
+	if (reader->frames.count && !is_padded_frame(line) && gp_text_is_inlined(line->text) &&
+	    !gp_script_address_digits(line->text)) {
+		reader->frames.items[reader->frames.count - 1].is_inlined = true;
+		reader->line_without_module = 0;
+		return 0;
+	}
+
+	int err = check_module(reader) ?: is_further_field(line->text) ? 0 : read_sample_line(reader, line);
+
+	if (err != -ENOMSG || (reader->has_frames && is_source_line(line->text)))
+		return err == -ENOMSG ? 0 : err;
 	return gp_fail_line(
 		&reader->builder->lines,
 		"'%.60s' is neither a sample nor a frame of 'perf script'; remove it, or run perf "
 		"script without -F",
-		line);
+		line->text);
 }
 
 int gp_text_read_script(struct gp_text_builder *builder)
@@ -358,9 +402,13 @@ int gp_text_read_script(struct gp_text_builder *builder)
 	int err = 0;
 
 	while (!err && (err = gp_lines_next(&builder->lines)) > 0)
-		err = read_line(&reader, builder->lines.line.text);
-	if (!err)
-		err = end_sample(&reader);
+		err = read_line(&reader, &builder->lines.line);
+	err = err ?: check_module(&reader) ?: end_sample(&reader);
 	gp_vec_free(&reader.frames);
-	return err;
+	if (err || !reader.lacks_periods)
+		return err;
+	return gp_profile_note(
+		builder->profile, "no-periods",
+		"The samples have no periods, so each counts the same; give perf script -F the "
+		"fields period and event, unless perf recorded one clock event.");
 }

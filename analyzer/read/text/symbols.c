@@ -7,6 +7,7 @@
 #include "read/text/lines.h"
 
 #define HEX_DIGITS "0123456789abcdefABCDEF"
+#define INLINED " (inlined)"
 /* No file is this large, and no library or PIE program is loaded this low. */
 #define LARGEST_OFFSET (1ULL << 36)
 
@@ -29,6 +30,11 @@ char *gp_text_offset(const char *name)
 	return plus && plus > name && plus[1] == '0' && plus[2] == 'x' && gp_text_is_address(plus + 1, NULL)
 		       ? plus
 		       : NULL;
+}
+
+bool gp_text_is_inlined(const char *text)
+{
+	return strlen(text) > strlen(INLINED) && !strcmp(text + strlen(text) - strlen(INLINED), INLINED);
 }
 
 static bool starts_with_any(const char *name, const char *const *prefixes)
@@ -89,11 +95,15 @@ static const char *demangle(const char *name, char *buffer, size_t buffer_bytes)
 
 uint32_t gp_text_function(struct gp_profile *profile, const char *name, const char *module, bool is_kernel)
 {
-	char buffer[GP_MAX_NAME_BYTES + 1];
+	char buffer[GP_MAX_NAME_BYTES + 1], outlined[GP_MAX_NAME_BYTES + 1];
 	const char *slash = *module == '[' ? NULL : strrchr(module, '/');
 	enum gp_code_kind kind = is_cuda_call(name) ? GP_CODE_DRIVER : GP_CODE_PROGRAM;
 	uint64_t address;
 
+	if (gp_text_is_inlined(name) && strlen(name) < sizeof(outlined)) {
+		*(char *)mempcpy(outlined, name, strlen(name) - strlen(INLINED)) = '\0';
+		name = outlined;
+	}
 	if (slash)
 		module = slash + 1;
 	if (!strcmp(module, "[unknown]"))

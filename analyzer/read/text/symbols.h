@@ -13,6 +13,9 @@ bool gp_text_is_address(const char *name, uint64_t *address);
 /* Where a name's trailing +0x1f starts, or NULL. */
 char *gp_text_offset(const char *name);
 
+/* Whether it ends in perf's "(inlined)", which is no part of a name. */
+bool gp_text_is_inlined(const char *text);
+
 /* Whether the kernel's part of a stack starts with this function. */
 bool gp_text_is_kernel_entry(const char *name);
 

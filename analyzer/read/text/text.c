@@ -16,13 +16,13 @@ static const struct form script_form = { "perf-script", gp_text_read_script };
 static const struct form folded_form = { "folded", gp_text_read_folded };
 
 /* Returns the form that this line proves, or NULL. */
-static const struct form *form_of(const char *line)
+static const struct form *form_of(const struct gp_line *line)
 {
-	if (gp_text_is_report(line))
+	if (gp_text_is_report(line->text))
 		return &report_form;
 	if (gp_text_is_script(line))
 		return &script_form;
-	return strchr(line, ';') && gp_text_is_folded(line) ? &folded_form : NULL;
+	return strchr(line->text, ';') && gp_text_is_folded(line->text) ? &folded_form : NULL;
 }
 
 static int fail_unknown(const struct gp_lines *lines)
@@ -33,11 +33,20 @@ static int fail_unknown(const struct gp_lines *lines)
 		if (*line->text != '#')
 			return gp_fail_at(
 				lines, line->number,
-				"'%.60s' is not from 'perf report --stdio', 'perf script' with times, or folded stacks "
+				"'%.60s' is not from 'perf report --stdio', 'perf script' with ip and sym, or folded stacks "
 				"(a;b;c 12); give one of those, or a recording",
 				line->text);
 	return gp_fail_at(lines, first ? first->number : 1,
 			  "the text has no sample; check the command that made it");
+}
+
+/* perf script -F comm,tid pads its lines, and repeats them. */
+static bool lists_threads(const struct gp_lines *lines)
+{
+	gp_each(line, &lines->kept)
+		if (line > lines->kept.items && line->indent && !strcmp(line->text, line[-1].text))
+			return true;
+	return false;
 }
 
 /* Keeps the lines up to the first that shows the form. */
@@ -50,7 +59,7 @@ static int detect(struct gp_lines *lines, const struct form **form)
 	while (title_count <= MAX_TITLE_LINES && (more = gp_lines_next(lines)) > 0) {
 		int err = gp_lines_keep(lines);
 
-		if (err || (*form = form_of(lines->line.text)))
+		if (err || (*form = form_of(&lines->line)))
 			return err;
 		title_count += *lines->line.text != '#';
 		has_count |= gp_text_is_folded(lines->line.text);
@@ -58,7 +67,7 @@ static int detect(struct gp_lines *lines, const struct form **form)
 	if (more < 0)
 		return more;
 	*form = &folded_form;
-	return has_count ? 0 : fail_unknown(lines);
+	return has_count && !lists_threads(lines) ? 0 : fail_unknown(lines);
 }
 
 /* "Run 2 of 3" reads as a stack of one frame. A function has no space in its name, unless it is C++. */
@@ -114,7 +123,8 @@ static bool is_title(const struct gp_lines *lines, const struct gp_line *line, c
 static void blank_title(struct gp_lines *lines, const struct form *form)
 {
 	gp_each(line, &lines->kept) {
-		if (form_of(line->text))
+		/* A sample's first line may be any name, and is known only by the frame below it. */
+		if (form_of(line) || (form == &script_form && gp_text_starts_stack(line + 1)))
 			return;
 		if (is_title(lines, line, form))
 			strcpy(line->text, "#");
