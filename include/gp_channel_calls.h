@@ -98,12 +98,12 @@ struct gp_fold {
 	uint16_t cpu;
 	uint16_t error_number;
 	uint64_t recent_start; /* of the first call that is not in early */
+	uint64_t start;
+	uint32_t until_site, site_gap; /* see gp_work_wants_site; they outlast the fold */
 	struct gp_tick_tally all;
 	struct gp_tick_tally early;
-	uint64_t start;
 	int32_t result;
-	uint32_t generation;	       /* how many folds this slot has sent to the ring */
-	uint32_t until_site, site_gap; /* see gp_work_wants_site; they outlast the fold */
+	uint32_t generation; /* how many folds this slot has sent to the ring */
 };
 
 struct gp_duration_bucket {

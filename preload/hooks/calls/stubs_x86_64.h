@@ -32,11 +32,12 @@ struct gp_arguments {
 	uint64_t registers[GP_REGISTER_ARGUMENT_COUNT];
 	const struct gp_stub_frame *frame;
 	const void *function;
+	uint32_t foreseen_work; /* see gp_work_foresee */
 };
 
-#define GP_ARGUMENTS(frame, function)                       \
-	{                                                   \
-		{ a0, a1, a2, a3, a4, a5 }, frame, function \
+#define GP_ARGUMENTS(frame, function)                          \
+	{                                                      \
+		{ a0, a1, a2, a3, a4, a5 }, frame, function, 0 \
 	}
 
 static inline uint64_t gp_argument(const struct gp_arguments *arguments, unsigned index)

@@ -171,7 +171,9 @@ GP_INLINE bool gp_tally_quickly(gp_thread_calls *calls, const struct gp_finished
 	if (gp_likely(fits)) {
 		uint32_t sequence = gp_fold_begin_change(fold);
 
-		if (fold->recent_start < atomic_load_explicit(&process->latest_bound, memory_order_relaxed))
+		/* Work in steady prolongs it, so no bound can lie among the calls so far. */
+		if (!(gp_key_work(call->key) && calls->is_in_steady) &&
+		    fold->recent_start < atomic_load_explicit(&process->latest_bound, memory_order_relaxed))
 			gp_fold_split(fold, call->start);
 		gp_fold_add(fold, call, open);
 		gp_fold_end_change(fold, sequence);

@@ -21,10 +21,11 @@ enum decoder {
 	ALIASES, /* where the handle goes, another */
 	ENDS,	 /* handle */
 	RENEWS,	 /* after it, a handle may stand for a kernel that no lookup has named */
+	UNKNOWN, /* a version of any of these that is newer than the headers */
 	FIRST_COPY,
 };
 
-static const char patterns[FIRST_COPY][128] = {
+static const char patterns[UNKNOWN][128] = {
 	[DRIVER_LAUNCH] = "cuLaunchKernel cuLaunchCooperativeKernel",
 	[RUNTIME_LAUNCH] = "cudaLaunchKernel __cudaLaunchKernel cudaLaunchCooperativeKernel",
 	[DRIVER_CONFIGURED] = "cuLaunchKernelEx",
@@ -66,16 +67,16 @@ uint8_t gp_work_decoder_of(uint16_t call_name, const char *symbol, const void *l
 	bool is_versioned = gp_length_without_version(symbol) != gp_length_without_stream(symbol);
 	uint8_t decoder = 1;
 
-	while (decoder < FIRST_COPY && !gp_patterns_match(patterns[decoder], name))
+	while (decoder < UNKNOWN && !gp_patterns_match(patterns[decoder], name))
 		decoder++;
-	if (decoder == FIRST_COPY) {
+	if (decoder == UNKNOWN) {
 		int form = gp_copy_form_of(name);
 
 		decoder = form < 0 ? 0 : (uint8_t)(FIRST_COPY + form);
 	}
 	if (decoder &&
 	    (looked_up ? is_newer_version(name, looked_up) : is_versioned && !gp_is_exported(symbol)))
-		return 0;
+		return decoder >= NAMES && decoder < FIRST_COPY ? RENEWS : UNKNOWN;
 	return decoder;
 }
 
@@ -95,6 +96,8 @@ static uint32_t decode_launch(gp_thread_calls *calls, enum decoder decoder,
 	struct gp_work shapeless = { .kind = decoder == GRAPH ? GP_WORK_GRAPH : GP_WORK_KERNEL,
 				     .is_captured = calls->open_captures != 0 };
 
+	if (decoder == DRIVER_LAUNCH)
+		return gp_launch_index(table, a[0], gp_driver_launch(calls, arguments), arguments->function);
 	if (decoder == SHAPELESS || decoder == GRAPH)
 		return gp_launch_index(table, a[0], shapeless, arguments->function);
 	if (decoder == RUNTIME_LAUNCH)
@@ -137,6 +140,8 @@ struct gp_decoded_work gp_work_decode_carefully(gp_thread_calls *calls, const st
 		return beneath.index
 			       ? beneath
 			       : (struct gp_decoded_work){ decode_launch(calls, decoder, arguments), 0 };
+	if (decoder == UNKNOWN)
+		gp_calls_note(GP_TROUBLE_WORK);
 	if (decoder < FIRST_COPY) {
 		follow_handles(&calls->process->work, decoder, arguments->registers);
 		return (struct gp_decoded_work){ 0 };

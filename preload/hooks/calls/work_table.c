@@ -175,9 +175,14 @@ static uint32_t name_graph(struct gp_shared_work *table)
 	return name_of(table, number ? text : "[further graphs]", true);
 }
 
-uint32_t gp_launch_index_carefully(struct gp_shared_work *table, uint64_t handle, struct gp_work work,
-				   const void *launcher)
+uint32_t gp_launch_index(struct gp_shared_work *table, uint64_t handle, struct gp_work work,
+			 const void *launcher)
 {
+	uint32_t index = gp_launch_index_quickly(table, handle, work);
+
+	if (index)
+		return index;
+
 	struct gp_kernel_handle *entry = entry_of(table, handle, GP_KERNEL_HANDLE_LIMIT);
 	bool is_settled = entry && entry->epoch == table->epoch && (entry->name || entry->last_work);
 
@@ -187,9 +192,7 @@ uint32_t gp_launch_index_carefully(struct gp_shared_work *table, uint64_t handle
 						       : ask_driver(table, handle, launcher) ?: work.name;
 		set_name(table, entry, work.name);
 	}
-
-	uint32_t index = gp_work_index(table, work);
-
+	index = gp_work_index(table, work);
 	if (entry)
 		atomic_store_explicit(&entry->last_work, (uint16_t)index, memory_order_relaxed);
 	return index;

@@ -14,8 +14,8 @@ void gp_kernel_forget(struct gp_shared_work *table, uint64_t handle);
 
 /* The index of a kernel's or a graph's work, whose name is still to be filled in. launcher is the driver's
  * function that took the handle. */
-uint32_t gp_launch_index_carefully(struct gp_shared_work *table, uint64_t handle, struct gp_work work,
-				   const void *launcher);
+uint32_t gp_launch_index(struct gp_shared_work *table, uint64_t handle, struct gp_work work,
+			 const void *launcher);
 
 GP_INLINE uint32_t gp_handle_hash(uint64_t handle)
 {
@@ -37,8 +37,9 @@ GP_INLINE struct gp_work gp_launch_of(uint64_t grid_x, uint64_t grid_y, uint64_t
 	};
 }
 
-GP_INLINE uint32_t gp_launch_index(struct gp_shared_work *table, uint64_t handle, struct gp_work work,
-				   const void *launcher)
+/* The same, if the handle's last launch was like this one; otherwise 0. It changes nothing. */
+GP_INLINE uint32_t gp_launch_index_quickly(const struct gp_shared_work *table, uint64_t handle,
+					   struct gp_work work)
 {
 	const struct gp_kernel_handle *known = &table->handles[table->handle_slots[gp_handle_hash(handle)]];
 	uint32_t index = known->last_work % GP_WORK_LIMIT;
@@ -47,7 +48,7 @@ GP_INLINE uint32_t gp_launch_index(struct gp_shared_work *table, uint64_t handle
 	if (gp_likely(known->handle == handle && known->epoch == table->epoch && last[0] == work.words[0] &&
 		      last[1] == work.words[1] && last[2] == gp_pair(work.words[2], known->name)))
 		return index;
-	return gp_launch_index_carefully(table, handle, work, launcher);
+	return 0;
 }
 
 #endif

@@ -20,7 +20,8 @@ static const struct {
 	{ GP_TROUBLE_SITES, "sites-skipped",
 	  "calls came too fast for each to have its call site; they are still in the counts and times" },
 	{ GP_TROUBLE_WORK, "kernels-incomplete",
-	  "there were too many different kernels; later kinds of launches and copies are counted only as calls" },
+	  "some launches or copies are counted only as calls: there were too many different kernels, or a call was "
+	  "of a version that gpuprof cannot read" },
 	{ GP_TROUBLE_STUBS, "calls-unseen",
 	  "the program looked up too many different CUDA functions, as when it loads the driver again and "
 	  "again; calls through the later ones are not counted" },
