@@ -7,6 +7,7 @@
 
 #include "gp_channel_calls.h"
 #include "gp_channel_counters.h"
+#include "gp_channel_gpu.h"
 #include "gp_channel_python.h"
 #include "gp_channel_timer.h"
 
@@ -19,6 +20,7 @@ enum gp_message_base {
 	GP_MESSAGES_COUNTERS = 0x200,
 	GP_MESSAGES_TIMER = 0x300,
 	GP_MESSAGES_PYTHON = 0x400,
+	GP_MESSAGES_GPU = 0x700,
 };
 
 struct gp_message {
@@ -40,6 +42,7 @@ struct gp_shared_process {
 	bool has_coarse_cpu_clock; /* likewise */
 	bool has_harmless_filter;  /* likewise: its seccomp filters do not kill for process_vm_readv */
 	struct gp_shared_process_python python;
+	struct gp_shared_process_gpu gpu;
 	struct gp_shared_process_calls calls;
 };
 

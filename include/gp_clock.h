@@ -21,4 +21,12 @@ static inline uint64_t gp_now_ns(void)
 	return gp_clock_ns(CLOCK_MONOTONIC);
 }
 
+/* So long from now, as the timed waits of threads and semaphores take it. */
+static inline struct timespec gp_deadline(uint64_t length_ns)
+{
+	uint64_t time_ns = gp_clock_ns(CLOCK_REALTIME) + length_ns;
+
+	return (struct timespec){ (time_t)(time_ns / GP_SECOND), (long)(time_ns % GP_SECOND) };
+}
+
 #endif

@@ -17,6 +17,11 @@ enum gp_mode {
 	GP_MODE_ONE
 };
 
+enum gp_gpu_source {
+	GP_GPU_STATUS = 1,
+	GP_GPU_TRACE = 2
+};
+
 /* The value of a variable in an environment, or NULL. An empty value counts as none. */
 const char *gp_config_value(char *const *environment, const char *name);
 
@@ -27,6 +32,7 @@ const char *gp_config_scan_number(const char *text, uint32_t highest, uint32_t *
 bool gp_config_parse_number(const char *text, uint32_t highest, uint32_t *number);
 bool gp_config_parse_mode(const char *text, enum gp_mode *mode);
 bool gp_config_parse_level(const char *text, enum gp_level *level);
+bool gp_config_parse_gpu(const char *text, unsigned *sources);
 bool gp_config_parse_switch(const char *text, bool *on);
 
 /* Whether a list such as "0,8-15" holds rank: 1 or 0, or -1 for a malformed list. */

@@ -153,6 +153,20 @@ static int refuse_unseen_calls(struct gp_figure *figure, const struct gp_summary
 						: refuse_unjudged_finding(figure, name);
 }
 
+static int refuse_unseen_gpu(struct gp_figure *figure, const struct gp_profile *profile, const char *name)
+{
+	unsigned needed = figure->list ? figure->list->measured : 0;
+
+	if (!strcmp(figure->field.name, "gpu_ns"))
+		needed |= GP_HAS_GPU_TIMES;
+	for (const struct gp_finding_kind *kind = gp_finding_kinds; kind->id && name; kind++)
+		needed |= figure->list == &gp_findings && !strcmp(name, kind->id) ? kind->measured : 0;
+
+	const char *lack = gp_gpu_side_lack(profile, needed);
+
+	return lack ? gp_check_refuse(&figure->error, "not measured: %s", lack) : 0;
+}
+
 static bool is_kernels_work(const char *activity)
 {
 	return !strcmp(activity, "fault-service") || !strcmp(activity, "migration") ||
@@ -233,6 +247,8 @@ int gp_figure_refuse_unseen(struct gp_figure *figure, const struct gp_summary *s
 		return -EINVAL;
 	if (gp_figure_is_share(figure))
 		figure->unsampled_percent = gp_summary_unsampled_percent(summary);
+	if (refuse_unseen_gpu(figure, summary->profile, name))
+		return -EINVAL;
 	if (figure->needs & GP_OF_PYTHON && !gp_measured(summary->profile, GP_HAS_PYTHON))
 		return refuse_without_python(figure);
 	if (figure->needs & GP_OF_CALLS)

@@ -19,6 +19,8 @@ static const char help[] =
 	"                         (GPUPROF_MODE; default each)\n"
 	"      --sampler LEVEL    the highest level to use: system, kernel, user or timer (GPUPROF_SAMPLER)\n"
 	"      --system           also keep other programs' samples; needs the system level (GPUPROF_SYSTEM)\n"
+	"      --gpu LIST         status: utilisation, memory, power and clocks, from NVML; trace: the GPU's\n"
+	"                         own times and page faults, from CUPTI; or status,trace (GPUPROF_GPU)\n"
 	"      --no-python        native frames only (GPUPROF_PYTHON=0)\n"
 	"      --activities FILE  further rules that name activities and the driver's threads\n"
 	"                         (GPUPROF_ACTIVITIES)\n"
@@ -42,6 +44,8 @@ static const char **value_of(struct gp_launch *launch, int option)
 		return &launch->sampler;
 	case 'a':
 		return &launch->activities;
+	case 'g':
+		return &launch->gpu;
 	case 'r':
 		return &launch->ranks;
 	default:
@@ -70,6 +74,7 @@ static int parse_options(struct gp_launch *launch, int argc, char **argv)
 		{ "mode", required_argument, NULL, 'm' },
 		{ "sampler", required_argument, NULL, 's' },
 		{ "system", no_argument, NULL, 'S' },
+		{ "gpu", required_argument, NULL, 'g' },
 		{ "no-python", no_argument, NULL, 'P' },
 		{ "activities", required_argument, NULL, 'a' },
 		{ "ranks", required_argument, NULL, 'r' },

@@ -26,13 +26,15 @@ static const char help[] =
 	"  -F, --freq N           samples a second, as for record\n"
 	"  -e, --events LIST      further counters, as for record\n"
 	"  --sampler LEVEL        the highest level to use, as for record\n"
+	"  --gpu LIST             status, trace or both, as for record\n"
 	"  -q, --quiet            show no progress and no observations\n" GP_STUDY_HELP "\n" GP_SELECTION_HELP
 	"\nExamples:\n"
 	"  gpuprof sweep -p mode=device,uvm -p n=100,1000,10000 -o study -- ./app --mode {mode} --iterations {n}\n"
 	"  gpuprof sweep -p load=LAZY,EAGER -r 5 -- env CUDA_MODULE_LOADING={load} ./app\n";
 
 enum {
-	OPTION_SAMPLER = 256
+	OPTION_SAMPLER = 256,
+	OPTION_GPU
 };
 
 struct sweep {
@@ -63,6 +65,9 @@ static int take_option(struct sweep *sweep, int option, const char *value)
 	case OPTION_SAMPLER:
 		sweep->launch.sampler = value;
 		return 0;
+	case OPTION_GPU:
+		sweep->launch.gpu = value;
+		return 0;
 	case 'q':
 		sweep->is_quiet = true;
 		return 0;
@@ -88,6 +93,7 @@ static int parse_options(struct sweep *sweep, int argc, char **argv)
 						 { "freq", required_argument, NULL, 'F' },
 						 { "events", required_argument, NULL, 'e' },
 						 { "sampler", required_argument, NULL, OPTION_SAMPLER },
+						 { "gpu", required_argument, NULL, OPTION_GPU },
 						 { "quiet", no_argument, NULL, 'q' },
 						 GP_STUDY_OPTIONS,
 						 { 0 } };

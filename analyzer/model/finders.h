@@ -16,6 +16,8 @@ double gp_activity_percent(const struct gp_summary *summary, enum gp_activity wa
 struct gp_sentence gp_find_slow_startup(const struct gp_summary *summary);
 struct gp_sentence gp_find_waiting(const struct gp_summary *summary);
 struct gp_sentence gp_find_slow_init(const struct gp_summary *summary);
+struct gp_sentence gp_find_throttling(const struct gp_summary *summary);
+struct gp_sentence gp_find_gpu_faults(const struct gp_summary *summary);
 struct gp_sentence gp_find_slow_teardown(const struct gp_summary *summary);
 struct gp_sentence gp_find_slow_exit(const struct gp_summary *summary);
 struct gp_sentence gp_find_setup_in_steady(const struct gp_summary *summary);

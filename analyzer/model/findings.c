@@ -84,6 +84,8 @@ const struct gp_finding_kind gp_finding_kinds[] = {
 	{ .id = "cuda-at-import", gp_find_cuda_at_import, .needs_python = true },
 	{ .id = "slow-import", gp_find_slow_import, .needs_whole_run = true, .needs_python = true },
 	{ .id = "garbage-collection", gp_find_garbage_collection, .needs_python = true },
+	{ .id = "gpu-throttled", gp_find_throttling, .measured = GP_HAS_GPU_STATUS },
+	{ .id = "gpu-faults", gp_find_gpu_faults, .measured = GP_HAS_GPU_PAGING },
 	{ .id = "managed-faults",
 	  gp_find_managed_faults,
 	  .needs_whole_run = true,

@@ -9,6 +9,7 @@ struct gp_finding_kind {
 	struct gp_sentence (*find)(
 		const struct gp_summary *summary); /* empty where there is nothing to say */
 	/* Otherwise it is not judged, and no rule on it passes. */
+	unsigned measured; /* the GP_HAS_GPU_ flags */
 	bool needs_whole_run;
 	bool needs_allocations;
 	bool needs_python;

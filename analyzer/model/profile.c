@@ -56,6 +56,7 @@ void gp_profile_free(struct gp_profile *profile)
 	gp_table_free(&profile->ioctls);
 	gp_table_free(&profile->counters);
 	gp_table_free(&profile->allocations);
+	gp_gpu_side_free(&profile->gpu);
 	gp_table_free(&profile->series);
 	gp_lanes_free(&profile->lanes);
 	gp_each(loop, &profile->loops)

@@ -9,6 +9,7 @@
 #include "base/strings.h"
 #include "gp_containers.h"
 #include "gp_format.h"
+#include "model/gpus.h"
 #include "model/lanes.h"
 #include "model/measured.h"
 
@@ -83,6 +84,7 @@ struct gp_event {
 	uint16_t flags; /* enum gp_event_flag */
 	uint32_t capacity;
 	uint64_t period;
+	bool is_gpu_status;	/* it has a series, and its sums are in gp_gpu_side */
 	bool selected;		/* among the sampled events that percentages refer to; all have one name */
 	double whole_weight;	/* 100%: the selected samples of a recording, the original whole of a text */
 	double unlisted_weight; /* the part of the whole that a text does not list */
@@ -449,6 +451,7 @@ struct gp_profile {
 	GP_TABLE(struct gp_ioctl_row) ioctls;
 	GP_TABLE(struct gp_counter_row) counters;
 	GP_TABLE(struct gp_allocation_row) allocations;
+	struct gp_gpu_side gpu;
 	GP_VEC(struct gp_span) spans; /* by start, and the longer first */
 	GP_TABLE(struct gp_series_row) series;
 	struct gp_lanes lanes;

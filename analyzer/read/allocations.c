@@ -53,6 +53,11 @@ void gp_observe_memory(struct gp_recording *recording, const struct gp_rec_memor
 	if (thread == GP_NONE || memory->kind >= GP_MEMORY_KINDS ||
 	    !gp_observed_from(recording, thread, time_ns).end_ns)
 		return;
+	if (memory->action >= GP_MEMORY_GPU_FAULTS) {
+		gp_observe_paging(recording, memory, thread,
+				  gp_observed_from(recording, thread, time_ns).phase);
+		return;
+	}
 
 	GP_KEY(&recording->profile->allocations)
 	key = { memory->size_bytes,

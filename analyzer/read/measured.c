@@ -72,9 +72,22 @@ static unsigned of_waits(const struct gp_profile *profile)
 	return only_if(has_any, GP_HAS_WAITS);
 }
 
+static unsigned of_gpus(const struct gp_profile *profile)
+{
+	unsigned in_all = ~0U, in_any = 0;
+
+	gp_each(process, &profile->processes) {
+		in_all &= process->selected && process->did_work ? process->flags : ~0U;
+		in_any |= process->selected ? process->flags : 0;
+	}
+	return only_if(profile->gpu.gpus.count, GP_HAS_GPU_STATUS) |
+	       only_if(in_all & in_any & GP_PROCESS_TRACED, GP_HAS_GPU_TIMES) |
+	       only_if(in_all & in_any & GP_PROCESS_PAGING, GP_HAS_GPU_PAGING);
+}
+
 unsigned gp_recordings_measured(const struct gp_profile *profile)
 {
 	return GP_HAS_TIMES | GP_HAS_PROCESSES | GP_HAS_COLLECTOR | GP_HAS_COUNTS | GP_HAS_WEIGHTS |
 	       GP_HAS_ADDRESSES | of_runs(profile) | of_samples(profile) | of_calls(profile) |
-	       of_python(profile) | of_waits(profile);
+	       of_python(profile) | of_gpus(profile) | of_waits(profile);
 }

@@ -14,6 +14,10 @@ const char *gp_observe_work(struct gp_recording *recording, const struct gp_rec_
 void gp_observe_durations(struct gp_recording *recording, const struct gp_rec_durations *durations);
 void gp_observe_ioctl(struct gp_recording *recording, const struct gp_rec_ioctl *ioctl);
 void gp_observe_memory(struct gp_recording *recording, const struct gp_rec_memory *memory);
+void gp_observe_paging(struct gp_recording *recording, const struct gp_rec_memory *memory, uint32_t thread,
+		       enum gp_phase phase);
+void gp_observe_gpu_status(struct gp_recording *recording, const struct gp_rec_gpu_status *status);
+void gp_observe_gpu_work(struct gp_recording *recording, const struct gp_rec_gpu_work *work);
 void gp_observe_counter(struct gp_recording *recording, const struct gp_rec_counter *counter);
 void gp_observe_wait(struct gp_recording *recording, const struct gp_rec_wait *wait);
 void gp_observe_gpu_wait(struct gp_recording *recording, const struct gp_rec_call *call);

@@ -202,6 +202,12 @@ static int observe(void *context, const struct gp_record *record)
 	case GP_REC_MEMORY:
 		gp_observe_memory(recording, (const void *)record);
 		break;
+	case GP_REC_GPU_STATUS:
+		gp_observe_gpu_status(recording, (const void *)record);
+		break;
+	case GP_REC_GPU_WORK:
+		gp_observe_gpu_work(recording, (const void *)record);
+		break;
 	case GP_REC_HISTOGRAM:
 		gp_observe_histogram(recording, (const void *)record);
 		break;

@@ -30,6 +30,7 @@ static int plan_settings(struct gp_environment *environment, const struct gp_lau
 		{ "GPUPROF_SAMPLER", "--sampler", launch->sampler },
 		{ "GPUPROF_ACTIVITIES", "--activities", launch->activities },
 		{ "GPUPROF_RANKS", "--ranks", launch->ranks },
+		{ "GPUPROF_GPU", "--gpu", launch->gpu },
 		{ "GPUPROF_SYSTEM", "--system", launch->whole_machine ? "1" : NULL },
 		{ "GPUPROF_PYTHON", "--no-python", launch->no_python ? "0" : NULL },
 		{ "GPUPROF_QUIET", "--quiet", launch->quiet ? "1" : NULL },

@@ -26,6 +26,7 @@ struct gp_launch {
 	const char *sampler;
 	const char *activities;
 	const char *ranks;
+	const char *gpu;
 	bool whole_machine;
 	bool no_python;
 	bool quiet;

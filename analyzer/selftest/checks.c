@@ -25,13 +25,15 @@
 	for (size_t row##_index = 0; ((row) = json_array_get(json_object_get(object, key), row##_index)); \
 	     row##_index++)
 
+#define row_where gp_row_where
+#define sum_where gp_sum_where
+
 static bool matches(const json_t *row, const char *key, const char *glob)
 {
 	return !fnmatch(glob, gp_text_at(row, key), 0);
 }
 
-/* The first row whose key matches; or NULL. */
-static json_t *row_where(const json_t *object, const char *table, const char *key, const char *glob)
+json_t *gp_row_where(const json_t *object, const char *table, const char *key, const char *glob)
 {
 	json_t *row;
 
@@ -41,9 +43,8 @@ static json_t *row_where(const json_t *object, const char *table, const char *ke
 	return row;
 }
 
-/* Sums a column over the rows that match both globs. The second key may be NULL. */
-static double sum_where(const json_t *object, const char *table, const char *column, const char *key,
-			const char *glob, const char *second_key, const char *second_glob)
+double gp_sum_where(const json_t *object, const char *table, const char *column, const char *key,
+		    const char *glob, const char *second_key, const char *second_glob)
 {
 	const json_t *row;
 	double sum = 0;
@@ -488,7 +489,7 @@ static void check_report(struct gp_selftest_verdict *verdict, const struct gp_tr
 }
 
 const struct gp_check gp_checks[] = {
-	{ "result", GP_FOR_WORKLOAD | GP_FOR_FRAMEWORKS | GP_FOR_PYTHON, check_result },
+	{ "result", ~GP_TOLERANCE, check_result },
 	{ "calls", GP_FOR_WORKLOAD, check_calls },
 	{ "calls", GP_FOR_FRAMEWORKS, check_launches },
 	{ "kernels", GP_FOR_WORKLOAD, gp_check_kernels },
@@ -504,6 +505,9 @@ const struct gp_check gp_checks[] = {
 	{ "stacks", GP_FOR_FRAMEWORKS, check_whole_stacks },
 	{ "frames", GP_FOR_PYTHON, check_python_frames },
 	{ "waits", GP_FOR_PYTHON, check_python_waits },
+	{ "gauges", GP_FOR_STATUS, gp_check_gauges },
+	{ "work", GP_FOR_TRACE, gp_check_gpu_work },
+	{ "paging", GP_FOR_TRACE, gp_check_migrations },
 	{ "overhead", GP_FOR_WORKLOAD | GP_TOLERANCE, check_overhead },
 	{ "report", GP_FOR_WORKLOAD | GP_FOR_FRAMEWORKS, check_report },
 	{ 0 },

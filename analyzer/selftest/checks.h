@@ -6,6 +6,7 @@
 /* A job that has run both ways. Each run's JSON is its account, with at least "result". */
 struct gp_trial {
 	const char *level; /* that was asked for */
+	const char *gpu;   /* likewise, the sources of --gpu */
 	struct gp_outcome plain, recorded;
 	struct gp_outcome report;
 	struct gp_outcome steady; /* of the workload alone: the report of its first thread, in steady */
@@ -16,6 +17,8 @@ enum gp_check_trait {
 	GP_FOR_FRAMEWORKS = 2,
 	GP_FOR_PYTHON = 4,
 	GP_TOLERANCE = 8, /* can fail on a busy machine, so is measured again before it counts */
+	GP_FOR_STATUS = 64,
+	GP_FOR_TRACE = 128,
 };
 
 struct gp_check {
@@ -32,6 +35,19 @@ void gp_check_kernel_names(struct gp_selftest_verdict *verdict, const struct gp_
 /* Ends with a zeroed one. */
 extern const struct gp_check gp_checks[];
 
-#define GP_MOST_CHECKS 32
+#define GP_MOST_CHECKS 48
+
+/* The first row whose key matches; or NULL. */
+json_t *gp_row_where(const json_t *object, const char *table, const char *key, const char *glob);
+
+/* Sums a column over the rows that match both globs. The second key may be NULL. */
+double gp_sum_where(const json_t *object, const char *table, const char *column, const char *key,
+		    const char *glob, const char *second_key, const char *second_glob);
+
+/* gpu_checks.c */
+void gp_check_gauges(struct gp_selftest_verdict *verdict, const struct gp_trial *trial);
+void gp_check_gpu_work(struct gp_selftest_verdict *verdict, const struct gp_trial *trial);
+void gp_check_exact_idle(struct gp_selftest_verdict *verdict, const struct gp_trial *trial);
+void gp_check_migrations(struct gp_selftest_verdict *verdict, const struct gp_trial *trial);
 
 #endif

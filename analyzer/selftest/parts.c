@@ -63,6 +63,7 @@ static bool record(struct gp_selftest *test, const char *part, const char *name,
 		gp_min(10 * GP_SECOND + 4 * trial->plain.run.wall_ns, gp_selftest_time_left_ns(test));
 	struct gp_launch launch = { .command = command,
 				    .sampler = trial->level,
+				    .gpu = trial->gpu,
 				    .limit_ns = gp_max(1, limit_ns) };
 	struct gp_launch_result *result = &trial->recorded.run;
 
@@ -183,6 +184,28 @@ static void run_level(struct run *run, const struct part *part)
 	finish(test, part->name, &trial, verdicts);
 }
 
+/* That the machine lacks NVML or CUPTI, or that they refuse this GPU, is no fault of gpuprof's. */
+static void run_gpu_source(struct run *run, const struct part *part)
+{
+	struct gp_selftest_verdict verdicts[GP_MOST_CHECKS] = { 0 };
+	struct gp_selftest *test = run->test;
+	struct gp_path workload = gp_path_in(test->jobs, "workload");
+	char *const command[] = { workload.text, test->uses_managed ? "managed" : "device", NULL };
+	struct gp_trial trial = { .gpu = part->name, .plain = run->baseline };
+
+	json_incref(trial.plain.run.json);
+	if (!skips_for_time(test, part->name, &run->baseline) &&
+	    record(test, part->name, part->name, command, &trial)) {
+		const json_t *lack = gp_row_where(trial.report.run.json, "notes", "id", part->argument);
+
+		if (lack)
+			gp_selftest_mark(test, GP_SKIP, part->name, "", "%s", gp_text_at(lack, "message"));
+		else
+			judge(&trial, part->kind, true, verdicts);
+	}
+	finish(test, part->name, &trial, verdicts);
+}
+
 /* A job that fails without gpuprof says nothing about gpuprof. */
 static void run_framework(struct run *run, const struct part *part, char *const *command)
 {
@@ -258,6 +281,8 @@ static const struct part parts[] = {
 	{ "kernel", run_level, NULL, GP_FOR_WORKLOAD },
 	{ "user", run_level, NULL, GP_FOR_WORKLOAD },
 	{ "timer", run_level, NULL, GP_FOR_WORKLOAD },
+	{ "status", run_gpu_source, "gpu-status-unavailable", GP_FOR_STATUS },
+	{ "trace", run_gpu_source, "gpu-trace-unavailable", GP_FOR_TRACE },
 	{ "python", run_python, "python_job.py", GP_FOR_PYTHON },
 	{ "pytorch", run_python, "pytorch_job.py", GP_FOR_FRAMEWORKS },
 	{ "nvcc", run_nvcc, "-cudart=static", GP_FOR_FRAMEWORKS },

@@ -40,7 +40,8 @@ static void drop_settings(void)
 		snprintf(name, sizeof(name), "%.*s", (int)strcspn(*entry, "="), *entry);
 
 		bool is_setting = !fnmatch("GPUPROF_*", name, 0) && getenv(name) &&
-				  strcmp(name, "GPUPROF_SAMPLER") != 0;
+				  strcmp(name, "GPUPROF_SAMPLER") != 0 && strcmp(name, "GPUPROF_NVML") != 0 &&
+				  strcmp(name, "GPUPROF_CUPTI") != 0;
 
 		entry = is_setting && !unsetenv(name) ? environ : entry + 1;
 	}

@@ -69,6 +69,58 @@ const char *gp_study_changed_counts(struct gp_study *study, uint32_t study_case)
 	return text;
 }
 
+/* Over all allocations, since those of two cases need not have the same names. */
+static double migration_change(struct gp_study *study, uint32_t study_case, const char *metric,
+			       struct change *largest)
+{
+	double difference = 0;
+
+	for (uint32_t row = 0; row < study->rows.count; row++) {
+		const struct gp_study_row_key *key = &study->rows.items[row].key;
+
+		if (key->section != &gp_migrations || strcmp(key->metric->name, metric) != 0)
+			continue;
+		struct change change = change_in(study, row, study_case);
+
+		change.weight = fabs(change.after - change.before);
+		if (!may_be_real(study, row, study_case) || isnan(change.weight))
+			continue;
+		difference += change.after - change.before;
+		if (largest && change.weight > largest->weight)
+			*largest = change;
+	}
+	return difference;
+}
+
+const char *gp_study_changed_migrations(struct gp_study *study, uint32_t study_case)
+{
+	static const struct {
+		const char *metric;
+		enum gp_type type;
+		const char *more, *less, *what;
+	} parts[] = {
+		{ "gpu_faults", GP_TYPE_COUNT, "more", "fewer", "groups of GPU page faults" },
+		{ "to_gpu_bytes", GP_TYPE_BYTES, "more", "less", "migrated to the GPU" },
+		{ "to_host_bytes", GP_TYPE_BYTES, "more", "less", "migrated to the host" },
+		{ "between_gpus_bytes", GP_TYPE_BYTES, "more", "less", "migrated between GPUs" },
+		{ "thrashing", GP_TYPE_COUNT, "more", "fewer", "cases of thrashing" },
+	};
+	struct change largest = { 0 };
+	const char *text = NULL;
+
+	for (size_t i = 0; i < GP_COUNT(parts); i++) {
+		double difference =
+			migration_change(study, study_case, parts[i].metric, text ? NULL : &largest);
+
+		if (difference != 0)
+			text = gp_study_text(study, "%s%s%s %s %s", text ?: "", text ? ", " : "",
+					     gp_figure_text(study, parts[i].type, fabs(difference)),
+					     difference > 0 ? parts[i].more : parts[i].less, parts[i].what);
+	}
+	return text ? gp_study_text(study, "%s; the allocation that differs most is %s", text, largest.name)
+		    : NULL;
+}
+
 /* The row of a section whose wall time went furthest the way of the whole. */
 static struct change largest_change(struct gp_study *study, const struct gp_schema *section,
 				    uint32_t study_case, double difference_ns)

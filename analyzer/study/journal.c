@@ -128,8 +128,8 @@ static json_t *make_plan(struct gp_study *study, const struct gp_launch *launch,
 {
 	json_t *command = json_array(), *parameters = json_array(), *columns = json_array();
 	const char *settings = gp_study_text(
-		study, "-F '%s' -e '%s' --sampler '%s'", launch->frequency ? launch->frequency : "",
-		launch->events ? launch->events : "", launch->sampler ? launch->sampler : "");
+		study, "-F '%s' -e '%s' --sampler '%s'%s%s", launch->frequency ?: "", launch->events ?: "",
+		launch->sampler ?: "", launch->gpu ? " --gpu " : "", launch->gpu ?: "");
 
 	for (char *const *word = launch->command; *word; word++)
 		append_text(study, command, *word);

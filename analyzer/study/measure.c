@@ -112,6 +112,8 @@ static void measure_table(const struct gp_measurement *measurement, const struct
 	if (!is_met(measurement, schema->needs) || gp_schema_gap(schema, measurement->profile) ||
 	    json_is_null(gp_report_get(measurement->report, table->name)))
 		return;
+	if (gp_gpu_side_lack(measurement->profile, schema->measured))
+		return;
 	for (const char *const *name = schema->compared.columns; *name; name++) {
 		const struct gp_column *metric = gp_schema_column(schema, *name);
 

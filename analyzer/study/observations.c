@@ -122,6 +122,7 @@ static void observe_case(struct gp_study *study, uint32_t index)
 	double difference_ns = after.median - before.median;
 	const char *counts = gp_study_changed_counts(study, index);
 	const char *partial = partial_case(study, index) ?: partial_case(study, study_case->baseline);
+	const char *migrations = gp_study_changed_migrations(study, index);
 
 	if (partial) {
 		observe(study,
@@ -132,6 +133,8 @@ static void observe_case(struct gp_study *study, uint32_t index)
 	/* Noise cannot hide these, so they come first. */
 	if (counts)
 		observe(study, "Against %s, %s makes %s.", baseline_name, study_case->name, counts);
+	if (migrations)
+		observe(study, "Against %s, %s has %s.", baseline_name, study_case->name, migrations);
 	if (change == GP_CHANGE_NONE)
 		observe_shares(study, study_case->baseline, index);
 	else if (difference_ns == 0)

@@ -46,11 +46,11 @@
 	X("instances", ROWS, true, counter, 0, .inner = &instances)
 
 #define SERIES_COLUMNS(X) \
-	X("name", TEXT, true, counter->event->key.name, GP_NAME) \
-	X("instance", TEXT, true, gp_unless_empty(counter->event->key.instance), 0) \
-	X("unit", TEXT, true, gp_unless_empty(gp_event_unit(counter->event)), 0) \
+	X("name", TEXT, true, event->key.name, GP_NAME) \
+	X("instance", TEXT, true, gp_unless_empty(event->key.instance), 0) \
+	X("unit", TEXT, true, gp_unless_empty(gp_event_unit(event)), 0) \
 	X("bin_ns", NS, true, rows->profile->bin_ns, 0) \
-	X("values", LIST, true, points_of(rows->profile, counter->event), 0)
+	X("values", LIST, true, points_of(rows->profile, event), 0)
 /* clang-format on */
 
 static json_t *counters_of(const struct gp_thread_rows *threads, const struct gp_thread_row *row)
@@ -165,11 +165,19 @@ static json_t *points_of(const struct gp_profile *profile, const struct gp_event
 	return points;
 }
 
+static void add_series(struct gp_rows *rows, const struct gp_event *event)
+{
+	GP_ADD_ROW(SERIES_COLUMNS, GP_ORDINARY);
+}
+
 static void fill_series(struct gp_rows *rows)
 {
 	gp_each(counter, &rows->summary->counters)
 		if (!counter->instance_count && rows->profile->bin_ns)
-			GP_ADD_ROW(SERIES_COLUMNS, GP_ORDINARY);
+			add_series(rows, counter->event);
+	gp_each(event, &rows->profile->events)
+		if (event->is_gpu_status)
+			add_series(rows, event);
 }
 
 const struct gp_schema gp_series = { GP_COLUMNS(SERIES_COLUMNS), .fill = fill_series };

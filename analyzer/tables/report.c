@@ -34,6 +34,9 @@
 	X("last_stacks", ROWS, true, NULL, 0, .inner = &gp_last_stacks) \
 	X("waits", ROWS, true, NULL, 0, .inner = &gp_waits) \
 	X("cpus", ROWS, true, NULL, 0, .inner = &gp_cpus) \
+	X("gpus", ROWS, true, NULL, 0, .inner = &gp_gpus) \
+	X("streams", ROWS, true, NULL, 0, .inner = &gp_streams) \
+	X("migrations", ROWS, true, NULL, 0, .inner = &gp_migrations) \
 	X("calls", ROWS, true, NULL, 0, .inner = &gp_calls) \
 	X("kernels", ROWS, GP_HAS(GP_HAS_CALLS | GP_HAS_WORK), NULL, 0, .inner = &gp_kernels) \
 	X("copies", ROWS, GP_HAS(GP_HAS_CALLS | GP_HAS_WORK), NULL, 0, .inner = &gp_copies) \

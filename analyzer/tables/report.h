@@ -9,6 +9,8 @@ extern const struct gp_schema gp_report_schema;
 extern const struct gp_schema gp_calls, gp_sites, gp_ioctls, gp_in_progress;
 /* counters.c */
 extern const struct gp_schema gp_threads, gp_counters, gp_series;
+/* gpus.c */
+extern const struct gp_schema gp_gpus, gp_streams, gp_migrations;
 /* lines.c */
 extern const struct gp_schema gp_lines, gp_imports;
 /* memory.c; a kind's parent is its struct gp_memory_summary */

@@ -7,6 +7,9 @@
 	X("samples", FLAG, true, GP_HAS(GP_HAS_SAMPLES), 0) \
 	X("calls", FLAG, true, GP_HAS(GP_HAS_CALLS), 0) \
 	X("python", FLAG, true, GP_HAS(GP_HAS_PYTHON), 0) \
+	X("gpu_status", FLAG, true, GP_HAS(GP_HAS_GPU_STATUS), 0) \
+	X("gpu_trace", FLAG, true, GP_HAS(GP_HAS_GPU_TIMES), 0) \
+	X("migrations", FLAG, true, GP_HAS(GP_HAS_GPU_PAGING), 0) \
 	X("waits", FLAG, true, GP_HAS(GP_HAS_WAITS), 0)
 
 #define EVENT_COLUMNS(X) \

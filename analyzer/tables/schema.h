@@ -44,9 +44,10 @@ enum gp_column_flag {
 	GP_TEXT_ONLY = 1 << 8, /* only the text report has it */
 	GP_QUIET = 1 << 9,     /* text leaves a 0 blank */
 	GP_ESTIMATE = 1 << 10, /* text marks it where the row is interpolated */
+	GP_IF_ANY = 1 << 20,   /* text leaves it out where no row has it */
 	GP_SYMBOL = 1 << 11,   /* text shortens a C++ name that is too wide */
 
-	GP_OF_WAITS = 1 << 15, /* as GP_OF_CALLS */
+	GP_OF_WAITS = 1 << 21, /* as GP_OF_CALLS */
 
 	GP_TOTAL = GP_SUM | GP_ZERO,
 };
@@ -84,6 +85,7 @@ struct gp_schema {
 	/* A GP_POOLED figure of these rows together; NAN if it was not measured. Returns 0, or -ENOMEM. */
 	int (*pool)(double *value, const struct gp_summary *summary, const json_t *rows, const char *column);
 	unsigned needs;		 /* GP_OF_CALLS and the like */
+	unsigned measured;	 /* likewise, the GP_HAS_GPU_ flags */
 	const char *const *gaps; /* the notes that say that rows are missing */
 	enum gp_vocabulary vocabulary;
 	const char *(*other_name)(const json_t *row); /* that a rule may give a row; it may return NULL */

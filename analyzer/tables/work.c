@@ -8,7 +8,8 @@
 #define TIME_COLUMNS(X) \
 	X("wall_ns", NS, true, sum->totals.wall_ns, GP_TOTAL, "Wall") \
 	X("max_ns", NS, true, sum->totals.max_ns, GP_HIGHEST | GP_ZERO, "Longest") \
-	X("gpu_ns", NS, sum->has_gpu_ns, sum->gpu_ns, GP_SUM, "GPU")
+	X("gpu_ns", NS, sum->has_gpu_ns && GP_HAS(GP_HAS_GPU_TIMES), sum->gpu_ns, GP_SUM | GP_IF_ANY, \
+	  "On GPU")
 #define ORIGIN_COLUMNS(X) \
 	X("captured", FLAG, true, sum->key.work.is_captured, 0) \
 	X("interpolated", FLAG, true, sum->totals.interpolated, 0) \
@@ -98,7 +99,8 @@ const struct gp_schema gp_kernels = {
 	.usual = "count",
 	.needs = GP_OF_CALLS,
 	.gaps = GP_NAMES("kernels-incomplete"),
-	.text = { "Kernel launches", GP_NAMES("wall_ns", "count", "phase", "shape", "kernel", "stack"), 6 },
+	.text = { "Kernel launches",
+		  GP_NAMES("gpu_ns", "wall_ns", "count", "phase", "shape", "kernel", "stack"), 6 },
 	.tab = "kernels",
 	.csv_first = GP_NAMES("name", "phase", "count", "grid", "block", "wall_ns", "gpu_ns"),
 	.compared = { "kernel", GP_NAMES("wall_ns", "count", "gpu_ns") },
@@ -133,7 +135,7 @@ const struct gp_schema gp_copies = {
 	.needs = GP_OF_CALLS,
 	.gaps = GP_NAMES("kernels-incomplete"),
 	.vocabulary = GP_COPY_NAMES,
-	.text = { "Copies", GP_NAMES("wall_ns", "count", "bytes", "phase", "copy", "stack"), 5 },
+	.text = { "Copies", GP_NAMES("gpu_ns", "wall_ns", "count", "bytes", "phase", "copy", "stack"), 5 },
 	.tab = "copies",
 	.csv_first = GP_NAMES("direction", "pinned", "phase", "count", "bytes", "wall_ns", "gpu_ns"),
 	.compared = { "copy", GP_NAMES("wall_ns", "count", "bytes", "gpu_ns") },

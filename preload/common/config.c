@@ -79,6 +79,26 @@ bool gp_config_parse_level(const char *text, enum gp_level *level)
 	return index >= 0;
 }
 
+bool gp_config_parse_gpu(const char *text, unsigned *sources)
+{
+	unsigned found = 0;
+
+	for (size_t length; text; text = text[length] ? text + length + 1 : NULL) {
+		char word[32] = "";
+
+		for (length = 0; text[length] && text[length] != ',' && length < sizeof(word) - 1; length++)
+			word[length] = text[length];
+
+		int index = word_index(word, (const char *const[]){ "status", "trace", NULL });
+
+		if (index < 0 || (text[length] && text[length] != ','))
+			return false;
+		found |= 1U << index;
+	}
+	*sources = found ?: *sources;
+	return found;
+}
+
 bool gp_config_parse_switch(const char *text, bool *on)
 {
 	static const char *const words[] = { "0", "1", "no", "yes", "false", "true", "off", "on", NULL };
@@ -156,6 +176,8 @@ const char *gp_config_objection(const char *name, const char *value)
 	     !strcmp(name, "GPUPROF_PYTHON")) &&
 	    !gp_config_parse_switch(value, &on))
 		return "1 or 0";
+	if (!strcmp(name, "GPUPROF_GPU") && !gp_config_parse_gpu(value, &(unsigned){ 0 }))
+		return "status, trace or status,trace";
 	if (!strcmp(name, "GPUPROF_RANKS") && gp_config_ranks_hold(value, 0) < 0)
 		return "ranks and ranges, such as 0,8-15";
 	if (!strcmp(name, "GPUPROF_OUTPUT") && !gp_config_is_output(value))

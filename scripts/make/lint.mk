@@ -48,9 +48,11 @@ LINT_WARNINGS = $(WARNINGS) -Werror
 # Paths that the static analyzer follows in one function. Its default, 225000, takes several times as long.
 TIDY_BUDGET := -Xclang -analyzer-config -Xclang max-nodes=30000
 $(LINT)/preload/hooks/%: LINT_PART_FLAGS = $(HOOKS_FLAGS)
-$(LINT)/preload/collector/%: LINT_PART_FLAGS = $(COLLECTOR_FLAGS)
+$(LINT)/preload/collector/%: LINT_PART_FLAGS = $(COLLECTOR_FLAGS) $(NVML_FLAGS)
+$(LINT)/preload/tracer/%: LINT_PART_FLAGS = $(CUPTI_FLAGS)
 $(LINT)/analyzer/%: LINT_PART_FLAGS = $(ANALYZER_FLAGS)
-$(LINT)/tests/%: LINT_PART_FLAGS = $(UNIT_FLAGS) -Ipreload/hooks -Itests/standin -DRUNTIME_MAJOR=$(STANDIN_MAJOR) \
+$(LINT)/tests/%: LINT_PART_FLAGS = $(UNIT_FLAGS) -Ipreload/hooks -Itests/standin $(CUPTI_FLAGS) $(NVML_FLAGS) \
+	-DRUNTIME_MAJOR=$(STANDIN_MAJOR) \
 	$(patsubst -I%,-isystem %,$(filter -I%,$(shell mpicc -showme:compile 2>/dev/null)))
 $(addprefix $(LINT)/tests/,standin/% replayer/% torch/%): LINT_WARNINGS = $(filter -W%,$(STANDIN_FLAGS)) -Werror
 # The programs that tests record misbehave on purpose.

@@ -1,7 +1,7 @@
 # The stand-in driver, its runtime in two releases, and the example workload.
 STANDIN := $(BUILD)/tests/standin
 WORKLOAD := $(BUILD)/tests/demo/workload
-STANDIN_DRIVER_SOURCES := $(filter-out tests/standin/runtime/%,$(call sources_in,tests/standin))
+STANDIN_DRIVER_SOURCES := $(filter-out tests/standin/runtime/% tests/standin/tools/%,$(call sources_in,tests/standin))
 STANDIN_RUNTIME_SOURCES := $(wildcard tests/standin/runtime/*.c) $(addprefix tests/standin/,behaviour.c tally.c)
 STANDIN_HEADERS := $(wildcard tests/standin/*.h tests/standin/runtime/*.h)
 STANDIN_FLAGS = -std=gnu11 -D_GNU_SOURCE -O2 -fPIC -fomit-frame-pointer -pthread $(CUDA_INCLUDE_FLAGS) \

@@ -120,6 +120,19 @@ def kernels(lab: Lab, sheet: Sheet) -> None:
                   Figure([size_bytes(run.folder, "umon.out*")], "bytes"), 5e6)
 
 
+def gpu_trace(lab: Lab, sheet: Sheet) -> None:
+    """10 million launches among 500 kernels with --gpu trace (stand-ins for the driver and for CUPTI)"""
+    count = 10_000_000
+    run = repeat(Gpuprof(lab), "launch-many", count, variables={
+        "GPUPROF_GPU": "trace", "GPUPROF_CUPTI": lab.build / "tests/standin/tools/libcupti.so.12",
+        "STANDIN_COST": "cuLaunchKernel=2us"})
+    report = lab.report(run)
+    timed = Figure([sum(row["count"] or 0 for row in report["streams"])], "")
+    sheet.figure("the collector's memory", "bytes", [report["overhead"]["collector_peak_bytes"]])
+    sheet.at_least("launches timed", timed, count)
+    sheet.at_most("size of the recording", Figure([size_bytes(run.folder, "umon.out*")], "bytes"), 5e6)
+
+
 def time_error_percent(lab: Lab, prefix: Words) -> list[float]:
     """Against the program's own CLOCK_MONOTONIC, which also sees the loop and the hook between the calls."""
     runs = [repeat(Gpuprof(lab), "query", 5000, prefix, {"STANDIN_COST": "cuCtxGetCurrent=50us"})

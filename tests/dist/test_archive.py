@@ -88,6 +88,13 @@ def test_the_archive_is_small_and_holds_what_make_install_does(prefix, tmp_path)
     assert files_under(tmp_path).items() <= files_under(prefix).items()
 
 
+def test_the_archive_traces_with_glibc_2_28_alone(bare):
+    shutil.copy(harness.STANDIN / "tools/libcupti.so.12", bare.root / "app")
+    shutil.copy(harness.STANDIN / "tools/libnvidia-ml.so.1", bare.root / "app")
+    bare.gpuprof("record", "--gpu=status,trace", "/app/workload")
+    bare.gpuprof("check", ".", "kernels.stream_add.gpu_ns == 100us", "gpus.memory_bytes == 1GiB")
+
+
 def test_nothing_needs_more_than_glibc_2_28(prefix):
     binaries = [prefix / path for path, content in files_under(prefix).items() if content[:4] == b"\x7fELF"]
     assert max(map(installed.newest_glibc_needed, binaries)) <= (2, 28)

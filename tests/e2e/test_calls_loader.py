@@ -32,7 +32,8 @@ def test_exports_are_cuda_names_with_hidden_versions_or_wrappers_of_libc():
     libraries = re.findall(r"=> (/\S+)", harness.run([cuda.tool("ldd"), harness.LIBRARY]).stdout)
     assert all(re.search(r"/lib(c|dl|pthread|rt)[.-]", path) for path in libraries)
     wrappable = {symbol.split("@")[0] for path in libraries for symbol in symbols(path)}
-    hidden = re.compile(r"cu[A-Z]\w+@GPUPROF_DRIVER|(__)?cuda[A-Z]\w+@libcudart\.so\.[\d.]+")
+    hidden = re.compile(r"cu[A-Z]\w+@GPUPROF_DRIVER|(__)?cuda[A-Z]\w+@libcudart\.so\.[\d.]+"
+                        r"|cupti\w+@libcupti\.so\.[\d.]+")
     others = {symbol for symbol in symbols(harness.LIBRARY) if not hidden.fullmatch(symbol)}
     assert others - wrappable == {"InitializeInjectionNvtx2", "__asan_default_options", "__gmon_start__"}
 

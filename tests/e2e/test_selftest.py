@@ -11,6 +11,7 @@ import time
 import pytest
 
 import cuda
+import gpu
 import harness
 
 PROGRAMS = harness.PROGRAMS / "selftest"
@@ -98,8 +99,8 @@ def test_a_normal_user_without_perf_gets_the_timer_level_and_no_managed_memory()
     done = selftest(gpuprof=cuda.reachable(harness.GPUPROF), env=env, status=None,
                     prefix=[*cuda.perf_refused_prefix(), *cuda.normal_user_prefix()])
     skipped = {part: reason for (part, check), (mark, reason) in done.marks.items() if not check}
-    assert sorted(skipped) == ["cupy", "jax", "kernel", "nvcc", "nvcc-shared", "python", "pytorch", "system",
-                               "user"]
+    assert sorted(skipped) == ["cupy", "jax", "kernel", "nvcc", "nvcc-shared", "python", "pytorch", "status",
+                               "system", "trace", "user"]
     assert "not allowed here" in skipped["user"] and "seccomp" in skipped["user"]
     assert "python3 is not in PATH" in skipped["jax"] and "nvcc is not in PATH" in skipped["nvcc"]
     assert done.marks["timer", "ioctls"] == ("skip", "this driver does not open /dev/nvidiactl")
@@ -107,7 +108,7 @@ def test_a_normal_user_without_perf_gets_the_timer_level_and_no_managed_memory()
 
 
 @pytest.fixture(scope="module")
-def lied_to(tmp_path_factory):
+def liar(tmp_path_factory):
     """The self-test under another name, where `gpuprof report` alters the figures."""
     folder = tmp_path_factory.mktemp("liar")
     for part in ("lib", "libexec"):
@@ -115,7 +116,20 @@ def lied_to(tmp_path_factory):
     (folder / "bin").mkdir()
     shutil.copy(harness.GPUPROF, folder / "bin/honest")
     write_script(folder / "bin/gpuprof", (PROGRAMS / "lying_gpuprof.py").read_text())
-    return selftest("timer", gpuprof=folder / "bin/honest", prefix=cuda.standin_ioctls_prefix(), status=1)
+    return folder / "bin/honest"
+
+
+@pytest.fixture(scope="module")
+def lied_to(liar):
+    return selftest("timer", gpuprof=liar, prefix=cuda.standin_ioctls_prefix(), status=1)
+
+
+def test_the_gpus_side_passes_and_its_wrong_figures_fail(liar):
+    checks = [("status", "gauges"), ("trace", "work"), ("trace", "paging")]
+    for gpuprof, mark in ((harness.GPUPROF, "pass"), (liar, "fail")):
+        done = selftest("--managed", "status", "trace", gpuprof=gpuprof, env=gpu.standin("status"),
+                        status=None)
+        assert [done.marks[check][0] for check in checks] == [mark] * 3, done.stdout
 
 
 @pytest.mark.parametrize("check, reason", [

@@ -23,3 +23,19 @@ def rows(trace):
 def record(trace, folder, speed=1, env=None):
     """Leaves a recording in the folder, and returns what the replayer printed."""
     return json.loads(harness.preloaded([REPLAYER, trace, speed], folder, env).stdout)
+
+
+def work(trace):
+    """The rows of kernels, copies and sets."""
+    return [row for row in rows(trace) if row["kind"] not in ("call", "step")]
+
+
+def busy_times(trace):
+    """When some stream ran something, as [start, end] in order."""
+    merged = []
+    for start, length in sorted((int(row["start_ns"]), int(row["wall_ns"])) for row in work(trace)):
+        if merged and start <= merged[-1][1]:
+            merged[-1][1] = max(merged[-1][1], start + length)
+        else:
+            merged.append([start, start + length])
+    return merged

@@ -69,7 +69,9 @@ static void begin(struct fake_host *host)
 					   .single_file = true,
 					   .start_ns = 1 };
 
-	collector->options = (struct gp_options){ .frequency_hz = 99, .highest_level = GP_LEVEL_TIMER };
+	collector->options = (struct gp_options){ .frequency_hz = 99,
+						  .highest_level = GP_LEVEL_TIMER,
+						  .gpu_sources = GP_GPU_TRACE };
 	if (gp_collector_open(collector, gp_mode_record.sources, sizeof(*host->process)) ||
 	    gp_writer_open(&collector->writer, &files) || gp_collector_open_unwinder(collector))
 		abort();

@@ -15,6 +15,8 @@
 static struct trace trace;
 static double speed = 1;
 static uint64_t origin_ns;
+/* Only under the stand-in CUPTI. The GPU's clock starts with the first work, however late that is. */
+static _Atomic uint64_t gpu_origin_ns;
 
 static struct thread {
 	pthread_t id;
@@ -47,6 +49,25 @@ static void wait_for_turn(const struct call *call)
 			usleep(10);
 }
 
+static void plan_work(const struct call *call)
+{
+	uint64_t unset = 0;
+
+	if (!standin_plan_work(call->player->name, 0, 0, 0) || !call->gpu_end_ns)
+		return;
+	atomic_compare_exchange_strong(&gpu_origin_ns, &unset, standin_now_ns() - call->start_ns);
+	standin_plan_work(call->player->name, call->lane, gpu_origin_ns + call->gpu_start_ns,
+			  gpu_origin_ns + call->gpu_end_ns);
+}
+
+/* Some traces end while the GPU still works. */
+static void wait_for_gpu(void)
+{
+	for (const struct call *call = trace.calls; call < trace.calls + trace.call_count; call++)
+		standin_wait_until(gpu_origin_ns + call->gpu_end_ns);
+	cuCtxSynchronize();
+}
+
 static void *replay_thread(void *argument)
 {
 	struct thread *thread = argument;
@@ -57,6 +78,7 @@ static void *replay_thread(void *argument)
 
 		if (late_ns > thread->late_ns)
 			thread->late_ns = late_ns;
+		plan_work(call);
 		standin_hold_next_call(due_ns(call->end_ns));
 		cudaError_t error = call->player->play(call);
 
@@ -97,9 +119,11 @@ int main(int count, char **arguments)
 	calls_prepare(&trace);
 	uint64_t late_ns = replay();
 
+	if (gpu_origin_ns)
+		wait_for_gpu();
 	calls_finish();
 	printf("{\"driver\": \"stand-in (not a GPU)\", \"calls\": %zu, \"origin_ns\": %" PRIu64
-	       ", \"late_ns\": %" PRIu64 "}\n",
-	       trace.call_count, origin_ns, late_ns);
+	       ", \"gpu_origin_ns\": %" PRIu64 ", \"late_ns\": %" PRIu64 "}\n",
+	       trace.call_count, origin_ns, (uint64_t)gpu_origin_ns, late_ns);
 	return 0;
 }

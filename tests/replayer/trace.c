@@ -124,8 +124,10 @@ static void add_work(struct reader *reader, const struct row *row)
 	struct call *call = &trace->calls[trace->call_count - 1];
 
 	call->stream = reader->latest_stream[call->thread] = stream_of_lane(reader, row->lane);
-	reader->streams[call->stream].busy_until_ns =
-		number(reader, row->start_ns) + number(reader, row->wall_ns);
+	call->lane = (uint32_t)number(reader, row->lane);
+	call->gpu_start_ns = number(reader, row->start_ns);
+	call->gpu_end_ns = call->gpu_start_ns + number(reader, row->wall_ns);
+	reader->streams[call->stream].busy_until_ns = call->gpu_end_ns;
 	if (strcmp(row->kind, "kernel") == 0) {
 		call->kernel = kernel_name(reader, row->name);
 		call->grid = shape(reader, row->grid);

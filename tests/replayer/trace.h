@@ -26,6 +26,9 @@ struct call {
 	dim3 grid, block;
 	enum memory from, to;
 	size_t size_bytes;
+	/* Its work, if it had any, as that ran on the GPU. */
+	uint32_t lane;
+	uint64_t gpu_start_ns, gpu_end_ns;
 };
 
 struct trace {

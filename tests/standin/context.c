@@ -40,6 +40,7 @@ static void end(CUcontext context)
 {
 	if (!atomic_exchange(&context->is_active, false))
 		return;
+	activity_tell((struct standin_activity){ .kind = STANDIN_CONTEXT_END });
 	context->peer_devices = 0;
 	memory_release_all(context);
 	ioctls_destroy_context();

@@ -2,6 +2,8 @@
 #include "driver.h"
 #include <pthread.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 static int device_count(void)
@@ -94,6 +96,19 @@ CUresult cuDeviceGetName(char *name, int size, CUdevice device)
 	if (!device_exists(device))
 		return CUDA_ERROR_INVALID_DEVICE;
 	snprintf(name, size, "stand-in driver (not a GPU)");
+	return CUDA_SUCCESS;
+}
+
+/* Of CUDA_VISIBLE_DEVICES, only single digits are understood, and only here. */
+CUresult cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice device)
+{
+	const char *visible = getenv("CUDA_VISIBLE_DEVICES");
+
+	if (!device_exists(device) || (visible && strlen(visible) <= 2 * (size_t)device))
+		return CUDA_ERROR_INVALID_DEVICE;
+	for (size_t i = 0; i < sizeof(uuid->bytes); i++)
+		uuid->bytes[i] = (char)i;
+	uuid->bytes[0] = (char)(STANDIN_UUID_START + (visible ? visible[2 * (size_t)device] - '0' : device));
 	return CUDA_SUCCESS;
 }
 

@@ -51,6 +51,15 @@ bool device_exists(CUdevice device);
 CUcontext context_current(void);
 void memory_release_all(CUcontext owner);
 
+/* Returns false for memory that the driver did not allocate, of which every attribute is 0. */
+bool memory_describe(void *value, CUpointer_attribute attribute, CUdeviceptr pointer);
+
+/* These do nothing unless the stand-in CUPTI is listening. A kernel or a prefetch touches memory. */
+bool activity_is_observed(void);
+void activity_tell(struct standin_activity activity);
+void activity_touch(CUdeviceptr base, size_t size_bytes, bool is_prefetch);
+void activity_wait(void);
+
 /* Fills memory in the kernel, and leaves it for the kernel to free at exit. */
 void memory_reserve(size_t size_bytes);
 

@@ -232,8 +232,7 @@ CUresult cuMemFreeHost(void *pointer)
 	return release(pointer);
 }
 
-/* Returns false for memory that the driver did not allocate, of which every attribute is 0. */
-static bool describe(void *value, CUpointer_attribute attribute, CUdeviceptr pointer)
+bool memory_describe(void *value, CUpointer_attribute attribute, CUdeviceptr pointer)
 {
 	struct allocation key = { .base = (char *)pointer, .size_bytes = 1 };
 
@@ -254,7 +253,7 @@ static bool describe(void *value, CUpointer_attribute attribute, CUdeviceptr poi
 CUresult cuPointerGetAttribute(void *value, CUpointer_attribute attribute, CUdeviceptr pointer)
 {
 	ENTER(cuPointerGetAttribute);
-	return describe(value, attribute, pointer) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+	return memory_describe(value, attribute, pointer) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
 /* As NVIDIA's does, this one succeeds for any address. */
@@ -263,7 +262,7 @@ CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes,
 {
 	ENTER(cuPointerGetAttributes);
 	for (unsigned i = 0; i < count; i++)
-		describe(values[i], attributes[i], pointer);
+		memory_describe(values[i], attributes[i], pointer);
 	return CUDA_SUCCESS;
 }
 
@@ -273,6 +272,7 @@ CUresult cuMemPrefetchAsync(CUdeviceptr pointer, size_t size_bytes, CUdevice dev
 	if (!pointer || !size_bytes)
 		return CUDA_ERROR_INVALID_VALUE;
 	ioctls_migrate(pointer, size_bytes);
+	activity_touch(pointer, size_bytes, true);
 #ifdef MADV_POPULATE_WRITE
 	madvise((void *)pointer, size_bytes, MADV_POPULATE_WRITE);
 #endif

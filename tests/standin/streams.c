@@ -55,7 +55,13 @@ ONLY_BEHAVES(cuStreamSynchronize, cuStreamSynchronize, (CUstream stream))
 ONLY_BEHAVES(cuStreamWaitEvent, cuStreamWaitEvent, (CUstream stream, CUevent event, unsigned flags))
 ONLY_BEHAVES(cuEventQuery, cuEventQuery, (CUevent event))
 ONLY_BEHAVES(cuEventSynchronize, cuEventSynchronize, (CUevent event))
-ONLY_BEHAVES(cuCtxSynchronize, cuCtxSynchronize, (void))
+
+CUresult cuCtxSynchronize(void)
+{
+	ENTER(cuCtxSynchronize);
+	activity_wait();
+	return CUDA_SUCCESS;
+}
 
 CUresult cuEventCreate(CUevent *event, unsigned flags)
 {

@@ -108,6 +108,16 @@ static void put_cell(struct gp_page *page, const struct gp_column *column, const
 		     gp_type_text(column->type, json_number_value(cell)).text);
 }
 
+static bool is_shown(const struct gp_column *column, const json_t *list)
+{
+	if (!(column->flags & GP_IF_ANY))
+		return true;
+	gp_each_row(row, list)
+		if (!json_is_null(json_object_get(row, column->name)))
+			return true;
+	return false;
+}
+
 void gp_page_table(struct gp_page *page, const struct gp_schema *schema, const char *heading)
 {
 	struct gp_rows rows = {
@@ -118,11 +128,13 @@ void gp_page_table(struct gp_page *page, const struct gp_schema *schema, const c
 	for (const char *const *name = schema->text.columns; *name; name++) {
 		const struct gp_column *column = gp_schema_column(schema, *name);
 
-		gp_text_table_column(&page->table, column->title, gp_type_is_number(column->type));
+		if (is_shown(column, list))
+			gp_text_table_column(&page->table, column->title, gp_type_is_number(column->type));
 	}
 	gp_each_row(row, list)
 		for (const char *const *name = schema->text.columns; *name; name++)
-			put_cell(page, gp_schema_column(schema, *name), row);
+			if (is_shown(gp_schema_column(schema, *name), list))
+				put_cell(page, gp_schema_column(schema, *name), row);
 	gp_page_end(page, heading ?: schema->text.heading, rows.omitted_count);
 	json_decref(list);
 }

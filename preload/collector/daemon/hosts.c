@@ -134,11 +134,13 @@ void gp_host_read_rings(struct gp_daemon *daemon, struct gp_daemon_process *host
 	if (!channel->control)
 		return;
 	gp_channel_grow(channel);
+	/* All of them first, since one thread's messages may name another. */
+	for (uint32_t index = 0; index < channel->slots.count; index++)
+		if (!channel->slots.items[index].thread)
+			seat_thread(daemon, host, index);
 	for (uint32_t index = 0; index < channel->slots.count; index++) {
 		struct gp_channel_slot *slot = &channel->slots.items[index];
 
-		if (!slot->thread)
-			seat_thread(daemon, host, index);
 		if (!slot->thread)
 			continue;
 		bool is_last = has_left(slot);

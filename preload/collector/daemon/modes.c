@@ -2,7 +2,7 @@
 
 extern const struct gp_source gp_source_stacks, gp_source_histogram, gp_source_perf, gp_source_machine,
 	gp_source_timer, gp_source_counters, gp_source_perf_counters, gp_source_readings, gp_source_calls,
-	gp_source_devices, gp_source_python, gp_source_waits;
+	gp_source_devices, gp_source_python, gp_source_gpu_status, gp_source_gpu_trace, gp_source_waits;
 
 /* What takes samples comes first, then what sets the level. A source follows any other that it adds to. */
 #define SOURCES(...)                                 \
@@ -14,7 +14,8 @@ extern const struct gp_source gp_source_stacks, gp_source_histogram, gp_source_p
 
 const struct gp_run_mode gp_mode_record = {
 	SOURCES(&gp_source_stacks, &gp_source_perf, &gp_source_machine, &gp_source_timer, ALL_COUNTERS,
-		&gp_source_calls, &gp_source_python, &gp_source_devices, &gp_source_waits),
+		&gp_source_calls, &gp_source_python, &gp_source_devices, &gp_source_gpu_status,
+		&gp_source_gpu_trace, &gp_source_waits),
 	.has_library = true,
 };
 

@@ -28,6 +28,7 @@ void gp_options_from_environment(struct gp_options *options)
 					.activities = variable("GPUPROF_ACTIVITIES") };
 	gp_config_parse_number(variable("GPUPROF_FREQ"), GP_MAX_FREQUENCY_HZ, &options->frequency_hz);
 	gp_config_parse_level(variable("GPUPROF_SAMPLER"), &options->highest_level);
+	gp_config_parse_gpu(variable("GPUPROF_GPU"), &options->gpu_sources);
 	gp_config_parse_mode(variable("GPUPROF_MODE"), &options->mode);
 	gp_config_parse_switch(variable("GPUPROF_QUIET"), &options->quiet);
 	gp_config_parse_switch(variable("GPUPROF_SYSTEM"), &options->whole_machine);

@@ -21,6 +21,7 @@ struct gp_options {
 	uint32_t first_cpu;	/* where the program started; the only CPU sampled in GP_MODE_ONE */
 	const char *events;	/* further counters, or NULL */
 	const char *activities; /* the user's rules file, or NULL */
+	unsigned gpu_sources;	/* enum gp_gpu_source */
 	bool quiet;
 	bool no_python;
 	bool whole_machine;	       /* keep other programs' samples */

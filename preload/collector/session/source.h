@@ -20,6 +20,8 @@ enum gp_source_id {
 	GP_SOURCE_histogram,
 	GP_SOURCE_python,
 	GP_SOURCE_waits,
+	GP_SOURCE_gpu_status,
+	GP_SOURCE_gpu_trace,
 	GP_SOURCE_COUNT
 };
 
@@ -73,6 +75,9 @@ struct gp_source {
 	void (*thread_detached)(struct gp_collector *collector, struct gp_thread *thread, uint64_t time_ns);
 	/* The process waits to make a managed allocation. */
 	void (*managed_ahead)(struct gp_collector *collector, struct gp_process *process);
+	/* A managed allocation was made, or has ended. This is told within two turns. */
+	void (*managed_changed)(struct gp_collector *collector, struct gp_process *process, uint64_t address,
+				const struct gp_rec_memory *rec);
 	/* In a process with managed memory, in any order within a turn. */
 	void (*faulted)(struct gp_collector *collector, struct gp_thread *thread, uint64_t time_ns,
 			uint64_t address, uint16_t cpu);

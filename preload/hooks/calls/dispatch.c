@@ -5,6 +5,7 @@
 #include "calls/decoders.h"
 #include "calls/deep_binding.h"
 #include "calls/entries.h"
+#include "calls/gpu.h"
 #include "calls/names.h"
 #include "calls/nesting.h"
 #include "calls/nvtx.h"
@@ -241,6 +242,8 @@ __attribute__((noinline)) static uint64_t dispatch_fully(GP_REGISTER_PARAMETERS,
 		gp_nesting_end(open);
 	gp_sequence_add(calls, entry->nature.traits, &call);
 	gp_phase_marks_end(thread, &marked, arguments, &call);
+	if (!call.result)
+		gp_gpu_follow(calls, entry, arguments);
 	return returned;
 }
 
@@ -319,11 +322,12 @@ static void publish_names(void)
 }
 
 /* Other threads may go on calling while the process ends. */
-static void end_folds(void)
+static void end_process(void)
 {
 	struct gp_shared_process_calls *process = &gp_host_process()->calls;
 
 	gp_deep_binding_settle();
+	gp_gpu_end();
 	gp_set_firm_bound(process, gp_process_tick(process));
 }
 
@@ -343,6 +347,7 @@ const struct gp_host_part gp_host_part_calls = {
 	.configure = gp_nvtx_offer,
 	.process_started = start_process,
 	.thread_ending = end_thread,
-	.process_ending = end_folds,
 	.losing_cycles = gp_ticks_leave_cycles,
+	.process_ending = end_process,
+	.exec_failed = gp_gpu_note_failed_exec,
 };

@@ -4,6 +4,7 @@
 
 #include "calls/deep_binding.h"
 #include "calls/entries.h"
+#include "calls/gpu.h"
 #include "calls/object_list.h"
 #include "calls/objects.h"
 #include "core/core.h"
@@ -26,6 +27,11 @@ static bool looks_like_cuda(const char *symbol)
 	char first = symbol[symbol[2] == 'd' && symbol[3] == 'a' ? 4 : 2];
 
 	return first >= 'A' && first <= 'Z';
+}
+
+static bool looks_like_cupti(const char *symbol)
+{
+	return symbol && symbol[0] == 'c' && symbol[1] == 'u' && symbol[2] == 'p' && symbol[3] == 't';
 }
 
 /* Other libraries have names such as cuFileRead, and loaders keep pointers in variables called cuInit. */
@@ -62,7 +68,9 @@ struct gp_route gp_dlsym_route(void *handle, const char *symbol, const void *unu
 
 	(void)unused;
 	gp_deep_binding_settle();
-	if (!looks_like_cuda(symbol))
+	if (looks_like_cupti(symbol))
+		gp_gpu_note_lookup(symbol, next, handle);
+	if (!looks_like_cuda(symbol) || gp_gpu_is_starting)
 		return (struct gp_route){ .jump_to = next };
 	bool is_relative = handle == RTLD_DEFAULT || handle == RTLD_NEXT;
 	void *address = is_relative ? find_for_caller(next, handle, symbol, caller) : next(handle, symbol);

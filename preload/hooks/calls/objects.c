@@ -8,7 +8,7 @@
 #include "core/host.h"
 
 #define MOST_NEEDED 192U
-#define RUNTIME_VERSION_PREFIX "libcudart.so."
+#define RUNTIME_VERSION_PREFIX "libcu" /* or CUPTI's */
 
 struct search {
 	void (*run)(struct search *search);

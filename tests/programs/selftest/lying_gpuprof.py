@@ -31,6 +31,11 @@ def alter_ioctls(ioctls):
 
 if "--phase=steady" in sys.argv:
     answer["functions"] = [function for function in answer["functions"] if function["kind"] != "driver"]
+elif answer.get("gpus"):
+    row(answer["gpus"], phase="steady").update(model="another", memory_bytes=1, utilization_percent=0)
+elif answer.get("streams"):
+    answer["streams"][0]["count"] -= 1
+    answer["migrations"][0]["to_host_bytes"] = 0
 elif sys.argv[1] == "report":
     alter_calls(answer["calls"])
     alter_ioctls(answer["ioctls"])

@@ -1,5 +1,7 @@
 /* gpuprof doctor: tries what a recording would, and says what stands in the way of more. */
+#include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <jansson.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -8,6 +10,8 @@
 #include "daemon/commands/commands.h"
 #include "events/events.h"
 #include "events/level.h"
+#include "gp_tracer.h"
+#include "sources/gpu_status/gauges.h"
 #include "sources/perf/sampler.h"
 
 #define TEXT_COLUMNS 100
@@ -22,7 +26,7 @@ struct diagnosis {
 	struct gp_level_facts facts;
 	struct gp_level_advice advice;
 	enum gp_level next_level; /* GP_LEVEL_NONE at the top */
-	struct check checks[6];
+	struct check checks[8];
 	size_t check_count;
 };
 
@@ -169,6 +173,48 @@ static void check_hardware(struct diagnosis *diagnosis)
 		  fd >= 0 ? "cycles and instructions are counted" : error);
 }
 
+static void check_gpu_status(struct diagnosis *diagnosis)
+{
+	char problem[GP_PROBLEM_BYTES];
+	/* The toolkit's stub of NVML complains on stdout. */
+	int out_fd = dup(STDOUT_FILENO), null_fd = open("/dev/null", O_WRONLY | O_CLOEXEC);
+
+	dup2(null_fd, STDOUT_FILENO);
+
+	bool is_open = gp_nvml_open(problem);
+
+	if (is_open)
+		gp_nvml_close();
+	fflush(stdout);
+	dup2(out_fd, STDOUT_FILENO);
+	close(out_fd);
+	close(null_fd);
+	add_check(diagnosis, "gpu-status", is_open, "%s",
+		  is_open ? "NVML answers, for --gpu status" : problem);
+}
+
+/* Only after a program's cuInit can CUPTI tell whether it suits the GPU. */
+static void check_gpu_trace(struct diagnosis *diagnosis)
+{
+	void *driver = dlopen("libcuda.so.1", RTLD_NOW),
+	     *library = dlopen("$ORIGIN/" GP_TRACER_NAME, RTLD_NOW);
+	int (*get_version)(int *version) = driver ? dlsym(driver, "cuDriverGetVersion") : NULL;
+	const struct gp_tracer *tracer = library ? dlsym(library, GP_TRACER_SYMBOL) : NULL;
+	char text[GP_PROBLEM_BYTES];
+	int version = 0;
+
+	if (!tracer)
+		add_check(diagnosis, "gpu-trace", false, GP_TRACER_MISSING);
+	else if (!get_version || get_version(&version))
+		add_check(diagnosis, "gpu-trace", false, "there is no CUDA driver here");
+	else if (tracer->find(version, text))
+		add_check(diagnosis, "gpu-trace", true, "%s is there; 'gpuprof selftest trace' tries it",
+			  text);
+	else
+		add_check(diagnosis, "gpu-trace", false,
+			  "%s, unless the program brings its own, as PyTorch does", text);
+}
+
 static void diagnose(struct diagnosis *diagnosis)
 {
 	const char *chosen = gp_config_value(environ, "GPUPROF_SAMPLER");
@@ -194,6 +240,8 @@ static void diagnose(struct diagnosis *diagnosis)
 		check_kernel_names(diagnosis);
 	check_deep_stacks(diagnosis);
 	check_hardware(diagnosis);
+	check_gpu_status(diagnosis);
+	check_gpu_trace(diagnosis);
 }
 
 /* Prints text from this column on, broken between words. */

@@ -37,7 +37,8 @@ struct event {
 };
 
 struct gp_memory {
-	struct gp_writer *writer;
+	struct gp_collector *collector;
+	struct gp_process *process;
 	GP_VEC(struct event) waiting;
 	uint64_t serial;
 	void *allocations;	      /* a tsearch tree of those that are held; none overlap */
@@ -93,7 +94,16 @@ static struct gp_rec_memory record_of(const struct allocation *allocation, const
 
 static void put(const struct gp_memory *memory, struct gp_rec_memory rec)
 {
-	gp_writer_put(memory->writer, rec.cpu, &rec.record);
+	gp_writer_put(memory->collector->writer, rec.cpu, &rec.record);
+}
+
+static void put_start_or_end(const struct gp_memory *memory, const struct allocation *allocation,
+			     struct gp_rec_memory rec)
+{
+	put(memory, rec);
+	if (rec.kind == GP_MEMORY_MANAGED && !allocation->extent.is_handle)
+		GP_TELL_SOURCES(managed_changed, memory->collector, memory->process, allocation->extent.first,
+				&rec);
 }
 
 static void put_faults(const struct gp_memory *memory, struct allocation *allocation)
@@ -107,8 +117,10 @@ static void end_allocation(struct gp_memory *memory, struct allocation *allocati
 			   enum gp_memory_action action, uint64_t time_ns)
 {
 	put_faults(memory, allocation);
-	put(memory,
-	    record_of(allocation, &(struct gp_rec_memory){ .record.time_ns = time_ns, .action = action }, 0));
+	put_start_or_end(memory, allocation,
+			 record_of(allocation,
+				   &(struct gp_rec_memory){ .record.time_ns = time_ns, .action = action },
+				   0));
 	memory->held_bytes[allocation->rec.kind] -= allocation->rec.size_bytes;
 	LIST_REMOVE(allocation, link);
 	if (find(memory, allocation->extent) == allocation)
@@ -185,7 +197,8 @@ static bool allocate(struct gp_memory *memory, const struct event *event)
 	}
 	LIST_INSERT_HEAD(&memory->held, allocation, link);
 	memory->held_bytes[event->rec.kind] += event->rec.size_bytes;
-	put(memory, record_of(allocation, &event->rec, memory->held_bytes[event->rec.kind]));
+	put_start_or_end(memory, allocation,
+			 record_of(allocation, &event->rec, memory->held_bytes[event->rec.kind]));
 	return true;
 }
 
@@ -267,8 +280,9 @@ static void note_loss(struct gp_calls_process *state)
 
 static void enqueue(struct gp_calls_process *state, struct event event)
 {
-	if (!state->memory && (state->memory = calloc(1, sizeof(*state->memory))))
-		state->memory->writer = state->collector->writer;
+	if (!state->memory && (state->memory = malloc(sizeof(*state->memory))))
+		*state->memory =
+			(struct gp_memory){ .collector = state->collector, .process = state->process };
 
 	struct event *place = state->memory ? gp_vec_push(&state->memory->waiting) : NULL;
 
