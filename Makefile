@@ -5,13 +5,24 @@ BUILD := build
 SYSROOT :=
 CFLAGS ?= -O2 -g
 PYTHON ?= /usr/bin/python3
-ARCH := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
+TOOLS := $(or $(GPUPROF_TOOLS),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/gpuprof)
+NATIVE_ARCH := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
+ARCH := $(NATIVE_ARCH)
+# ARCH=aarch64 cross-builds, against Debian's libraries in CROSS_ROOT.
+ifneq ($(ARCH),$(NATIVE_ARCH))
+BUILD := build/$(ARCH)
+CROSS_ROOT := $(TOOLS)/sysroot-$(ARCH)
+override CC := $(ARCH)-linux-gnu-gcc --sysroot=$(CROSS_ROOT)
+override AR := $(ARCH)-linux-gnu-ar
+endif
 
 # `make lint` and CI set WERROR=-Werror. A newer compiler's new warning must not stop a user's build.
 WERROR ?=
 WARNINGS := -Wall -Wextra $(WERROR) -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
 BASE_FLAGS = -std=gnu11 -D_GNU_SOURCE -DGP_VERSION='"$(VERSION)"' -fno-strict-aliasing \
-	-Iinclude -I$(BUILD)/gen
+	-Iinclude -I$(BUILD)/gen $(FLAGS_$(ARCH))
+# The first two give the same figures as on x86-64.
+FLAGS_aarch64 := -fsigned-char -ffp-contract=off -mbranch-protection=standard
 # SANITIZE reaches the collector and the analyzer; the library runs in hosts that are built without it.
 SANITIZE ?=
 
@@ -42,7 +53,8 @@ ifneq ($(SYSROOT),)
 HOOKS_FLAGS += --sysroot=$(SYSROOT)
 HOOKS_LDFLAGS += $(call sysroot_flags,$(SYSROOT))
 endif
-COLLECTOR_FLAGS := -Ipreload/collector
+# Not -I, under which sys/procfs.h would hide glibc's.
+COLLECTOR_FLAGS := -iquote preload/collector
 COLLECTOR_LIBS := -lunwind-generic -lunwind -ldw -lelf -lpfm -lzstd -lz -ljansson -liberty -lm -pthread
 ANALYZER_FLAGS := -Ianalyzer
 ANALYZER_LIBS := -larchive -ljansson -ldw -lelf -lzstd -lz -liberty -lm
@@ -54,7 +66,8 @@ folder_of = $(realpath $(dir $(filter /%,$(firstword \
 system_last = $(filter-out /usr/lib% /lib%,$(1)) $(filter /usr/lib% /lib%,$(1))
 library_folders = $(call system_last,$(sort \
 	$(foreach name,$(filter-out -lm,$(filter -l%,$(1))),$(call folder_of,$(name:-l%=lib%.so)))))
-rpath = -Wl,--disable-new-dtags $(foreach folder,$(call library_folders,$(1)),'-Wl,-rpath,$(folder)')
+rpath = -Wl,--disable-new-dtags $(foreach folder,$(call library_folders,$(1)), \
+	'-Wl,-rpath,$(folder:$(CROSS_ROOT)%=%)')
 
 # What scripts/make/*.mk may add to: files made before any compilation, and programs that tests run.
 GENERATED :=

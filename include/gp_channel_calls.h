@@ -10,17 +10,14 @@
 #include "gp_buckets.h"
 #include "gp_channel_sequence.h"
 #include "gp_channel_work.h"
+#include "gp_cycles.h"
 #include "gp_format.h"
 #include "gp_registers.h"
-
-#if defined(__x86_64__)
-#include "gp_cycles_x86_64.h"
-#endif
 
 /* A call that takes this long has its own record and its call site. */
 #define GP_SLOW_CALL_NS 100000U
 
-#define GP_STUB_BYTES 16U
+#define GP_TRIAL_CALLS 32U
 #define GP_STUB_LIMIT 8192U
 #define GP_CALL_NAME_LIMIT 16384U
 #define GP_CALL_NAME_BYTES 256U /* the longest, with its NUL */
@@ -247,8 +244,8 @@ struct gp_shared_process_calls {
 	_Atomic uint64_t spilled; /* calls in spills */
 	_Atomic uint64_t lost_calls;
 	_Atomic uint64_t lost_details;
-	_Atomic uint32_t troubles; /* enum gp_call_trouble */
-	uint32_t hook_ticks;
+	_Atomic uint32_t troubles;     /* enum gp_call_trouble */
+	uint32_t trial_ticks;	       /* that GP_TRIAL_CALLS hooks take: one may take less than a tick */
 	_Atomic uint64_t waited_ticks; /* see gp_count_own_time */
 	uint64_t stubs_address;	       /* as linked */
 	_Atomic uint32_t loose_range_count;

@@ -5,8 +5,10 @@
 
 #if defined(__x86_64__)
 #include "gp_registers_x86_64.h"
+#elif defined(__aarch64__)
+#include "gp_registers_aarch64.h"
 #else
-#error "gpuprof supports x86-64 only; a port starts with a gp_registers_<processor>.h"
+#error "gpuprof supports x86-64 and AArch64; a port starts with a gp_registers_<processor>.h"
 #endif
 
 /* By DWARF number. A register that was not captured is 0. */

@@ -1,7 +1,7 @@
 # The archive that needs only glibc 2.28, and the wheel of it. They come from a second build, in DIST_BUILD.
 DIST_NAME := gpuprof-$(VERSION)-linux-$(ARCH)
 DIST_BUILD := $(BUILD)/dist-$(ARCH)
-DIST_TOOLS := $(or $(GPUPROF_TOOLS),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/gpuprof)/dist-$(ARCH)
+DIST_TOOLS := $(TOOLS)/dist-$(ARCH)
 DIST_SYSROOT := $(DIST_TOOLS)/$(ARCH)-conda-linux-gnu/sysroot
 DIST_MAKE = --no-print-directory BUILD=$(DIST_BUILD) FOR_DIST=yes CFLAGS=-O2
 

@@ -4,7 +4,7 @@ GENERATED += $(BUILD)/gen/nvidia_names.inc $(BUILD)/gen/cuda_call_names.inc
 HOOKS_LDFLAGS += -Wl,--version-script,$(EXPORTS_MAP)
 
 $(LIBRARY): $(EXPORTS_MAP)
-$(call objects_of,preload/hooks/calls/stubs_$(ARCH).S): $(BUILD)/gen/cuda_entry_points.inc
+$(call objects_of,preload/hooks/calls/stubs.S): $(BUILD)/gen/cuda_entry_points.inc
 
 $(BUILD)/gen/nvidia_names.inc: scripts/nvidia-names.awk analyzer/model/nvidia_names.txt
 	@mkdir -p $(@D)

@@ -1,5 +1,5 @@
 # PyTorch's CUDA build on the stand-in. `scripts/bootstrap --only check-torch` installs it.
-TORCH_HOME := $(or $(GPUPROF_TOOLS),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/gpuprof)/torch
+TORCH_HOME := $(TOOLS)/torch
 TORCH := $(BUILD)/tests/torch
 TORCH_LIBRARIES := $(addprefix $(TORCH)/standin/,libcudart.so.12 libcublas.so.12 libcublasLt.so.12)
 

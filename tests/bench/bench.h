@@ -8,9 +8,7 @@
 #include <string.h>
 
 #include "gp_clock.h"
-#if defined(__x86_64__)
-#include "gp_cycles_x86_64.h"
-#endif
+#include "gp_cycles.h"
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 

@@ -37,7 +37,8 @@ static void probe(const struct gp_binary *binary, struct gp_cfi *cfi, const stru
 	gp_processor_follows_call(binary, address, &target);
 	if (gp_processor_prologue_rule(gp_binary_from(binary, address)).saved_count >
 		    GP_MOST_SAVED_REGISTERS ||
-	    gp_processor_epilogue_rule(gp_binary_from(binary, address)).cfa_offset < 8)
+	    gp_processor_epilogue_rule(gp_binary_from(binary, address)).cfa_offset <
+		    gp_processor_entry_rule.cfa_offset)
 		abort();
 }
 

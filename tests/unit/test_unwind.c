@@ -328,7 +328,8 @@ static void a_stub_has_its_targets_name(void **state)
 	gp_image_close(&image);
 }
 
-/* Functions of one byte each. All but the first have a table that would crash, stall or swell a library. */
+/* Functions of one instruction each. All but the first have a table that would crash, stall or swell a
+ * library. */
 #define FUNCTION(table) ".cfi_startproc\n" table "\nnop\n.cfi_endproc\n"
 #define RBX_IS(bytes, ...) ".cfi_escape 0x16, 3, " #bytes ", " #__VA_ARGS__
 // clang-format off
@@ -342,15 +343,16 @@ __asm__(".pushsection .text\ntables:\n"
 	FUNCTION(".rept 100\n.cfi_remember_state\n.endr")
 	FUNCTION(".cfi_escape 0x15, 0x09, 0x05, 0xd9, 0x42") /* libunwind reads a wild DW_CFA_register */
 	FUNCTION(".cfi_return_column 100")
-	"tables_end:\n.popsection");
+	"tables_end: nop\nafter_tables:\n.popsection");
 // clang-format on
-extern const char tables[], tables_end[];
+extern const char tables[], tables_end[], after_tables[];
 
 static void only_a_sound_table_is_followed(void **state)
 {
 	(void)state;
 	gp_space_rescan(space);
-	for (uintptr_t code = (uintptr_t)tables; code < (uintptr_t)tables_end; code++) {
+	for (uintptr_t code = (uintptr_t)tables; code < (uintptr_t)tables_end;
+	     code += after_tables - tables_end) {
 		const struct gp_code_site *site = gp_space_site(space, code, false);
 
 		assert_non_null(site);

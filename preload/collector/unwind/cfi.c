@@ -26,13 +26,25 @@ static bool is_safe(const Dwarf_Op *ops, size_t count)
 	return true;
 }
 
-static bool is_saved_near_cfa(const Dwarf_Op *ops, size_t count, int8_t *words)
+static bool is_saved_near_cfa(const Dwarf_Op *ops, size_t count, gp_frame_words *words)
 {
 	int64_t distance = count == 2 ? (int64_t)ops[1].number : 0;
 
-	*words = (int8_t)(distance / 8);
-	return count && ops[0].atom == DW_OP_call_frame_cfa && distance == *words * 8 &&
+	*words = (gp_frame_words)(distance / 8);
+	return count && ops[0].atom == DW_OP_call_frame_cfa && distance == *words * INT64_C(8) &&
 	       (count == 1 || (count == 2 && ops[1].atom == DW_OP_plus_uconst));
+}
+
+/* glibc's _dl_runtime_resolve leaves out of its frame the two words that the PLT has pushed. */
+static void include_return_address(struct gp_rule *rule)
+{
+	if (!GP_HAS_LINK_REGISTER || rule->return_register || rule->return_words != 1 ||
+	    rule->cfa_offset > INT16_MAX)
+		return;
+	rule->cfa_offset += 16;
+	rule->return_words -= 2;
+	for (size_t i = 0; i < rule->saved_count; i++)
+		rule->saved[i].words -= 2;
 }
 
 static struct gp_rule rule_of(Dwarf_Frame *frame, int return_column)
@@ -50,9 +62,11 @@ static struct gp_rule rule_of(Dwarf_Frame *frame, int return_column)
 	for (int number = 0; number < GP_REGISTER_COUNT; number++) {
 		if (dwarf_frame_register(frame, number, room, &ops, &count) || !is_safe(ops, count))
 			return (struct gp_rule){ .kind = GP_RULE_NONE };
-		if (number == return_column && !count && ops)
+		if (number == return_column && !count && ops && number == GP_REGISTER_RETURN)
 			return (struct gp_rule){ .kind = GP_RULE_OUTERMOST };
-		if (number == return_column) {
+		if (GP_HAS_LINK_REGISTER && number == return_column && !count) {
+			rule.return_register = (uint8_t)number;
+		} else if (number == return_column) {
 			is_plain &= is_saved_near_cfa(ops, count, &rule.return_words);
 		} else if (count && number != GP_REGISTER_SP) {
 			is_plain &= rule.saved_count < GP_MOST_SAVED_REGISTERS &&
@@ -61,6 +75,7 @@ static struct gp_rule rule_of(Dwarf_Frame *frame, int return_column)
 				rule.saved[rule.saved_count++].number = (uint8_t)number;
 		}
 	}
+	include_return_address(&rule);
 	return is_plain ? rule : (struct gp_rule){ .kind = GP_RULE_EXPRESSION };
 }
 

@@ -23,7 +23,6 @@ static const char *const operands[UINT8_MAX + 1] = {
 	[DW_CFA_same_value] = "r", [DW_CFA_def_cfa] = "rn", [DW_CFA_def_cfa_sf] = "rn",
 	[DW_CFA_def_cfa_offset] = "n", [DW_CFA_def_cfa_offset_sf] = "n", [DW_CFA_def_cfa_register] = "r",
 	[DW_CFA_def_cfa_expression] = "b", [DW_CFA_GNU_args_size] = "n", [DW_CFA_nop] = "",
-	[DW_CFA_AARCH64_negate_ra_state] = "",
 };
 // clang-format on
 
@@ -41,14 +40,18 @@ static const uint8_t *skip(const char *kinds, const uint8_t *at, const uint8_t *
 	return kinds && at <= end ? at : NULL;
 }
 
-/* libdw allocates for each register up to the highest that is named, and again for each remembered state. */
-static bool are_sound(const uint8_t *at, const uint8_t *end)
+/* libdw allocates for each register up to the highest that is named, and again for each remembered state.
+ * Every return address loses its signature, so the notes of which are signed go: libunwind 1.6 refuses them.
+ */
+static bool are_sound(uint8_t *at, const uint8_t *end)
 {
 	for (int remembered = 0; at && at < end;) {
+		if (*at == DW_CFA_AARCH64_negate_ra_state)
+			*at = DW_CFA_nop;
 		remembered += (*at == DW_CFA_remember_state) - (*at == DW_CFA_restore_state);
 		if (remembered > MOST_REMEMBERED)
 			return false;
-		at = skip(operands[*at > OPERAND_BITS ? *at & ~OPERAND_BITS : *at], at + 1, end);
+		at = (uint8_t *)skip(operands[*at > OPERAND_BITS ? *at & ~OPERAND_BITS : *at], at + 1, end);
 	}
 	return at != NULL;
 }

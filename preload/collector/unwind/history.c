@@ -151,7 +151,8 @@ static size_t compare_with_live(struct gp_walk *walk, size_t first, size_t end)
 
 		if (!frame->slot)
 			continue;
-		if (!gp_walk_read_live(walk, frame->slot, &value) || value != frame->address)
+		if (!gp_walk_read_live(walk, frame->slot, &value) ||
+		    gp_without_signature(value) != frame->address)
 			innermost = end;
 		else if (innermost == end)
 			innermost = i;

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "gp_registers.h"
 #include "unwind/image.h"
 
 #define PAGE_BYTES 4096U
@@ -14,7 +15,7 @@
 uint64_t gp_locate_base(pid_t tid, const struct gp_mapping *mapping, uint64_t base)
 {
 	for (uint64_t gap = 0; !base && gap <= MOST_GAP_PAGES; gap++) {
-		uint64_t guess = mapping->start - mapping->file_offset - gap * PAGE_BYTES;
+		uint64_t guess = mapping->start - mapping->file_offset - gap * GP_SEGMENT_ALIGNMENT_BYTES;
 		char magic[SELFMAG];
 
 		if (gp_process_memory_read(tid, guess, magic, SELFMAG) && !memcmp(magic, ELFMAG, SELFMAG))

@@ -188,6 +188,9 @@ struct gp_code_site gp_module_site(struct gp_modules *modules, struct gp_module 
 			instruction = address;
 		}
 	}
+	if (gp_processor_is_signal_return(gp_binary_from(&module->binary, address)))
+		frame = (struct gp_cfi_answer){ { GP_RULE_SIGNAL, .expression = GP_KERNEL_SIGNAL_FRAME },
+						address };
 	/* A signal's trampoline is returned to as well, and its table starts one byte early. */
 	if (frame.rule.kind == GP_RULE_SIGNAL)
 		instruction = address;

@@ -20,18 +20,15 @@ extern const struct gp_rule gp_processor_frame_pointer_rule;
 struct gp_rule gp_processor_prologue_rule(struct gp_image code);
 struct gp_rule gp_processor_epilogue_rule(struct gp_image code);
 
+/* Whether a handler returns to this code, and no table can be trusted to say so. The interrupted registers
+ * then lie this far above the stack pointer, in DWARF's order. */
+bool gp_processor_is_signal_return(struct gp_image code);
+extern const size_t gp_processor_signal_registers_offset;
+
 bool gp_processor_ends_with_call(struct gp_image code);
 
 /* Whether the instruction before an address is a call. target is 0 unless the call is a direct one. */
 bool gp_processor_follows_call(const struct gp_binary *binary, uint64_t address, uint64_t *target);
-
-struct gp_locals {
-	uint64_t size_bytes; /* by which the function first lowers the stack pointer */
-	bool may_grow;	     /* it lowers it again, as for alloca or to align it */
-};
-
-/* Of the function at an address, judged by its first code_bytes. */
-struct gp_locals gp_processor_locals(const struct gp_binary *binary, uint64_t address, size_t code_bytes);
 
 /* The address of the pointer that a linker's stub jumps through, or 0. */
 uint64_t gp_processor_stub_pointer(const struct gp_binary *binary, uint64_t address);

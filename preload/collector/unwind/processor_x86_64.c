@@ -1,6 +1,5 @@
 #include "unwind/processor.h"
 
-#define LONGEST_PROLOGUE_BYTES 48
 #define OPCODE_CALL_RELATIVE 0xe8
 #define OPCODE_INDIRECT 0xff
 #define OPERAND_JUMP_THROUGH_RIP 0x25
@@ -51,6 +50,15 @@ static bool ends_with_indirect_call(const uint8_t *at, const uint8_t *end)
 	return false;
 }
 
+/* libc's trampoline has a table. */
+const size_t gp_processor_signal_registers_offset = 0;
+
+bool gp_processor_is_signal_return(struct gp_image code)
+{
+	(void)code;
+	return false;
+}
+
 bool gp_processor_ends_with_call(struct gp_image code)
 {
 	return (code.size_bytes >= 5 && code.bytes[code.size_bytes - 5] == OPCODE_CALL_RELATIVE) ||
@@ -72,29 +80,6 @@ bool gp_processor_follows_call(const struct gp_binary *binary, uint64_t address,
 		return true;
 	}
 	return ends_with_indirect_call(code.bytes, end);
-}
-
-struct gp_locals gp_processor_locals(const struct gp_binary *binary, uint64_t address, size_t code_bytes)
-{
-	static const uint8_t subtract_8[] = { 0x48, 0x83, 0xec }, subtract_32[] = { 0x48, 0x81, 0xec };
-	static const uint8_t align[] = { 0x48, 0x83, 0xe4 };
-	struct gp_image code = gp_binary_from(binary, address);
-	struct gp_locals locals = { 0 };
-	const uint8_t *bytes;
-
-	for (size_t at = 0; at < code_bytes && !locals.may_grow && (bytes = gp_image_at(&code, at, 7));
-	     at++) {
-		bool is_short = !memcmp(bytes, subtract_8, 3) && bytes[3] <= INT8_MAX;
-		bool is_long = !memcmp(bytes, subtract_32, 3) && !bytes[6];
-		bool subtracts_register =
-			(bytes[0] & 0xfb) == 0x48 && bytes[1] == 0x29 && (bytes[2] & 0xc7) == 0xc4;
-
-		if ((is_short || is_long) && !locals.size_bytes && at < LONGEST_PROLOGUE_BYTES)
-			locals.size_bytes = is_short ? bytes[3] : displaced(0, bytes + 3);
-		else
-			locals.may_grow = is_long || subtracts_register || !memcmp(bytes, align, 3);
-	}
-	return locals;
 }
 
 uint64_t gp_processor_stub_pointer(const struct gp_binary *binary, uint64_t address)

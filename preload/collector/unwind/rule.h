@@ -5,7 +5,8 @@
 
 #include "gp_registers.h"
 
-#define GP_MOST_SAVED_REGISTERS 7
+/* In place of an expression: no table describes the frame, which is the kernel's. */
+#define GP_KERNEL_SIGNAL_FRAME UINT32_MAX
 
 enum gp_rule_kind {
 	GP_RULE_NONE,	    /* no table covers the instruction */
@@ -19,7 +20,7 @@ enum gp_rule_kind {
 struct gp_rule {
 	uint8_t kind;
 	uint8_t cfa_register;
-	int8_t return_words; /* from the CFA to the return address */
+	gp_frame_words return_words; /* from the CFA to the return address */
 	uint8_t saved_count;
 	union {
 		int32_t cfa_offset;
@@ -27,8 +28,9 @@ struct gp_rule {
 	};
 	struct {
 		uint8_t number;
-		int8_t words;
+		gp_frame_words words;
 	} saved[GP_MOST_SAVED_REGISTERS];
+	uint8_t return_register; /* unless 0, the return address is still there, and not on the stack */
 };
 
 #endif

@@ -3,6 +3,8 @@
 #include "unwind/processor.h"
 
 #define NO_GUESS SIZE_MAX
+/* In place of where a return address was on the stack. */
+#define IN_REGISTER 1U
 #define PAGE_BYTES 4096U
 #define LINE_BYTES 64U
 #define AHEAD_BYTES 4096U
@@ -63,18 +65,40 @@ static inline bool read_stack(void *context, uint64_t address, uint64_t *value)
 	return walk->live && gp_walk_read_live(walk, address, value);
 }
 
+/* With a link register, a frame record may lie anywhere in its frame. The caller's own record then tells
+ * where the caller's frame is. */
+static inline uint64_t cfa_of(const struct gp_walk *walk, const struct gp_rule *rule)
+{
+	const uint64_t *value = walk->registers.value;
+
+	if (GP_HAS_LINK_REGISTER && walk->lacks_stack_pointer && rule->cfa_register == GP_REGISTER_SP)
+		return value[GP_REGISTER_FP] - (uint64_t)((rule->return_words - 1) * INT64_C(8));
+	return value[rule->cfa_register] + (uint64_t)(int64_t)rule->cfa_offset;
+}
+
 /* Returns where the return address was, or 0 with the registers as they were. */
 static inline uint64_t apply_plain(struct gp_walk *walk, const struct gp_rule *rule, struct gp_frame *frame)
 {
 	uint64_t *value = walk->registers.value;
-	uint64_t cfa = value[rule->cfa_register] + (uint64_t)(int64_t)rule->cfa_offset;
-	uint64_t slot = cfa + (uint64_t)(rule->return_words * 8);
+	bool is_in_register = GP_HAS_LINK_REGISTER && rule->return_register;
+	uint64_t cfa = cfa_of(walk, rule);
+	uint64_t slot = is_in_register ? IN_REGISTER : cfa + (uint64_t)(rule->return_words * 8);
 
-	if (cfa <= value[GP_REGISTER_SP])
+	if (cfa + is_in_register <= value[GP_REGISTER_SP] ||
+	    (is_in_register && !value[rule->return_register]))
 		return 0;
 	frame->cfa = cfa;
-	if (!read_stack(walk, slot, &value[GP_REGISTER_IP]))
+	if (is_in_register) {
+		value[GP_REGISTER_IP] = value[rule->return_register];
+		value[rule->return_register] = 0;
+	} else if (!read_stack(walk, slot, &value[GP_REGISTER_IP])) {
 		return 0;
+	}
+	if (GP_HAS_LINK_REGISTER) {
+		value[GP_REGISTER_IP] = gp_without_signature(value[GP_REGISTER_IP]);
+		value[GP_REGISTER_RETURN] = 0;
+		walk->lacks_stack_pointer = rule == &gp_processor_frame_pointer_rule;
+	}
 	for (size_t i = 0; i < rule->saved_count; i++) {
 		uint64_t saved_at = cfa + (uint64_t)(rule->saved[i].words * 8);
 
@@ -86,18 +110,32 @@ static inline uint64_t apply_plain(struct gp_walk *walk, const struct gp_rule *r
 	return slot;
 }
 
+static bool read_signal_frame(struct gp_walk *walk, struct gp_registers *registers)
+{
+	uint64_t first = registers->value[GP_REGISTER_SP] + gp_processor_signal_registers_offset;
+
+	for (size_t i = 0; i < GP_REGISTER_COUNT; i++)
+		if (!read_stack(walk, first + i * sizeof(first), &registers->value[i]))
+			return false;
+	return true;
+}
+
 static bool apply_expression(struct gp_walk *walk, const struct gp_code_site *site, struct gp_frame *frame)
 {
 	struct gp_registers caller = walk->registers;
 
-	if (!gp_cfi_apply(site->module->cfi, &site->rule, &caller, read_stack, walk))
+	if (site->rule.expression == GP_KERNEL_SIGNAL_FRAME
+		    ? walk->lacks_stack_pointer || !read_signal_frame(walk, &caller)
+		    : !gp_cfi_apply(site->module->cfi, &site->rule, &caller, read_stack, walk))
 		return false;
+	caller.value[GP_REGISTER_IP] = gp_without_signature(caller.value[GP_REGISTER_IP]);
 	/* A handler may have a stack of its own. vfork keeps its return address in a register. */
 	if (site->rule.kind != GP_RULE_SIGNAL &&
 	    caller.value[GP_REGISTER_SP] < walk->registers.value[GP_REGISTER_SP] + walk->after_call)
 		return false;
 	frame->cfa = caller.value[GP_REGISTER_SP];
 	walk->registers = caller;
+	walk->lacks_stack_pointer = false;
 	return true;
 }
 
@@ -124,7 +162,7 @@ static inline void push(struct gp_walk *walk, const struct gp_code_site *site, u
 		walk->kept[walk->frames.count] = walk->registers;
 	walk->frames.items[walk->frames.count++] = (struct gp_frame){
 		.address = walk->registers.value[GP_REGISTER_IP],
-		.slot = slot,
+		.slot = GP_HAS_LINK_REGISTER && slot == IN_REGISTER ? 0 : slot,
 		.function = site->function,
 		.offset = site->offset,
 		.source = site->source,
@@ -167,7 +205,8 @@ static uint64_t try_rule(struct gp_walk *walk, const struct gp_rule *rule, enum 
 {
 	struct gp_frame *frame = &walk->frames.items[walk->frames.count - 1];
 	struct gp_registers callee = walk->registers;
-	uint64_t cfa = callee.value[rule->cfa_register] + (uint64_t)(int64_t)rule->cfa_offset;
+	bool lacked_stack_pointer = walk->lacks_stack_pointer;
+	uint64_t cfa = cfa_of(walk, rule);
 	uint64_t into = cfa - walk->capture->registers->value[GP_REGISTER_SP];
 
 	if (walk->met_copy_end && !walk->live)
@@ -189,8 +228,10 @@ static uint64_t try_rule(struct gp_walk *walk, const struct gp_rule *rule, enum 
 	/* Routines without tables jump to one another, as V8's built-in ones do. */
 	if (evidence == CALLS_ANOTHER && rule->cfa_register == GP_REGISTER_FP && is_tableless)
 		least = evidence;
-	if (!caller || evidence < least) {
+	/* After a call of its own, a function's link register points into itself. */
+	if (!caller || evidence < least || (slot == IN_REGISTER && caller->function == frame->function)) {
 		walk->registers = callee;
+		walk->lacks_stack_pointer = lacked_stack_pointer;
 		if (slot)
 			frame->cfa = 0;
 		return 0;
@@ -298,4 +339,13 @@ enum gp_walk_end gp_walk_resume(struct gp_walk *walk)
 	const struct gp_code_site *site = find_site(walk, false);
 
 	return site ? follow_and_check(walk, site) : GP_WALK_LOST;
+}
+
+enum gp_walk_end gp_walk_resume_unknown(struct gp_walk *walk, gp_id label)
+{
+	struct gp_code_site site = { .function = label };
+
+	walk->after_call = true;
+	push(walk, &site, 0);
+	return follow_and_check(walk, &site);
 }

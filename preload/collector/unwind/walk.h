@@ -35,6 +35,7 @@ struct gp_walk {
 	struct gp_registers registers;
 	bool after_call;
 	bool met_copy_end;
+	bool lacks_stack_pointer; /* a frame record has told only what it is at least */
 	/* The last frame that is not hidden. */
 	size_t visible;
 	uint32_t visible_stem;
@@ -45,6 +46,9 @@ enum gp_walk_end gp_walk_start(struct gp_walk *walk);
 
 /* Goes on from the last frame, after GP_WALK_PAST_COPY and with walk->live set. */
 enum gp_walk_end gp_walk_resume(struct gp_walk *walk);
+
+/* Goes on from the frame pointer, which is that of a caller whose address is not known. */
+enum gp_walk_end gp_walk_resume_unknown(struct gp_walk *walk, gp_id label);
 
 /* blocked.c: as gp_walk_start, for a capture without a copy. It never gives GP_WALK_PAST_COPY. */
 enum gp_walk_end gp_walk_blocked(struct gp_walk *walk, struct gp_live_window *live);

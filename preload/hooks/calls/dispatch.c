@@ -18,10 +18,6 @@
 /* Frameworks call cudaSetDevice before every operation; beyond these, only slow set-up calls have sites. */
 #define MOST_FAST_SETUP_SITES 256U
 #define TRIAL_ROUNDS 4U
-#define TRIAL_CALLS 32U
-
-typedef uint64_t any_function(GP_REGISTER_PARAMETERS, struct gp_stack_arguments arguments);
-typedef uint64_t wide_function(GP_REGISTER_PARAMETERS, struct gp_wide_stack_arguments arguments);
 
 uint64_t gp_call_dispatch(GP_REGISTER_PARAMETERS);
 
@@ -135,14 +131,14 @@ static void try_hook(gp_thread_calls *calls)
 	for (unsigned round = 0; round < TRIAL_ROUNDS; round++) {
 		uint64_t start = gp_tick(calls);
 
-		for (unsigned i = 0; i < TRIAL_CALLS; i++)
+		for (unsigned i = 0; i < GP_TRIAL_CALLS; i++)
 			stub();
 
-		uint64_t each = (gp_tick(calls) - start) / TRIAL_CALLS;
+		uint64_t ticks = gp_tick(calls) - start;
 
-		least = each < least ? each : least;
+		least = ticks < least ? ticks : least;
 	}
-	calls->process->hook_ticks = (uint32_t)least;
+	calls->process->trial_ticks = (uint32_t)least;
 }
 
 __attribute__((noinline)) static uint64_t call_widely(GP_REGISTER_PARAMETERS,
@@ -157,7 +153,7 @@ __attribute__((noinline)) static uint64_t call_widely(GP_REGISTER_PARAMETERS,
 		size_bytes = gp_bytes_left_in_page(&frame->caller);
 	for (size_t i = 0; i < sizeof(arguments) / sizeof(*from); i++)
 		arguments.words[i] = sizeof(frame->caller) + i * sizeof(*from) < size_bytes ? from[i] : 0;
-	return ((wide_function *)real)(GP_REGISTER_ARGUMENTS, arguments);
+	return GP_CALL_WITH(real, frame, arguments);
 }
 
 GP_INLINE bool has_room_above(const struct gp_stub_frame *frame)
@@ -172,7 +168,7 @@ GP_INLINE uint64_t call_real(GP_REGISTER_PARAMETERS, const struct gp_stub_frame 
 	    (!has_room_above(frame) &&
 	     !gp_is_readable_above(&frame->caller, sizeof(frame->caller) + sizeof(frame->arguments))))
 		return call_widely(GP_REGISTER_ARGUMENTS, frame, real);
-	return ((any_function *)real)(GP_REGISTER_ARGUMENTS, frame->arguments);
+	return GP_CALL_WITH(real, frame, frame->arguments);
 }
 
 /* Another preload's cuInit, on its way to the driver's, is one call and not two. */
@@ -266,7 +262,7 @@ uint64_t gp_call_dispatch(GP_REGISTER_PARAMETERS)
 {
 	const struct gp_stub_frame *frame = GP_STUB_FRAME();
 	struct gp_entry *entry = &gp_entries[frame->stub];
-	any_function *real = (any_function *)gp_entry_function(frame->stub, frame->caller);
+	void *real = gp_entry_function(frame->stub, frame->caller);
 	struct gp_shared_thread *thread = gp_host_current;
 
 	if (gp_unlikely(!real || !thread || !is_ordinary(&thread->calls, entry, frame, a0)))
@@ -294,7 +290,7 @@ uint64_t gp_call_dispatch(GP_REGISTER_PARAMETERS)
 
 	gp_nesting_begin(open, start);
 
-	uint64_t returned = real(GP_REGISTER_ARGUMENTS, frame->arguments);
+	uint64_t returned = GP_CALL_WITH(real, frame, frame->arguments);
 	uint64_t end = gp_cycles();
 	struct gp_finished_call call = finished(entry, inside, start, end, returned);
 

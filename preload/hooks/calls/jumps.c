@@ -23,17 +23,12 @@ WRAP_JUMP(_longjmp)
 WRAP_JUMP(siglongjmp)
 WRAP_JUMP(__longjmp_chk)
 
-static uintptr_t stack_pointer_of(const ucontext_t *context)
-{
-	return (uintptr_t)context->uc_mcontext.gregs[gp_register_context_index(GP_REGISTER_SP)];
-}
-
 /* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): glibc's names are reserved */
 GP_EXPORT int setcontext(const ucontext_t *context)
 {
 	GP_NEXT(setcontext);
 
-	gp_nesting_jump(stack_pointer_of(context));
+	gp_nesting_jump(gp_context_stack_pointer(context));
 	return next(context);
 }
 
@@ -44,7 +39,7 @@ __attribute__((noinline)) static int swap_out_of_calls(struct gp_shared_thread *
 	struct gp_open_call kept[GP_CALL_DEPTH];
 
 	memcpy(kept, &thread->calls.open[1], sizeof(kept));
-	gp_nesting_jump(stack_pointer_of(to));
+	gp_nesting_jump(gp_context_stack_pointer(to));
 
 	int result = next(from, to);
 

@@ -210,7 +210,8 @@ static int push(uintptr_t domain, uint16_t name)
 	} else {
 		lose_range(calls);
 	}
-	atomic_signal_fence(memory_order_seq_cst);
+	/* Pairs with the fence in the collector's thread_leaving, at which other threads may still run. */
+	atomic_thread_fence(memory_order_release);
 	calls->range_depth++;
 	return NVTX_NO_PUSH_POP_TRACKING;
 }

@@ -69,10 +69,18 @@ static size_t drop_known_blocks(gp_thread_calls *calls, struct gp_site *site, ui
 /* A site ends with the caller. In the copy, the call's stub becomes stub 0, whose frame has no name. */
 static void hide_stub(struct gp_site *site, uint64_t first_address, const struct gp_stub_frame *frame)
 {
-	uint64_t offset = gp_stub_return_slot(frame) - first_address;
+	for (size_t depth = sizeof(uint64_t); depth <= GP_STUB_RETURN_DEPTH_BYTES;
+	     depth += sizeof(uint64_t)) {
+		uint64_t offset = (uintptr_t)frame - depth - first_address;
 
-	if (offset < site->block_count * BLOCK_BYTES)
-		*(uint64_t *)((uint8_t *)site->blocks + offset) -= frame->stub * GP_STUB_BYTES;
+		if (offset >= site->block_count * BLOCK_BYTES)
+			break;
+
+		uint64_t *word = (uint64_t *)((uint8_t *)site->blocks + offset);
+
+		if (gp_without_signature(*word) - (uintptr_t)gp_stubs[frame->stub] < GP_STUB_BYTES)
+			*word -= frame->stub * GP_STUB_BYTES;
+	}
 }
 
 /* Returns its cost, which grows with the number of Python frames. */

@@ -32,8 +32,43 @@ extern GP_HIDDEN const struct gp_export gp_exports[];
 extern GP_HIDDEN const uint32_t gp_export_count;
 extern GP_HIDDEN const char gp_export_text[];
 
+/* The arguments that did not fit in registers. The first is enough for nearly all known entry points. */
+struct gp_stack_arguments {
+	uint64_t words[16];
+};
+
+struct gp_wide_stack_arguments {
+	uint64_t words[64];
+};
+
+/* In the function that a stub calls. */
+#define GP_STUB_FRAME() ((const struct gp_stub_frame *)__builtin_dwarf_cfa())
+
+/* GP_CALL_WITH calls a real function with GP_REGISTER_ARGUMENTS, and with one of those structures. */
 #if defined(__x86_64__)
 #include "calls/stubs_x86_64.h"
+#elif defined(__aarch64__)
+#include "calls/stubs_aarch64.h"
 #endif
+
+/* A call's integer arguments, kept for after its return. */
+struct gp_arguments {
+	uint64_t registers[GP_REGISTER_ARGUMENT_COUNT];
+	const struct gp_stub_frame *frame;
+	const void *function;
+	uint32_t foreseen_work; /* see gp_work_foresee */
+};
+
+#define GP_ARGUMENTS(frame, function)                        \
+	{                                                    \
+		{ GP_INTEGER_ARGUMENTS }, frame, function, 0 \
+	}
+
+static inline uint64_t gp_argument(const struct gp_arguments *arguments, unsigned index)
+{
+	return index < GP_REGISTER_ARGUMENT_COUNT
+		       ? arguments->registers[index]
+		       : arguments->frame->arguments.words[index - GP_REGISTER_ARGUMENT_COUNT];
+}
 #endif
 #endif

@@ -36,6 +36,7 @@ static bool has_handler(const struct sigaction *action)
 	return action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN;
 }
 
+#if GP_CONTEXT_KEEPS_CALL_ARGUMENTS
 /* Our own frame has overwritten whatever such a handler left on the alternate stack. */
 static bool has_handler_on_alternate_stack(void)
 {
@@ -67,6 +68,7 @@ static void undo_interruption(ucontext_t *context, bool is_from_timer)
 	if (!gp_timer_follows_handler(context) && !has_handler_on_alternate_stack())
 		gp_timer_repeat_call(context, number);
 }
+#endif
 
 static void run_program_handler(siginfo_t *info, ucontext_t *context, int program_errno)
 {
@@ -96,7 +98,9 @@ static void handle_signal(int number, siginfo_t *info, void *context)
 		run_program_handler(info, context, saved_errno);
 		return;
 	}
+#if GP_CONTEXT_KEEPS_CALL_ARGUMENTS
 	undo_interruption(context, gp_timer_sent(info));
+#endif
 	errno = saved_errno;
 }
 

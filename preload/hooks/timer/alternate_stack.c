@@ -13,10 +13,6 @@
 #define STACK_BYTES (256U << 10)
 #define GUARD_BYTES (64U << 10)
 #define HANDLER_BYTES 1280U
-/* For a kernel that does not tell: a frame with AVX-512 registers. */
-#define USUAL_FRAME_BYTES 3584U
-/* A frame has room for AMX tiles only in a program that asked for them, whose stacks the kernel checks. */
-#define TILE_BYTES 8192U
 
 static __thread char *own_mapping;
 
@@ -29,9 +25,9 @@ static bool is_large_enough(const stack_t *stack)
 {
 	size_t frame_bytes = getauxval(AT_MINSIGSTKSZ);
 
-	if (frame_bytes > TILE_BYTES)
-		frame_bytes -= TILE_BYTES;
-	return stack->ss_size >= (frame_bytes ? frame_bytes : USUAL_FRAME_BYTES) + HANDLER_BYTES;
+	if (frame_bytes > GP_OPTIONAL_SIGNAL_FRAME_BYTES)
+		frame_bytes -= GP_OPTIONAL_SIGNAL_FRAME_BYTES;
+	return stack->ss_size >= (frame_bytes ? frame_bytes : GP_USUAL_SIGNAL_FRAME_BYTES) + HANDLER_BYTES;
 }
 
 static bool install_own(void)

@@ -149,8 +149,7 @@ void gp_timer_take_sample(const ucontext_t *context)
 	if (cpu_ns < own.resting_until_cpu_ns)
 		return;
 
-	uint64_t stack_pointer =
-		(uint64_t)context->uc_mcontext.gregs[gp_register_context_index(GP_REGISTER_SP)];
+	uint64_t stack_pointer = gp_context_stack_pointer(context);
 	size_t stack_bytes = gp_stack_extent(stack_pointer, LARGEST_COPY_BYTES);
 
 	gp_python_send(stack_pointer);

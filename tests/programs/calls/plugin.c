@@ -115,10 +115,16 @@ double cuCubeRoot(double cube)
 /* Another tool's preload, as GPU-sharing layers have: it wraps both cuInit and dlsym. */
 static int (*real_init)(unsigned);
 
+#ifdef __x86_64__
+#define OLDEST_GLIBC "GLIBC_2.2.5"
+#else
+#define OLDEST_GLIBC "GLIBC_2.17"
+#endif
+
 static void *next_dlsym(void *handle, const char *name)
 {
 	void *(*next)(void *, const char *) =
-		(void *(*)(void *, const char *))dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5");
+		(void *(*)(void *, const char *))dlvsym(RTLD_NEXT, "dlsym", OLDEST_GLIBC);
 	void *volatile address = next(handle, name);
 
 	return address;

@@ -16,6 +16,8 @@ static void *real_dlsym(void *handle, const char *name)
 
 	if (!real)
 		real = dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5");
+	if (!real)
+		real = dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.17");
 	return real(handle, name);
 }
 

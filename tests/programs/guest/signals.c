@@ -186,7 +186,7 @@ static void budgets_its_address_space(void)
 	limit(RLIMIT_AS, (rlim_t)atol(pages) * getpagesize() + (256 << 20));
 	pthread_barrier_init(&barrier, NULL, LENGTH(threads) + 1);
 	pthread_attr_init(&small);
-	pthread_attr_setstacksize(&small, 64 << 10);
+	pthread_attr_setstacksize(&small, PTHREAD_STACK_MIN + (48 << 10));
 	for (size_t i = 0; i < LENGTH(threads); i++)
 		EXPECT(!pthread_create(&threads[i], &small, meet_twice, &barrier));
 	pthread_barrier_wait(&barrier);

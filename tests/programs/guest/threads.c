@@ -71,7 +71,7 @@ static void *exit_from_here(void *argument)
 static void stacks_are_tiny(void)
 {
 	EXPECT(in_thread(fill_most_of_the_stack, PTHREAD_STACK_MIN));
-	EXPECT(in_thread(start_cuda, 64 << 10));
+	EXPECT(in_thread(start_cuda, PTHREAD_STACK_MIN + (48 << 10)));
 	in_thread(exit_from_here, PTHREAD_STACK_MIN);
 }
 

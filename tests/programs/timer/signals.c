@@ -292,7 +292,8 @@ static void full_stack(void)
 	pthread_attr_t attributes;
 	pthread_t thread;
 
-	CHECK(!pthread_attr_init(&attributes) && !pthread_attr_setstacksize(&attributes, 32 << 10));
+	CHECK(!pthread_attr_init(&attributes) &&
+	      !pthread_attr_setstacksize(&attributes, PTHREAD_STACK_MIN + (16 << 10)));
 	CHECK(!pthread_create(&thread, &attributes, nearly_full, NULL) && !pthread_join(thread, NULL));
 	exit(0);
 }

@@ -11,20 +11,12 @@
 	void name(long turns);                                                                      \
 	__asm__(".pushsection .text; .type " #name ", @function; " #name ": " code "; .size " #name \
 		", . - " #name "; .popsection")
-#define SPIN "1: dec %rdi; jnz 1b; "
 
-/* The first three begin as routines of MKL do. */
-FUNCTION(stores, "sub $0x80, %rsp; mov %rbx, (%rsp); mov %rbp, 8(%rsp); xor %ebp, %ebp; " SPIN
-		 "mov 8(%rsp), %rbp; add $0x80, %rsp; ret");
-FUNCTION(
-	pushes,
-	"push %r12; push %rbp; push %rbx; mov %rdi, %rbp; call stores; nop; pop %rbx; pop %rbp; pop %r12; ret");
-FUNCTION(realigns,
-	 "push %rbp; mov %rsp, %rbp; push %rbx; and $-64, %rsp; sub $0x140, %rsp; " SPIN "leave; ret");
-/* Where its frame pointer leads, there is an address of code that no call precedes. */
-FUNCTION(misleads, "nop; push %rbp; lea 2f(%rip), %rax; push %rax; push %rbp; mov %rsp, %rbp; " SPIN
-		   "add $16, %rsp; pop %rbp; ret");
-FUNCTION(decoy, "nop; nop; nop; nop; nop; nop; nop; nop; 2: nop; ret");
+#if defined(__x86_64__)
+#include "tableless_x86_64.h"
+#elif defined(__aarch64__)
+#include "tableless_aarch64.h"
+#endif
 
 static double duration_ms;
 
@@ -53,9 +45,6 @@ KEPT static void deep(int kib)
 /* Runs one piece of code under two names. The second is written in two parts, among lines of no use. */
 KEPT static void generated(const char *flaw)
 {
-	/* push %rbx; push %rbp; xor %ebp, %ebp; 1: dec %rdi; jnz 1b; pop %rbp; pop %rbx; ret */
-	static const unsigned char code[] = { 0x53, 0x55, 0x31, 0xed, 0x48, 0xff,
-					      0xcf, 0x75, 0xfb, 0x5d, 0x5b, 0xc3 };
 	void *page = mmap(NULL, sizeof(code), PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS,
 			  -1, 0);
 	char path[64];
@@ -67,6 +56,7 @@ KEPT static void generated(const char *flaw)
 
 	CHECK(map && (strcmp(flaw, "foreign") != 0 || !fchown(fileno(map), 65534, 65534)));
 	memcpy(page, code, sizeof(code));
+	__builtin___clear_cache(page, (char *)page + sizeof(code));
 	setbuf(map, NULL);
 	fprintf(map, "%lx %zx first one\n%p 0x%zx sec", (unsigned long)page, sizeof(code), page,
 		sizeof(code));

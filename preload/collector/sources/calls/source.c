@@ -133,7 +133,7 @@ static void read_hook_cost(const struct gp_calls_process *state)
 	struct gp_rec_run *run = state->collector->run;
 	const struct gp_ticks *ticks = &gp_calls_of(state->collector)->ticks;
 	const struct gp_shared_process_calls *shared = &state->process->shared->calls;
-	uint64_t hook_ns = gp_ticks_length_ns(ticks, shared->hook_ticks);
+	uint64_t hook_ns = gp_ticks_length_ns(ticks, shared->trial_ticks) / GP_TRIAL_CALLS;
 
 	state->process->rec.hook_wait_ns =
 		state->earlier_wait_ns + gp_ticks_length_ns(ticks, atomic_load(&shared->waited_ticks));
@@ -242,6 +242,7 @@ static void thread_leaving(struct gp_collector *collector, struct gp_thread *thr
 	const struct gp_shared_thread_calls *shared = &thread->shared->calls;
 	uint32_t depth = *(const volatile uint32_t *)&shared->range_depth;
 
+	atomic_thread_fence(memory_order_acquire);
 	if (state) {
 		gp_marks_read_process(state);
 		gp_marks_read_thread(state, thread);

@@ -43,7 +43,7 @@ void gp_waiter_enter(struct gp_waiter *waiter, enum gp_thread_state state, uint6
 /* look.c. Where the thread is blocked; not known if it is not. */
 struct gp_wait_place gp_look_at_thread(struct gp_collector *collector, struct gp_thread *thread);
 
-/* reasons_x86_64.c */
+/* reasons.c */
 enum gp_wait_reason gp_system_call_reason(long number, const uint64_t arguments[2]);
 
 /* clocks.c */

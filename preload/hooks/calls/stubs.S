@@ -1,6 +1,12 @@
 /* The stubs that stubs.h describes, and the routed functions, which jump on with their caller's return address. */
 #include "calls/stubs.h"
 
+#if defined(__x86_64__)
+#include "calls/stubs_x86_64.inc"
+#elif defined(__aarch64__)
+#include "calls/stubs_aarch64.inc"
+#endif
+
 /* As in exports.map. */
 #define GP_RUNTIME_VERSIONS libcudart.so.11.0, libcudart.so.12, libcudart.so.13
 
@@ -10,14 +16,7 @@
 .macro stub
 	.cfi_startproc
 	.cfi_personality 0x1b, gp_stub_personality	/* as four bytes, relative to here */
-	endbr64
-	.byte 0x68		/* push, always with a four-byte operand */
-	.long next_stub
-	.cfi_adjust_cfa_offset 8
-	call gp_call_dispatch
-	pop %rcx
-	.cfi_adjust_cfa_offset -8
-	ret
+	stub_code next_stub
 	.cfi_endproc
 	.set next_stub, next_stub + 1
 .endm
@@ -34,7 +33,7 @@
 	.popsection
 	.globl "\symbol@\version"
 	.type "\symbol@\version", @function
-	.size "\symbol@\version", 16
+	.size "\symbol@\version", stub_bytes
 "\symbol@\version":
 	stub
 .endm
@@ -91,24 +90,7 @@
 	.type \name, @function
 \name:
 	.cfi_startproc
-	endbr64
-	mov (%rsp), %rcx
-	sub $24, %rsp
-	.cfi_adjust_cfa_offset 24
-	mov %rdi, (%rsp)
-	mov %rsi, 8(%rsp)
-	mov %rdx, 16(%rsp)
-	call \route
-	mov %rdx, %r11
-	mov (%rsp), %rdi
-	mov 8(%rsp), %rsi
-	mov 16(%rsp), %rdx
-	add $24, %rsp
-	.cfi_adjust_cfa_offset -24
-	test %r11, %r11
-	jz 1f
-	jmp *%r11
-1:	ret
+	routed_code \route
 	.cfi_endproc
 	.size \name, . - \name
 .endm
