@@ -7,6 +7,7 @@
 
 enum layout {
 	PLAIN,
+	SET_3D, /* places are in the extent, which follows a structure of four words and a value */
 	SET,
 	DRIVER_STRUCTURE,  /* an end is a CUmemorytype, which a host and a device address follow */
 	RUNTIME_STRUCTURE, /* an end is an array, which a position and an address follow */
@@ -57,14 +58,7 @@ static const struct form {
 	{ "cudaMemset2D cuMemsetD2D8", SET, 0, 0, { 4, 5 }, 0, 0 },
 	{ "cuMemsetD2D16", SET, 0, 0, { 4, 5 }, 0, 1 },
 	{ "cuMemsetD2D32", SET, 0, 0, { 4, 5 }, 0, 2 },
-	/* Both of its structures are passed on the stack, the extent after four words. */
-	{ "cudaMemset3D",
-	  SET,
-	  0,
-	  0,
-	  { GP_REGISTER_ARGUMENT_COUNT + 5, GP_REGISTER_ARGUMENT_COUNT + 6, GP_REGISTER_ARGUMENT_COUNT + 7 },
-	  0,
-	  0 },
+	{ "cudaMemset3D", SET_3D, 0, 0, { 1, 2, 3 }, 0, 0 },
 };
 
 /* From cuda.h and driver_types.h. In a cudaMemcpyKind below 4, each bit says that an end is on the device. */
@@ -126,6 +120,8 @@ static uint64_t word(const struct form *form, const struct gp_arguments *argumen
 {
 	if (form->layout == DRIVER_STRUCTURE || form->layout == RUNTIME_STRUCTURE)
 		return ((const uint64_t *)arguments->registers[0])[place - 1];
+	if (form->layout == SET_3D)
+		return GP_STRUCTURE_ARGUMENT(arguments, 2, 4)[place - 1];
 	return gp_argument(arguments, (unsigned)place - 1);
 }
 
@@ -160,7 +156,7 @@ static struct gp_copy single(const struct form *form, const struct gp_arguments 
 
 	for (size_t i = 0; i < sizeof(form->factors) && form->factors[i]; i++)
 		bytes *= word(form, arguments, form->factors[i]);
-	if (form->layout == SET)
+	if (form->layout == SET || form->layout == SET_3D)
 		return (struct gp_copy){ { .kind = GP_WORK_SET }, bytes };
 
 	struct gp_copy copy = copy_between(end_of(form, arguments, form->to, KIND_TO_DEVICE),

@@ -31,6 +31,9 @@ GP_HIDDEN uint64_t gp_call_with(GP_REGISTER_PARAMETERS, void *real, void *result
 #define GP_CALL_WITH(real, frame, words) \
 	gp_call_with(GP_REGISTER_ARGUMENTS, real, (frame)->result_place, &(words), sizeof(words))
 
+/* A structure of more than two words is passed by its address. */
+#define GP_STRUCTURE_ARGUMENT(given, index, words_before) ((const uint64_t *)gp_argument(given, index))
+
 /* How far below that frame gp_call_dispatch may keep its return address, which lies in the stub. */
 #define GP_STUB_RETURN_DEPTH_BYTES 4096U
 

@@ -22,6 +22,9 @@ struct gp_stub_frame {
 	((void)(frame),                  \
 	 ((uint64_t(*)(GP_REGISTER_PARAMETERS, __typeof__(words)))(real))(GP_REGISTER_ARGUMENTS, words))
 
+/* A structure of more than two words lies on the stack, after the words of those before it. */
+#define GP_STRUCTURE_ARGUMENT(given, index, words_before) ((given)->frame->arguments.words + (words_before))
+
 /* How far below that frame gp_call_dispatch may keep its return address, which lies in the stub. */
 #define GP_STUB_RETURN_DEPTH_BYTES 8U
 
