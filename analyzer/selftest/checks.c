@@ -465,6 +465,7 @@ static bool is_true_finding(const json_t *finding, const json_t *account)
 	       matches(finding, "id", "slow-*") || matches(finding, "id", "garbage-collection") ||
 	       matches(finding, "id", "waiting") || (matches(finding, "id", "setup-in-steady") && !bytes) ||
 	       (matches(finding, "id", "cuda-at-import") && !bytes) ||
+	       (matches(finding, "id", "*-every-step") && !bytes) ||
 	       (matches(finding, "id", "managed-faults") && gp_number_at(bytes, "managed") > 0);
 }
 
@@ -498,6 +499,7 @@ const struct gp_check gp_checks[] = {
 	{ "times", GP_FOR_WORKLOAD | GP_TOLERANCE, check_times },
 	{ "phases", GP_FOR_WORKLOAD | GP_TOLERANCE, check_phases },
 	{ "phases", GP_FOR_FRAMEWORKS, check_all_phases_timed },
+	{ "steps", GP_FOR_WORKLOAD | GP_FOR_FRAMEWORKS | GP_TOLERANCE, gp_check_steps },
 	{ "ioctls", GP_FOR_WORKLOAD, check_ioctls },
 	{ "memory", GP_FOR_WORKLOAD, check_memory },
 	{ "samples", GP_FOR_WORKLOAD | GP_TOLERANCE, check_samples },

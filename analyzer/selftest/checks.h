@@ -32,6 +32,8 @@ void gp_check_kernels(struct gp_selftest_verdict *verdict, const struct gp_trial
 void gp_check_copies(struct gp_selftest_verdict *verdict, const struct gp_trial *trial);
 void gp_check_kernel_names(struct gp_selftest_verdict *verdict, const struct gp_trial *trial);
 
+void gp_check_steps(struct gp_selftest_verdict *verdict, const struct gp_trial *trial);
+
 /* Ends with a zeroed one. */
 extern const struct gp_check gp_checks[];
 

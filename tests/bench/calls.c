@@ -51,6 +51,7 @@ REPEATED(query, cuCtxGetCurrent(&context))
 REPEATED(query_by_pointer, looked_up(&context))
 REPEATED(launch, cuLaunchKernel(NULL, 1, 1, 1, 1, 1, 1, 0, NULL, NULL, NULL))
 REPEATED(launch_many, cuLaunchKernel(kernels[i % KERNELS], 64, 1, 1, 256, 1, 1, 0, NULL, NULL, NULL))
+REPEATED(tiny_step, launch(1); cuCtxSynchronize())
 REPEATED(allocate, cuMemAlloc_v2(&allocation, 4096); cuMemFree_v2(allocation))
 REPEATED(ask_pipe, require(!ioctl(device_fd, FIONREAD, &waiting_bytes), "FIONREAD"))
 REPEATED(ask_gpu, require(!ioctl(device_fd, RM_CONTROL, control), "NV_ESC_RM_CONTROL"))
@@ -187,6 +188,7 @@ static const struct operation {
 	{ "query-by-pointer", query_by_pointer, look_up, measure_batches },
 	{ "launch", launch, NULL, measure_batches },
 	{ "launch-many", launch_many, load_kernels, measure_batches },
+	{ "tiny-step", tiny_step, NULL, measure_batches },
 	{ "allocate", allocate, NULL, measure_batches },
 	{ "pipe-ioctl", ask_pipe, open_pipe, measure_batches },
 	{ "quick-gpu-ioctl", ask_gpu, open_quick_gpu, measure_batches },

@@ -133,6 +133,18 @@ def gpu_trace(lab: Lab, sheet: Sheet) -> None:
     sheet.at_most("size of the recording", Figure([size_bytes(run.folder, "umon.out*")], "bytes"), 5e6)
 
 
+def steps(lab: Lab, sheet: Sheet) -> None:
+    """ten million steps of one launch and one wait, 2 us each (stand-in driver)"""
+    count = 10_000_000
+    run = repeat(Gpuprof(lab), "tiny-step", count, variables={"STANDIN_COST": "cuLaunchKernel=2us"})
+    report = lab.report(run)
+    sheet.figure("the collector's CPU time, for each step", "ns",
+                 [report["overhead"]["collector_cpu_ns"] / count])
+    sheet.figure("the collector's peak memory", "bytes", [report["overhead"]["collector_peak_bytes"]])
+    sheet.at_most("error of the count", Figure([abs(report["steps"]["count"] - count)], ""), 1)
+    sheet.at_most("size of the recording", Figure([size_bytes(run.folder, "umon.out*")], "bytes"), 5e6)
+
+
 def time_error_percent(lab: Lab, prefix: Words) -> list[float]:
     """Against the program's own CLOCK_MONOTONIC, which also sees the loop and the hook between the calls."""
     runs = [repeat(Gpuprof(lab), "query", 5000, prefix, {"STANDIN_COST": "cuCtxGetCurrent=50us"})

@@ -17,7 +17,7 @@ import harness
 PROGRAMS = harness.PROGRAMS / "selftest"
 JOBS = "libexec/gpuprof/selftest"
 EXACT = ["result", "calls", "kernels", "copies", "ioctls", "memory", "stacks", "report"]
-TOLERANCES = ["times", "phases", "samples", "overhead"]
+TOLERANCES = ["times", "phases", "steps", "samples", "overhead"]
 
 
 def selftest(*arguments, gpuprof=harness.GPUPROF, prefix=(), env=None, **options):
@@ -143,6 +143,8 @@ def test_the_gpus_side_passes_and_its_wrong_figures_fail(liar):
     ("phases", r"expected steady to begin"),
     ("phases", r"expected teardown to take"),
     ("phases", r"expected a time for exit, saw no figure"),
+    ("steps", r"expected \d+ steps, saw \d+"),
+    ("steps", r"expected a median step of"),
     ("ioctls", r"expected \d+ ioctls in cuInit, saw"),
     ("ioctls", r"expected a successful NV_ESC_RM_ALLOC of NV01_DEVICE_0, saw 0"),
     ("ioctls", r"expected a successful UVM_INITIALIZE, saw 0"),

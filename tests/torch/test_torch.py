@@ -71,6 +71,15 @@ def test_every_launch_has_its_kernel_and_its_stack(job):
     assert harness.total(job.report["copies"], "count", direction="host-to-device", pinned=True) >= STEPS
 
 
+def test_steps_are_found_without_the_ranges(job, product, say):
+    steps = job.report["steps"]
+    own_ns = 1e9 * float(job.done.stdout.split()[-1])
+    marked = harness.report(job.folder, "--steps-range=step", analyzer=product / "bin/gpuprof")["steps"]
+    say(f"the median step is {steps['median_ns'] / 1e6:.2f} ms, and {own_ns / 1e6:.2f} by the job's clock")
+    assert steps["count"] == marked["count"] == STEPS and steps["warmup_count"] >= 1
+    assert steps["median_ns"] == pytest.approx(own_ns, rel=0.05)
+
+
 def test_every_range_is_counted(job):
     for name in ("step", "forward", "backward", "optimiser"):
         assert harness.total(job.report["ranges"], "count", name=name, phase="steady") == STEPS

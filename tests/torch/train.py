@@ -1,5 +1,6 @@
 """Trains a small classifier on `cuda`, the way most PyTorch jobs do. It knows nothing of gpuprof."""
 import argparse
+import statistics
 import time
 
 import torch
@@ -57,7 +58,7 @@ def train(model, steps):
                 optimiser.zero_grad()
             loss.item()
         ends.append(time.monotonic())
-    return ends[0], ends[-1]
+    return ends
 
 
 @torch.no_grad()
@@ -79,9 +80,11 @@ def main():
     options = parser.parse_args()
     torch.manual_seed(0)
     model = nn.Sequential(*(Block() for _ in range(6)), nn.Linear(WIDTH, CLASSES)).cuda()
-    first, last = train(model, options.steps)
+    ends = train(model, options.steps)
     evaluate(model, options.gpu_worker)
-    print(f"{options.steps} steps on {torch.cuda.get_device_name()}, ending from {first:.6f} to {last:.6f}")
+    median = statistics.median([end - start for start, end in zip(ends, ends[1:])] or [0])
+    print(f"{options.steps} steps on {torch.cuda.get_device_name()}, ending from {ends[0]:.6f} "
+          f"to {ends[-1]:.6f} with a median of {median:.6f}")
 
 
 if __name__ == "__main__":

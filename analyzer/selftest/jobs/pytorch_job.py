@@ -17,4 +17,4 @@ for _ in range(STEPS):
     loss.backward()
     optimiser.step()
     last_loss = loss.item()
-print(json.dumps({"result": f"loss {last_loss:.3g}", "launches": STEPS}))
+print(json.dumps({"result": f"loss {last_loss:.3g}", "launches": STEPS, "steps": STEPS}))

@@ -49,6 +49,7 @@ static struct {
 	CUdeviceptr sums, terms, managed;
 	float *staging;
 	uint64_t launch_count;
+	uint64_t batches_ns[MOST_BATCHES];
 	/* Each phase began between these two readings of the clock. */
 	uint64_t bounds_ns[PHASE_COUNT][2];
 	uint64_t compute_cpu_ns;
@@ -162,6 +163,7 @@ STEP(launch_kernels)
 		add(work.sums, work.terms, ELEMENTS, BATCH_LAUNCHES);
 		work.launch_count += BATCH_LAUNCHES;
 		CALL(cuCtxSynchronize, );
+		work.batches_ns[batch] = gp_now_ns() - start_ns;
 		keep_fastest(&work.launch_ns, start_ns, BATCH_LAUNCHES);
 	}
 	CALL(cuMemcpyDtoH, work.staging, work.sums, ELEMENTS * sizeof(float));
@@ -277,7 +279,9 @@ static void print_account(void)
 	       work.device_name, work.driver_version, getpid(), work.compute_cpu_ns, work.launch_ns,
 	       work.query_ns, is_open("/dev/nvidiactl"), is_open("/dev/nvidia-uvm"));
 	print_work(array_bytes);
-	printf("\"bytes\": {\"device\": %zu, \"pinned\": %zu, \"managed\": %zu}, \"calls\": [",
+	for (size_t i = 0; i < work.launch_count / BATCH_LAUNCHES; i++)
+		printf("%s%" PRIu64, i ? ", " : "\"steps_ns\": [", work.batches_ns[i]);
+	printf("], \"bytes\": {\"device\": %zu, \"pinned\": %zu, \"managed\": %zu}, \"calls\": [",
 	       2 * array_bytes, array_bytes, work.uses_managed * sizeof(float) * MANAGED_ELEMENTS);
 	account_print();
 	work.bounds_ns[PHASE_EXIT][0] = gp_now_ns();

@@ -48,6 +48,7 @@ elif sys.argv[1] == "report":
     row(answer["copies"], direction="device-to-host")["pinned"] = False
     answer["device"]["peak_bytes"] //= 2
     answer["pinned"]["leaked_bytes"] = None
+    answer["steps"].update(count=answer["steps"]["count"] + 3, median_ns=answer["steps"]["median_ns"] * 2)
     answer["lost"]["samples"] = 3
     answer["findings"].append({"id": "leaks", "message": "invented"})
     answer.update(sampler="user", complete=False, errors=1)
