@@ -111,6 +111,21 @@ static const char *partial_case(struct gp_study *study, uint32_t index)
 	return run && run->is_partial ? study->cases.items[index].name : NULL;
 }
 
+static void observe_steps(struct gp_study *study, uint32_t index)
+{
+	const struct gp_study_case *study_case = &study->cases.items[index];
+	uint32_t row = gp_study_find_row(study, &gp_steps, "steps", "median_ns");
+	struct gp_spread before = gp_study_cell(study, row, study_case->baseline),
+			 after = gp_study_cell(study, row, index);
+	enum gp_change change = gp_spread_change(before, after);
+
+	if (gp_change_is_real(change) || (change == GP_CHANGE_UNKNOWN && after.median != before.median))
+		observe(study, "The median step takes %s in %s, and %s in %s (%+.1f%%).%s",
+			duration(study, before), study->cases.items[study_case->baseline].name,
+			duration(study, after), study_case->name, 100 * (after.median / before.median - 1),
+			change == GP_CHANGE_UNKNOWN ? SINGLE_RUN : "");
+}
+
 static void observe_case(struct gp_study *study, uint32_t index)
 {
 	const struct gp_study_case *study_case = &study->cases.items[index];
@@ -151,6 +166,7 @@ static void observe_case(struct gp_study *study, uint32_t index)
 			100 * difference_ns / before.median,
 			gp_study_changed_times(study, index, difference_ns),
 			change == GP_CHANGE_UNKNOWN ? SINGLE_RUN : "");
+	observe_steps(study, index);
 }
 
 static void observe_cost(struct gp_study *study, const struct gp_study_group *group, const char *cost,

@@ -23,7 +23,8 @@ const struct gp_schema gp_run_section = { .columns = own_metrics, .compared.sect
 size_t gp_section_place(const struct gp_schema *section)
 {
 	static const struct gp_schema *const first[GP_LONG_SECTIONS] = { &gp_chosen_section, &gp_run_section,
-									 &gp_phases, &gp_activities };
+									 &gp_steps, &gp_phases,
+									 &gp_activities };
 	size_t place = 0;
 
 	while (place < GP_LONG_SECTIONS && first[place] != section)

@@ -195,7 +195,7 @@ enum gp_change gp_study_change(struct gp_study *study, uint32_t row, uint32_t st
 const struct gp_study_run *gp_study_typical_run(struct gp_study *study, uint32_t study_case);
 
 /* The place of a section in every form of the study. Those from GP_LONG_SECTIONS on can have any length. */
-#define GP_LONG_SECTIONS 4
+#define GP_LONG_SECTIONS 5
 size_t gp_section_place(const struct gp_schema *section);
 
 static inline const char *gp_chosen_metric(const struct gp_study_column *column)

@@ -1,5 +1,6 @@
 """The figures of steps, their filters and their findings, in made recordings."""
 import json
+import re
 
 import pytest
 
@@ -125,9 +126,8 @@ def test_check_and_compare(job, tmp_path):
     assert "step 12 took 60.0 ms: waited" in failed.stdout
     harness.gpuprof("check", "--baseline", job, slower, "steps.median <= 1.6x")
     harness.gpuprof("check", "--baseline", job, slower, "steps.median <= 1.4x", status=1)
-    [line] = [line for line in harness.gpuprof("compare", job, slower).stdout.splitlines()
-              if "steps" in line and "median" in line.lower()]
-    assert "10.0 ms" in line and "15.0 ms" in line
+    text = harness.gpuprof("compare", job, slower).stdout
+    assert re.search(r"steps +median +10.0 ms +15.0 ms", text) and "The median step takes 10.0 ms in" in text
 
 
 def test_missed_steps_pass_no_rule(tmp_path):

@@ -43,6 +43,7 @@ struct gp_sequence {
 	uint64_t read;		 /* entries */
 	uint64_t stuck_since_ns; /* at the next of them, or 0 */
 	uint64_t ticks_per_ms, first_start, usual, longest, slow_paid;
+	uint32_t first_loop; /* differs from that of the program before an exec */
 	uint32_t loop_count, fresh_starts, first_steps_left;
 	gp_id threads[GP_SEQUENCE_THREADS];
 	GP_TABLE(struct { uint32_t key; }) names; /* numbers the kernels and graphs */
@@ -89,7 +90,7 @@ static void write_fold(struct gp_sequence *sequence)
 				      .waits = fold->sum.waits,
 				      .stall_ns = gp_ticks_length_ns(ticks, fold->sum.stall),
 				      .thread = thread_id(sequence, fold->sum.thread),
-				      .loop = fold->sum.loop,
+				      .loop = fold->sum.loop + sequence->first_loop,
 				      .count = fold->count,
 				      .bin_count = fold->count > 1 ? fold->bin_count : 0 };
 	for (uint32_t i = 0; i < fold->bin_count; i++) {
@@ -271,6 +272,7 @@ static struct gp_sequence *open_sequence(struct gp_calls_process *state)
 	if (!sequence)
 		return NULL;
 	sequence->state = state;
+	sequence->first_loop = state->earlier_first_work_ns ? (uint32_t)gp_now_ns() : 0;
 	sequence->stepper = (struct gp_stepper){ put_step, withdraw_steps, .context = sequence };
 	sequence->ticks_per_ms = gp_ticks_per_ms(&gp_calls_of(state->collector)->ticks);
 	return sequence;
