@@ -2,6 +2,7 @@
  * copy is charged more than a slow one of its size would take. */
 #include "model/callers.h"
 #include "model/finders.h"
+#include "model/loop.h"
 #include "model/work.h"
 
 #define TINY_BITS 12 /* below 4 KiB */
@@ -24,6 +25,10 @@ typedef uint64_t most_cost_ns(const struct gp_work_key *copy, const struct gp_su
 
 static struct copies sum_copies(const struct gp_profile *profile, most_cost_ns *most_ns)
 {
+	const struct gp_loop *loop = gp_leading_loop(profile);
+	/* Copies that are over by the end of the warm-up, as of a model's weights, are set-up. */
+	uint64_t warm_ns =
+		loop && loop->figures.rest_count >= GP_JUDGED_STEPS ? loop->figures.rest_start_ns : 0;
 	struct copies sum = { 0 };
 
 	gp_each(row, &profile->submissions) {
@@ -34,7 +39,7 @@ static struct copies sum_copies(const struct gp_profile *profile, most_cost_ns *
 					   ? gp_min(row->totals.wall_ns, most_ns(work, row))
 					   : 0;
 
-		if (!cost_ns)
+		if (!cost_ns || row->end_ns <= warm_ns)
 			continue;
 		sum.count += row->totals.count;
 		sum.bytes += row->bytes;
@@ -102,7 +107,7 @@ struct gp_sentence gp_find_pageable_copies(const struct gp_summary *summary)
 	struct copies pageable = sum_copies(summary->profile, most_pageable_ns);
 	struct gp_sentence cost = cost_text(summary->profile, &pageable);
 
-	/* Copies that are made once, as of a model's weights, would not repay the pinning. */
+	/* A few copies would not repay the pinning. */
 	if (!*cost.text || pageable.worst->totals.count < MANY_PAGEABLE)
 		return GP_NO_FINDING;
 	return gp_sentence(

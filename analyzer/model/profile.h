@@ -299,6 +299,7 @@ struct gp_submission_row {
 	} key;
 	struct gp_totals totals;
 	uint64_t bytes;
+	uint64_t end_ns; /* of the last */
 	uint64_t gpu_ns;
 	bool has_gpu_ns;
 };

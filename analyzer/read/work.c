@@ -90,6 +90,7 @@ const char *gp_observe_work(struct gp_recording *recording, const struct gp_rec_
 		if (!row)
 			return NULL;
 		gp_totals_add(&row->totals, &totals);
+		row->end_ns = gp_max(row->end_ns, parts->end_ns);
 		row->bytes += gp_fraction_of(part->of_counts, call->bytes);
 	}
 

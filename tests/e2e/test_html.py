@@ -7,6 +7,7 @@ import browser
 import cuda
 import export_inputs as inputs
 import harness
+import traces
 import umon
 from pages import (ARROW_DOWN, ARROW_RIGHT, BUSY, CALLS, DIFFERENCE, ENTER, ESCAPE, FLAME, IOCTLS, PHASES,
                    RANGES, TIMELINE, comparison_of, depth, page_of, timeline_x)
@@ -191,6 +192,17 @@ def test_tables_sort_by_value_and_filter(known, view):
     page.click("#tables summary")
     page.settle()
     assert page.texts("#tables details li") == ["main", "_start"]
+
+
+def test_kernels_and_copies_have_tables_and_name_their_calls(tmp_path, view):
+    traces.record(traces.TINY, tmp_path)
+    html = page_of(tmp_path)
+    assert {"forward", "host-to-device, pinned, 4.00 KiB"} <= set(browser.data_of(html)["timeline"]["names"])
+    page = view(html)
+    page.click("#tables [data-name=kernels]")
+    assert ("forward (float*, int)", "64, 2, 1") in zip(page.column("name"), page.column("grid"))
+    page.click("#tables [data-name=copies]")
+    assert "host-to-device" in page.column("direction")
 
 
 def test_hostile_names_stay_text(hostile, view):

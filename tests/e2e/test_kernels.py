@@ -15,11 +15,14 @@ OLD = harness.ROOT / "tests/fixtures/format-1.0/standin"
 DIRECTIONS = {"HtoD": "host-to-device", "DtoH": "device-to-host", "DtoD": "device-to-device"}
 
 
-def play(folder, *arguments, status=0, **settings):
+def program():
     others = harness.compiled("calls/other_work.c", "-shared", "-fPIC",
                               f"-Wl,--version-script={harness.PROGRAMS}/calls/other_work.map")
-    program = cuda.program("calls/work.c", "-Wno-deprecated-declarations", "-lcuda", others, link="shared")
-    done = cuda.preloaded([program, *arguments], folder, cuda.standin(hollow=1, **settings), status=None)
+    return cuda.program("calls/work.c", "-Wno-deprecated-declarations", "-lcuda", others, link="shared")
+
+
+def play(folder, *arguments, status=0, **settings):
+    done = cuda.preloaded([program(), *arguments], folder, cuda.standin(hollow=1, **settings), status=None)
     if done.returncode == 77:
         pytest.skip("this scene needs the headers of CUDA 13")
     assert done.returncode == status, done.stderr
@@ -178,6 +181,12 @@ def test_the_terminal_and_comparisons_have_short_names(launched, copied):
     assert re.search(r"copy +set +bytes +165 B +0 B", compared)
 
 
+def test_a_sweep_tells_the_bytes_of_each_case(tmp_path):
+    done = harness.gpuprof("sweep", "-o", "out", "-p", "n=3,5", "-r1", "--", program(), "uploads", "{n}",
+                           1024, "pinned", cwd=tmp_path, env=cuda.standin())
+    assert re.search(r"copy +host-to-device pinned +bytes +3.00 KiB +5.00 KiB", done.stdout), done.stdout
+
+
 @pytest.mark.parametrize("count, size, memory, cost, finding", [
     (20_000, 8, "pinned", "10us", "tiny-copies"), (200, 8, "pinned", "1ms", None),
     (3000, 1 << 16, "pinned", "20us", None), (200, 1 << 20, "pageable", "500us", "pageable-copies"),
@@ -188,3 +197,11 @@ def test_costly_copies_are_found_and_others_are_not(tmp_path, count, size, memor
     assert list(found) == ([finding] if finding else [])
     for text in found.values():
         assert text.startswith(f"{count:,} copies") and "by cuMemcpyHtoD in upload" in text
+
+
+def test_weights_that_are_uploaded_once_are_no_finding(tmp_path):
+    _, report = play(tmp_path, "trains", cost="cuMemcpyHtoD=1ms,cuCtxSynchronize=1ms")
+    assert harness.total(report["copies"], "count", pinned=False) == 20
+    assert "pageable-copies" not in {row["id"] for row in report["findings"]}
+    later = harness.report(tmp_path, "--steps=10-19")
+    assert later["copies"] == [] and 8 <= harness.total(later["kernels"], "count", name="forward") <= 12

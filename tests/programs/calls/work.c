@@ -226,9 +226,24 @@ static void uploads(char **arguments)
 		upload(strcmp(arguments[2], "pinned") != 0 ? pageable : pinned, atoi(arguments[1]));
 }
 
+/* Weights are uploaded once, and then come the steps. */
+static void trains(char **unused)
+{
+	CUfunction forward = named("forward"), backward = named("backward");
+
+	for (int i = 0; i < 20; i++)
+		upload(pageable, MIB);
+	for (int step = 0; step < 60; step++) {
+		launch(forward, 1);
+		launch(backward, 1);
+		OK(cuCtxSynchronize());
+	}
+}
+
 int main(int count, char **arguments)
 {
-	static const struct scene scenes[] = { SCENE(launches), SCENE(copies), SCENE(many), SCENE(uploads) };
+	static const struct scene scenes[] = { SCENE(launches), SCENE(copies), SCENE(many), SCENE(uploads),
+					       SCENE(trains) };
 
 	prepare();
 	return play_scene(scenes, COUNT(scenes), arguments);
