@@ -182,9 +182,10 @@ def test_the_terminal_and_comparisons_have_short_names(launched, copied):
 
 
 def test_a_sweep_tells_the_bytes_of_each_case(tmp_path):
-    done = harness.gpuprof("sweep", "-o", "out", "-p", "n=3,5", "-r1", "--", program(), "uploads", "{n}",
-                           1024, "pinned", cwd=tmp_path, env=cuda.standin())
-    assert re.search(r"copy +host-to-device pinned +bytes +3.00 KiB +5.00 KiB", done.stdout), done.stdout
+    harness.gpuprof("sweep", "-o", "out", "-p", "n=3,5", "-r1", "--", program(), "uploads", "{n}", 1024,
+                    "pinned", cwd=tmp_path, env=cuda.standin())
+    assert re.search(r"host-to-device pinned\W+bytes\W+3.00 KiB\W+5.00 KiB",
+                     (tmp_path / "out/report.md").read_text())
 
 
 @pytest.mark.parametrize("count, size, memory, cost, finding", [

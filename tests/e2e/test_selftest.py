@@ -211,7 +211,7 @@ def test_a_framework_is_profiled_and_one_that_is_broken_is_skipped(tmp_path):
     assert done.marks.pop(("pytorch", "")) == (
         "skip", "without gpuprof, python3 ended with status 1: ImportError: no kernel image")
     assert {check: mark for (_, check), (mark, _) in done.marks.items()} == dict.fromkeys(
-        ["result", "calls", "phases", "stacks", "report"], "pass")
+        ["result", "calls", "kernels", "phases", "stacks", "report"], "pass")
     assert done.marks["cupy", "result"][1] == "sum 838656000, as without gpuprof"
 
 
@@ -235,7 +235,7 @@ def test_a_framework_that_goes_unseen_or_computes_otherwise_fails():
 def test_nvccs_job_is_built_and_profiled():
     """The stand-in's shared runtime takes the place of NVIDIA's, and its kernels compute nothing."""
     done = selftest("nvcc-shared", env={"CUDA_HOME": cuda.nvcc().parents[1]})
-    assert [mark for mark, _ in done.marks.values()] == ["pass"] * 5
+    assert [mark for mark, _ in done.marks.values()] == ["pass"] * 6
     assert done.marks["nvcc-shared", "calls"][1].startswith("100 launches")
 
 

@@ -283,9 +283,6 @@ uint64_t gp_call_dispatch(GP_REGISTER_PARAMETERS)
 	gp_nesting_claim(open, (uintptr_t)frame, inside);
 
 	struct gp_arguments arguments = GP_ARGUMENTS(frame, (const void *)real);
-
-	gp_work_foresee(calls, entry, &arguments);
-
 	uint64_t start = gp_cycles();
 
 	gp_nesting_begin(open, start);

@@ -56,12 +56,11 @@ struct gp_arguments {
 	uint64_t registers[GP_REGISTER_ARGUMENT_COUNT];
 	const struct gp_stub_frame *frame;
 	const void *function;
-	uint32_t foreseen_work; /* see gp_work_foresee */
 };
 
-#define GP_ARGUMENTS(frame, function)                        \
-	{                                                    \
-		{ GP_INTEGER_ARGUMENTS }, frame, function, 0 \
+#define GP_ARGUMENTS(frame, function)                     \
+	{                                                 \
+		{ GP_INTEGER_ARGUMENTS }, frame, function \
 	}
 
 static inline uint64_t gp_argument(const struct gp_arguments *arguments, unsigned index)

@@ -32,23 +32,6 @@ GP_INLINE struct gp_work gp_driver_launch(const gp_thread_calls *calls, const st
 	return gp_launch_of(a[1], a[2], a[3], a[4], a[5], gp_argument(arguments, 6), calls->open_captures);
 }
 
-/* Optional, before a call. The tables of hundreds of kernels are not in the nearest cache, and here their
- * loads overlap the readings of the clock. */
-GP_INLINE void gp_work_foresee(gp_thread_calls *calls, const struct gp_entry *entry,
-			       struct gp_arguments *arguments)
-{
-	if (entry->work_decoder != GP_DRIVER_LAUNCH)
-		return;
-	arguments->foreseen_work = gp_launch_index_quickly(&calls->process->work, arguments->registers[0],
-							   gp_driver_launch(calls, arguments));
-
-	const struct gp_fold *fold = gp_work_fold(calls, arguments->foreseen_work);
-
-	__builtin_prefetch(fold, 1);
-	__builtin_prefetch(&fold->all.count, 1);
-	__builtin_prefetch(&fold->all.end, 1);
-}
-
 /* After a call that succeeded. A runtime call and the driver call beneath it are one launch or copy, which is
  * counted with the outer one. Only the driver's handle has a name, so the inner call leaves its work in
  * calls->beneath. */
@@ -59,13 +42,13 @@ GP_INLINE void gp_work_decode(gp_thread_calls *calls, const struct gp_entry *ent
 	const struct gp_entry *around = &gp_entries[gp_nesting_around(open).stub % GP_STUB_LIMIT];
 	struct gp_decoded_work work = { 0 };
 
-	if (arguments->foreseen_work) {
-		work.index = arguments->foreseen_work;
-	} else if (entry->work_decoder == GP_RUNTIME_LAUNCH && calls->beneath.start >= call->start) {
+	if (entry->work_decoder == GP_DRIVER_LAUNCH)
+		work.index = gp_launch_index_quickly(&calls->process->work, arguments->registers[0],
+						     gp_driver_launch(calls, arguments));
+	else if (entry->work_decoder == GP_RUNTIME_LAUNCH && calls->beneath.start >= call->start)
 		work.index = calls->beneath.work;
-	} else {
+	if (!work.index)
 		work = gp_work_decode_carefully(calls, entry, around, arguments, call->start);
-	}
 	if (!around->work_decoder || around->nature.class != entry->nature.class) {
 		call->key.tail = work.index;
 		call->bytes = work.bytes;
