@@ -166,7 +166,16 @@ struct gp_work_beneath {
 	uint32_t work;
 };
 
+/* The GPU had no work from start to end. wall is more than that where it stands for other brief gaps too. */
+struct gp_idle_gap {
+	uint64_t start;
+	uint64_t end;
+	uint64_t wall;
+	uint64_t is_for_main_thread; /* otherwise the GPU waited for the sender */
+};
+
 struct gp_shared_process_calls;
+struct gp_feed;
 
 struct gp_shared_thread_calls {
 	/* From 1 on, outermost first. The first stays empty, and the last is never free. */
@@ -183,6 +192,7 @@ struct gp_shared_thread_calls {
 	/* The host's own. */
 	struct gp_shared_process_calls *process; /* NULL until the rest is ready */
 	uintptr_t busy;				 /* the frame that is changing a fold */
+	struct gp_feed *feed;			 /* that it submitted to last */
 	uint64_t slow_ticks;
 	uint64_t next_cpu_check;
 	uint16_t cpu;
@@ -205,6 +215,9 @@ struct gp_shared_thread_calls {
 	struct gp_work_beneath beneath;
 	uint64_t polled_handle;
 	uint64_t last_not_ready;
+	uint64_t last_captured;
+	uint64_t last_finish;	     /* of a call that found pending work done */
+	uint32_t feeder;	     /* its number among the process's threads, once it needs one */
 	uint64_t done_handles_as_of; /* the submission since which they were found done */
 
 	/* From here on, only the pages that are in use are touched. */
@@ -249,6 +262,7 @@ struct gp_shared_process_calls {
 	_Atomic uint64_t waited_ticks; /* see gp_count_own_time */
 	uint64_t stubs_address;	       /* as linked */
 	_Atomic uint32_t loose_range_count;
+	struct gp_idle_gap unsent_idle; /* the latest, with what no message has held */
 
 	uint16_t stub_names[GP_STUB_LIMIT];
 	struct gp_name_table names;
@@ -271,6 +285,7 @@ enum gp_call_trouble {
 	GP_TROUBLE_RING_FULL = 256, /* some call was spilled for that reason */
 	GP_TROUBLE_NUMBERED = 512,
 	GP_TROUBLE_WORK = 1024,
+	GP_TROUBLE_FEEDS = 4096,
 };
 
 enum gp_calls_message_type {
@@ -280,6 +295,7 @@ enum gp_calls_message_type {
 	GP_MESSAGE_MEMORY,
 	GP_MESSAGE_MANAGED_AHEAD, /* has no body */
 	GP_MESSAGE_CONTEXT_END,
+	GP_MESSAGE_IDLE,
 };
 
 /* The bodies of the messages, which follow struct gp_message. */

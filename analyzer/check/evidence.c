@@ -216,6 +216,15 @@ static void print_allocation(const struct evidence *evidence, const json_t *row)
 	print_stack(row, gp_row_text(row, "call"), evidence->out);
 }
 
+static void print_idle_cause(const struct evidence *evidence, const json_t *row)
+{
+	fprintf(evidence->out, "%s with the host %s\n", TIME(gp_row_number(row, "wall_ns")),
+		gp_row_is(row, "reason", "running") ? "running"
+		: *gp_row_text(row, "reason") ? gp_sentence("blocked (%s)", gp_row_text(row, "reason")).text
+					      : "in no known place");
+	print_stack(row, "", evidence->out);
+}
+
 static void print_message(const struct evidence *evidence, const json_t *row)
 {
 	fprintf(evidence->out, "%s\n", gp_row_text(row, "message"));
@@ -410,6 +419,12 @@ void gp_evidence_print(const struct gp_figure *figure, struct gp_report *report,
 		explain_rows(&evidence, print_ioctl);
 	else if (!strcmp(section, "allocations"))
 		explain_rows(&evidence, print_allocation);
+	else if (!strcmp(section, "gpu_idle"))
+		print_each(&evidence,
+			   rank_list(figure->list ? figure->rows
+						  : json_object_get(gp_report_get(report, section), "causes"),
+				     NULL, NULL, "wall_ns"),
+			   print_idle_cause);
 	else if (!strcmp(section, "findings") || !strcmp(section, "notes"))
 		explain_rows(&evidence, print_message);
 	else if (json_object_get(gp_report_get(report, section), "leaked_bytes"))

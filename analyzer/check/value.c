@@ -202,8 +202,12 @@ static int refuse_unseen_waits(struct gp_figure *figure, const struct gp_profile
 	const struct gp_note *gap = gp_schema_gap(&gp_waits, profile);
 	bool needs_waits = figure->needs & GP_OF_WAITS;
 
-	for (const struct gp_finding_kind *kind = gp_finding_kinds; kind->id && name; kind++)
+	for (const struct gp_finding_kind *kind = gp_finding_kinds; kind->id && name; kind++) {
 		needs_waits |= kind->needs_waits && takes_finding(figure, name, kind->id);
+		if (kind->needs_idle && takes_finding(figure, name, kind->id) &&
+		    !gp_measured(profile, GP_HAS_IDLE))
+			return gp_check_refuse(&figure->error, "not measured: this run has no gpu_idle");
+	}
 	if (needs_waits && !gp_measured(profile, GP_HAS_WAITS))
 		return gp_check_refuse(&figure->error, "not measured: this run has no waits");
 	return needs_waits && gap

@@ -247,6 +247,31 @@ static int refuse_if_unsampled_decides(struct judging *judging, bool holds)
 		gp_quantity_text(median_share(&judging->runs, true), GP_PERCENT).text);
 }
 
+static bool has_lower_bound(const measure_list *measures)
+{
+	gp_each(measure, measures)
+		gp_each_row(row, measure->figure.field.flags & GP_LOWER_BOUND ? measure->figure.rows : NULL)
+			if (!json_is_true(json_object_get(row, "exact")))
+				return true;
+	return false;
+}
+
+/* A lower bound decides a rule only by lying above its limit. */
+static int refuse_if_bound_decides_nothing(struct judging *judging, double value, bool holds)
+{
+	const struct gp_check_rule *rule = judging->verdict->rule;
+	bool is_decided = value >= judging->limit &&
+			  gp_comparison_holds(rule->comparison, 2 * value + 1, judging->limit) == holds;
+
+	if (!has_lower_bound(&judging->baselines) && (is_decided || !has_lower_bound(&judging->runs)))
+		return 0;
+	return gp_check_refuse(
+		&judging->verdict->error,
+		"not measured in full: it is at least %s, and the calls alone give no upper bound; record with --gpu trace, or judge gpu_idle.certain_%s",
+		gp_quantity_text(value, judging->dimension).text,
+		judging->dimension == GP_PERCENT ? "percent" : "ns");
+}
+
 static int judge_number(struct judging *judging)
 {
 	struct gp_verdict *verdict = judging->verdict;
@@ -266,7 +291,8 @@ static int judge_number(struct judging *judging)
 	judging->limit = limit.value * (limit.dimension == GP_RATIO ? judging->baseline_spread.median : 1);
 
 	bool holds = gp_comparison_holds(verdict->rule->comparison, value, judging->limit);
-	int err = refuse_if_unsampled_decides(judging, holds);
+	int err = refuse_if_unsampled_decides(judging, holds)
+			  ?: refuse_if_bound_decides_nothing(judging, value, holds);
 
 	if (err)
 		return err;

@@ -37,7 +37,7 @@ static enum origin origin_of(const struct gp_function *function)
 	if (function->kind != GP_CODE_PROGRAM || !strcmp(name, "_start") ||
 	    BEGINS(name, "cuda", "__cuda", "libcudart_static", "pthread_once", "__pthread_once",
 		   "std::", "void std::") ||
-	    BEGINS(module, "libc.so", "libpthread", "ld-linux", "libstdc++", "libffi", "_ctypes"))
+	    BEGINS(module, "libc.so", "libpthread", "ld-linux", "libstdc++", "libffi", "_ctypes", "[vdso]"))
 		return PLUMBING;
 	if (BEGINS(module, "python", "libpython"))
 		return INTERPRETER;

@@ -13,8 +13,11 @@ struct gp_sentence gp_caller_at(const struct gp_profile *profile, uint32_t site)
 /* Of all samples, in a phase or GP_ALL_PHASES. */
 double gp_activity_percent(const struct gp_summary *summary, enum gp_activity wanted, unsigned phase);
 
+bool gp_is_in_data_loader(const struct gp_profile *profile, uint32_t stack);
+
 struct gp_sentence gp_find_slow_startup(const struct gp_summary *summary);
 struct gp_sentence gp_find_waiting(const struct gp_summary *summary);
+struct gp_sentence gp_find_starved_gpu(const struct gp_summary *summary);
 struct gp_sentence gp_find_slow_init(const struct gp_summary *summary);
 struct gp_sentence gp_find_throttling(const struct gp_summary *summary);
 struct gp_sentence gp_find_gpu_faults(const struct gp_summary *summary);

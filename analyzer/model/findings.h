@@ -17,6 +17,7 @@ struct gp_finding_kind {
 	bool needs_steps;
 	bool needs_order; /* of the calls in each step */
 	bool needs_work;
+	bool needs_idle;
 };
 
 /* The weightiest first. The last has no id. */

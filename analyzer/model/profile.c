@@ -45,6 +45,8 @@ void gp_profile_free(struct gp_profile *profile)
 	gp_table_free(&profile->driver_samples);
 	gp_table_free(&profile->waits);
 	gp_table_free(&profile->wall_samples);
+	gp_table_free(&profile->idle);
+	gp_table_free(&profile->idle_causes);
 	gp_table_free(&profile->cpus);
 	gp_table_free(&profile->instructions);
 	gp_table_free(&profile->stated_totals);

@@ -205,6 +205,31 @@ struct gp_wait_row {
 	bool interpolated; /* a sum of short waits lay across a bound, and was split by time */
 };
 
+/* The selected time of steady in which the GPU had no work from the processes of one rank. */
+struct gp_idle_time {
+	uint32_t key; /* the rank, or GP_NONE */
+	uint64_t wall_ns;
+	uint64_t rare_ns; /* the part in gaps that are far longer than all but one or two others */
+	uint64_t steady_ns;
+	bool is_lower_bound;
+	bool interpolated; /* a filter has chosen among gaps that stand for others */
+};
+
+/* Beside enum gp_wait_reason. */
+#define GP_RUNNING GP_WAIT_REASONS
+#define GP_UNEXPLAINED (GP_WAIT_REASONS + 1)
+
+/* Where the thread was that the GPU waited for. Those of a rank add up to its idle time. */
+struct gp_idle_cause {
+	struct {
+		uint32_t thread;
+		uint32_t stack; /* or GP_NONE */
+		uint32_t reason;
+		uint32_t is_rare;
+	} key;
+	uint64_t wall_ns;
+};
+
 struct gp_cpu_row {
 	struct {
 		uint32_t cpu;
@@ -441,6 +466,8 @@ struct gp_profile {
 	gp_sample_table driver_samples; /* of the driver's kernel threads, which other programs share */
 	GP_TABLE(struct gp_wait_row) waits;
 	gp_sample_table wall_samples; /* only after gp_wall_stacks_build */
+	GP_TABLE(struct gp_idle_time) idle;
+	GP_TABLE(struct gp_idle_cause) idle_causes;
 	GP_TABLE(struct gp_cpu_row) cpus;
 	GP_TABLE(struct gp_instruction_row) instructions;
 	GP_TABLE(struct gp_stated_total) stated_totals;

@@ -143,7 +143,7 @@ struct gp_stall gp_find_stall(const struct gp_profile *profile, unsigned wanted)
 	return most;
 }
 
-static bool is_in_data_loader(const struct gp_profile *profile, uint32_t stack)
+bool gp_is_in_data_loader(const struct gp_profile *profile, uint32_t stack)
 {
 	for (; stack != GP_NONE; stack = profile->frames.items[stack].key.caller)
 		if (strstr(gp_frame_function(profile, stack)->key.name, "DataLoaderIter."))
@@ -165,7 +165,7 @@ static const char *advice(const struct gp_profile *profile, const struct gp_wait
 			"It waited for a child process: run that earlier, or beside the GPU's work.",
 	};
 
-	if (is_in_data_loader(profile, row->key.stack))
+	if (gp_is_in_data_loader(profile, row->key.stack))
 		return "The DataLoader had no batch ready: raise num_workers, or make the dataset faster.";
 	if (row->key.stack == GP_NONE)
 		return gp_profile_find_note(profile, "wait-stacks-unread")

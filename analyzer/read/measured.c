@@ -19,6 +19,7 @@ static unsigned of_runs(const struct gp_profile *profile)
 	return only_if(sees_kernel, GP_HAS_KERNEL) | only_if(in_all & GP_RUN_FAULT_ADDRESSES, GP_HAS_FAULTS) |
 	       only_if(in_all & GP_RUN_EXPECTED, GP_HAS_EXPECTED) |
 	       only_if(in_all & GP_RUN_WORK, GP_HAS_WORK) |
+	       only_if(in_all & GP_RUN_IDLE && profile->idle.count, GP_HAS_IDLE) |
 	       only_if(in_all & GP_RUN_ABANDONED, GP_HAS_ABANDONED) |
 	       only_if(in_any & GP_RUN_DRIVER_THREADS || profile->driver_samples.count,
 		       GP_HAS_DRIVER_THREADS);

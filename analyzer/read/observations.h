@@ -23,6 +23,14 @@ void gp_observe_wait(struct gp_recording *recording, const struct gp_rec_wait *w
 void gp_observe_gpu_wait(struct gp_recording *recording, const struct gp_rec_call *call);
 void gp_waits_finish(struct gp_recording *recording); /* after the last observation */
 
+/* idle_causes.c. A wait's time is not yet cut by the selection. The last comes after all, and frees their
+ * sums. */
+void gp_idle_add_sample(struct gp_recording *recording, struct gp_sample_key key, uint64_t time_ns,
+			uint64_t weight);
+void gp_idle_add_wait(struct gp_recording *recording, struct gp_wait_key key, const struct gp_pieces *time,
+		      uint64_t wall_ns);
+void gp_idle_finish(struct gp_recording *recording);
+
 /* The thread of an observation, if the selection takes it and its CPU; otherwise GP_NONE. */
 static inline uint32_t gp_observed_thread(struct gp_recording *recording, gp_id id, uint32_t cpu)
 {

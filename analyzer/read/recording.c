@@ -34,10 +34,11 @@ static int visit_with_progress(void *context, const struct gp_record *record)
 	return pass->visit(pass->recording, record);
 }
 
-/* What the selection depends on is found in a pass of its own. */
+/* What the selection and the causes of idle time depend on is found in a pass of its own. */
 static int find_ranges_and_steps(void *context, const struct gp_record *record)
 {
 	gp_steps_find(context, record);
+	gp_idle_find(context, record);
 	return gp_ranges_find(context, record);
 }
 
@@ -241,7 +242,8 @@ static void read_passes(struct gp_recording *recording, struct gp_recording_file
 		gp_interpreters_find(recording);
 	if (!reading->error)
 		gp_processes_add(recording);
-	if (reading->selection->steady_range || reading->selection->range || gp_steps_are_possible(recording))
+	if (reading->selection->steady_range || reading->selection->range ||
+	    gp_steps_are_possible(recording) || gp_idle_is_recorded(recording))
 		walk_files(recording, files, GP_UMON_OBSERVATIONS, find_ranges_and_steps);
 	if (!reading->error)
 		gp_steps_narrow(recording);
@@ -254,6 +256,8 @@ static void read_passes(struct gp_recording *recording, struct gp_recording_file
 	if (recording->needs_estimates)
 		walk_files(recording, files, GP_UMON_OBSERVATIONS, gp_parts_learn);
 	note_missing_cpus(recording, files);
+	if (gp_idle_is_recorded(recording))
+		gp_idle_count(recording);
 	profile->duration_ns = gp_max(profile->duration_ns, recording->end_ns);
 	if (reading->selection->bin_count &&
 	    gp_series_reach(profile, profile->duration_ns, reading->selection->bin_count))
@@ -261,6 +265,7 @@ static void read_passes(struct gp_recording *recording, struct gp_recording_file
 	walk_files(recording, files, GP_UMON_OBSERVATIONS, observe);
 	if (!reading->error)
 		gp_waits_finish(recording);
+	gp_idle_finish(recording);
 	if (!reading->error)
 		gp_steps_explain(recording);
 	if (!reading->error)
@@ -284,6 +289,8 @@ int gp_recording_read(struct gp_reading *reading, struct gp_recording_files *fil
 	gp_each(timing, &recording.timings) {
 		gp_windows_free(&timing->windows);
 		gp_vec_free(&timing->setups_ns);
+		gp_vec_free(&timing->gaps);
+		gp_vec_free(&timing->idle);
 	}
 	gp_vec_free(&recording.timings);
 	gp_vec_free(&recording.unresolved_frames);

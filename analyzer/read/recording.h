@@ -5,6 +5,7 @@
 #include "base/message.h"
 #include "model/phases.h"
 #include "read/file_set.h"
+#include "read/gaps.h"
 #include "read/windows.h"
 
 /* The run whose counts of a whole machine stand for all the ranks on it. */
@@ -61,6 +62,8 @@ struct gp_process_timing {
 	struct gp_windows windows;
 	struct gp_loop *loop; /* the profile's; NULL without steps */
 	GP_VEC(uint64_t) setups_ns;
+	gp_gap_list gaps; /* in its own work for the GPU */
+	gp_gap_list idle; /* the parts of those that count */
 };
 
 struct gp_range_match {
@@ -140,6 +143,7 @@ struct gp_recording {
 	bool needs_estimates;
 	bool has_steps, has_slow_steps; /* selected, and after the warm-up */
 	GP_TABLE(struct gp_thread_waits) thread_waits;
+	struct gp_idle_clues *idle_clues;
 	struct gp_streak streak;
 	uint32_t run;
 	uint32_t first_process;
@@ -236,6 +240,11 @@ int gp_ranges_find(void *context, const struct gp_record *record);
 void gp_ranges_narrow(struct gp_recording *recording);
 /* After the last recording. Returns 0, or a negative errno after a message. */
 int gp_ranges_finish(struct gp_reading *reading, const char *path);
+
+/* idle.c: finds the gaps before phases are drawn, and counts them once those have been narrowed. */
+bool gp_idle_is_recorded(const struct gp_recording *recording);
+void gp_idle_find(struct gp_recording *recording, const struct gp_record *record);
+void gp_idle_count(struct gp_recording *recording);
 
 /* measured.c: the value of gp_profile.measured, once every recording has been read. */
 unsigned gp_recordings_measured(const struct gp_profile *profile);

@@ -198,8 +198,12 @@ void gp_observe_sample(struct gp_recording *recording, const struct gp_rec_sampl
 		.weight = (double)sample->weight,
 	};
 
-	if (add_hits(recording, &hits) && recording->profile->bin_ns)
+	bool is_selected = add_hits(recording, &hits);
+
+	if (is_selected && recording->profile->bin_ns)
 		add_to_series(recording, sample->weight, time_ns);
+	if (is_selected)
+		gp_idle_add_sample(recording, hits.key, time_ns, sample->weight);
 
 	struct gp_sighting *last = &recording->profile->threads.items[hits.key.thread].last_seen;
 

@@ -37,6 +37,7 @@ static void add_blocked(struct gp_recording *recording, struct gp_wait_key key,
 
 	if (key.reason != GP_WAIT_GPU)
 		spread(recording, key, pieces, wall_ns);
+	gp_idle_add_wait(recording, key, pieces, wall_ns);
 	gp_each(piece, pieces)
 		if (key.reason == GP_WAIT_GPU && piece->phase < GP_PHASE_EXIT)
 			times[piece->phase].gpu_asleep_ns += part_in(pieces, piece, wall_ns);

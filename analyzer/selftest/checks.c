@@ -428,6 +428,26 @@ static void check_python_waits(struct gp_selftest_verdict *verdict, const struct
 		    time_text(own_ns).text);
 }
 
+static void check_idle(struct gp_selftest_verdict *verdict, const struct gp_trial *trial)
+{
+	const json_t *account = trial->recorded.run.json, *report = trial->report.run.json;
+	const json_t *idle = json_object_get(report, "gpu_idle");
+	double least_ns = gp_number_at(account, "idle_ns"), seen_ns = gp_number_at(idle, "wall_ns");
+	double most_ns = gp_number_at(row_where(report, "phases", "phase", "steady"), "wall_ns") -
+			 sum_where(report, "calls", "wall_ns", "name", "cuLaunchKernel", NULL, NULL);
+	double own_ns = gp_number_at(account, "compute_ns");
+	double blamed_ns = sum_where(idle, "causes", "wall_ns", "function", "compute_on_cpu", NULL, NULL);
+
+	gp_expect(verdict, seen_ns >= least_ns - CLOCK_SLACK_NS && seen_ns <= most_ns,
+		  "expected the GPU to be idle for %s to %s, saw %s", time_text(least_ns).text,
+		  time_text(most_ns).text, time_text(seen_ns).text);
+	gp_expect(verdict, fabs(blamed_ns - own_ns) <= 0.2 * own_ns + TICK_SLACK_NS,
+		  "expected %s of it in compute_on_cpu, saw %s", time_text(own_ns).text,
+		  time_text(blamed_ns).text);
+	gp_conclude(verdict, GP_PASS, "%s without work, %s of it in compute_on_cpu", time_text(seen_ns).text,
+		    time_text(blamed_ns).text);
+}
+
 static double start_ns(const struct gp_outcome *outcome)
 {
 	const json_t *bound = json_object_get(json_object_get(outcome->run.json, "bounds_ns"), "startup");
@@ -463,7 +483,8 @@ static bool is_true_finding(const json_t *finding, const json_t *account)
 	/* Every job is short. The frameworks load their kernels as they go. */
 	return matches(finding, "id", "*-dominates") || matches(finding, "id", "few-samples") ||
 	       matches(finding, "id", "slow-*") || matches(finding, "id", "garbage-collection") ||
-	       matches(finding, "id", "waiting") || (matches(finding, "id", "setup-in-steady") && !bytes) ||
+	       matches(finding, "id", "waiting") || (matches(finding, "id", "gpu-starves") && !bytes) ||
+	       (matches(finding, "id", "setup-in-steady") && !bytes) ||
 	       (matches(finding, "id", "cuda-at-import") && !bytes) ||
 	       (matches(finding, "id", "*-every-step") && !bytes) ||
 	       (matches(finding, "id", "managed-faults") && gp_number_at(bytes, "managed") > 0);
@@ -510,6 +531,7 @@ const struct gp_check gp_checks[] = {
 	{ "gauges", GP_FOR_STATUS, gp_check_gauges },
 	{ "work", GP_FOR_TRACE, gp_check_gpu_work },
 	{ "paging", GP_FOR_TRACE, gp_check_migrations },
+	{ "idle", GP_FOR_WORKLOAD | GP_TOLERANCE, check_idle },
 	{ "overhead", GP_FOR_WORKLOAD | GP_TOLERANCE, check_overhead },
 	{ "report", GP_FOR_WORKLOAD | GP_FOR_FRAMEWORKS, check_report },
 	{ 0 },

@@ -189,6 +189,24 @@ static void measure_run(const struct gp_measurement *measurement)
 			   figure(measurement, gp_memory_kind_name(kind), "peak_bytes"));
 }
 
+/* A lower bound is not compared with an exact figure. */
+static void measure_idle(const struct gp_measurement *measurement)
+{
+	const json_t *idle = gp_report_get(measurement->report, "gpu_idle");
+	const char *name = json_is_true(json_object_get(idle, "exact")) ? "GPU idle" : "GPU idle, at least";
+	const struct gp_column *wall = gp_schema_column(&gp_idle_causes, "wall_ns");
+
+	add_to_run(measurement, name, "wall_ns", figure(measurement, "gpu_idle", "wall_ns"));
+	add_to_run(measurement, name, "percent", figure(measurement, "gpu_idle", "percent"));
+	if (json_is_object(idle))
+		take_absent_as_zero(measurement, wall);
+	gp_each_row(row, json_object_get(idle, "causes"))
+		gp_measure_add(measurement, &gp_idle_causes,
+			       *gp_row_text(row, "reason") ? name_of(measurement->study, &gp_idle_causes, row)
+							   : "unexplained",
+			       wall, gp_row_number(row, "wall_ns"));
+}
+
 /* Other programs share these threads, so their samples are no part of the percentages. */
 static void measure_driver_threads(const struct gp_measurement *measurement)
 {
@@ -271,6 +289,7 @@ static int measure(struct gp_study *study, struct gp_study_run *run, const struc
 			       gp_schema_column(&gp_phases, "percent"), NAN);
 	if (has_shares(&measurement))
 		gp_measure_driver_stacks(&measurement);
+	measure_idle(&measurement);
 	measure_driver_threads(&measurement);
 	take_own_calls(&measurement);
 	take_facts(&measurement);

@@ -27,6 +27,7 @@ size_t gp_section_place(const struct gp_schema *section)
 									 &gp_activities };
 	size_t place = 0;
 
+	section = section == &gp_idle_causes ? &gp_gpu_idle : section;
 	while (place < GP_LONG_SECTIONS && first[place] != section)
 		place++;
 	while (place >= GP_LONG_SECTIONS &&

@@ -33,6 +33,7 @@
 	X("in_progress", ROWS, true, NULL, 0, .inner = &gp_in_progress) \
 	X("last_stacks", ROWS, true, NULL, 0, .inner = &gp_last_stacks) \
 	X("waits", ROWS, true, NULL, 0, .inner = &gp_waits) \
+	X("gpu_idle", RECORD, GP_HAS(GP_HAS_IDLE), NULL, 0, .inner = &gp_gpu_idle) \
 	X("cpus", ROWS, true, NULL, 0, .inner = &gp_cpus) \
 	X("gpus", ROWS, true, NULL, 0, .inner = &gp_gpus) \
 	X("streams", ROWS, true, NULL, 0, .inner = &gp_streams) \

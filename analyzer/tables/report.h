@@ -11,6 +11,8 @@ extern const struct gp_schema gp_calls, gp_sites, gp_ioctls, gp_in_progress;
 extern const struct gp_schema gp_threads, gp_counters, gp_series;
 /* gpus.c */
 extern const struct gp_schema gp_gpus, gp_streams, gp_migrations;
+/* idle.c */
+extern const struct gp_schema gp_gpu_idle, gp_idle_causes;
 /* lines.c */
 extern const struct gp_schema gp_lines, gp_imports;
 /* memory.c; a kind's parent is its struct gp_memory_summary */

@@ -49,6 +49,8 @@ enum gp_column_flag {
 
 	GP_OF_WAITS = 1 << 21, /* as GP_OF_CALLS */
 
+	GP_LOWER_BOUND = 1 << 26, /* the true figure may be higher, unless its row says that it is exact */
+
 	GP_TOTAL = GP_SUM | GP_ZERO,
 };
 

@@ -16,11 +16,6 @@ Seen = collections.namedtuple("Seen", "name thread start_ns end_ns stream work")
 every_trace = pytest.mark.parametrize("name", ["tiny", *traces.REAL])
 
 
-def speed_of(name):
-    """alexnet-a100 lasts 43 s, nearly all of it start-up."""
-    return 100 if name == "alexnet-a100" else 1
-
-
 def witnessed(trace, speed=1):
     """What the replayer printed, and the launches, copies and waits that reached the runtime."""
     witness = cuda.program("replayer/witness.c", "-shared", "-fPIC", link="none")
@@ -31,7 +26,7 @@ def witnessed(trace, speed=1):
 @every_trace
 def test_counts_equal_the_files_and_nothing_is_blamed(name, tmp_path):
     trace = traces.path(name)
-    traces.record(trace, tmp_path, speed_of(name))
+    traces.record(trace, tmp_path, traces.speed_of(name))
     report = harness.report(tmp_path)
     wanted = collections.Counter(re.sub(r"_v\d$", "", row["name"])
                                  for row in harness.rows(traces.rows(trace), kind="call"))
@@ -42,7 +37,7 @@ def test_counts_equal_the_files_and_nothing_is_blamed(name, tmp_path):
 
 @every_trace
 def test_work_keeps_its_thread_stream_name_size_and_time(name):
-    trace, speed = traces.path(name), speed_of(name)
+    trace, speed = traces.path(name), traces.speed_of(name)
     printed, seen = witnessed(trace, speed)
     wanted, replayed = collections.defaultdict(list), collections.defaultdict(list)
     for call, work in itertools.pairwise(row for row in traces.rows(trace) if row["kind"] != "step"):

@@ -14,6 +14,11 @@ def path(name):
     return TINY if name == "tiny" else harness.shared_file(f"data/traces/{name}.tsv.gz")
 
 
+def speed_of(name):
+    """alexnet-a100 lasts 43 s, nearly all of it start-up."""
+    return 100 if name == "alexnet-a100" else 1
+
+
 def rows(trace):
     """Each row as a dictionary of text, keyed by the header."""
     with (gzip.open if trace.suffix == ".gz" else open)(trace, "rt") as lines:

@@ -10,7 +10,7 @@ ENTITIES, LAST = 1, 8
 SETUP, MODULE, ALLOCATION, FREE, LAUNCH, COPY, PREFETCH, WAIT, DESTROY, RANGE = range(1, 11)
 EVENT_TIME, EVENT_DEVICE = 2, 16
 PYTHON = 8
-RUN_WAITS = 16384
+RUN_WAITS, RUN_IDLE = 16384, 32768
 MARKS = (
     "first_call",
     "last_setup",
@@ -271,6 +271,11 @@ class Recording:
                            0, waits * count, round(stall * MS) * count, thread, loop, count, len(bins))
         self.observe(26, start, body + b"".join(struct.pack("<II", *each) for each in bins), flags)
         return start + sum(lengths)
+
+    def idle(self, thread, start, end, wall=None, exact=False):
+        length_ns = clock(end) - clock(start)
+        body = struct.pack("<QQI4x", length_ns, length_ns if wall is None else round(wall * MS), thread)
+        self.observe(28, start, body, int(exact))
 
     def memory(self, thread, action, time, size, amount=0, allocated=None, kind="managed", site=0):
         self.observe(

@@ -50,6 +50,8 @@ CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus *status)
 }
 
 ONLY_BEHAVES(cuStreamDestroy, cuStreamDestroy_v2, (CUstream stream))
+ONLY_BEHAVES(cuStreamBeginCapture, cuStreamBeginCapture_v2, (CUstream stream, CUstreamCaptureMode mode))
+ONLY_BEHAVES(cuStreamEndCapture, cuStreamEndCapture, (CUstream stream, CUgraph *graph))
 ONLY_BEHAVES(cuStreamQuery, cuStreamQuery, (CUstream stream))
 ONLY_BEHAVES(cuStreamSynchronize, cuStreamSynchronize, (CUstream stream))
 ONLY_BEHAVES(cuStreamWaitEvent, cuStreamWaitEvent, (CUstream stream, CUevent event, unsigned flags))

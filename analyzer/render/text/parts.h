@@ -54,6 +54,7 @@ void gp_text_processes(struct gp_page *page);
 /* The waits come early where one holds the run up, and otherwise late. */
 void gp_text_stall(struct gp_page *page);
 void gp_text_waits(struct gp_page *page);
+void gp_text_idle(struct gp_page *page);
 void gp_text_last_stacks(struct gp_page *page);
 void gp_text_memory(struct gp_page *page);
 void gp_text_activities(struct gp_page *page);

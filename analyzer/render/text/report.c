@@ -124,6 +124,7 @@ int gp_report_text(const struct gp_summary *summary, size_t top, FILE *out)
 		print_findings,
 		gp_text_steps,
 		gp_text_stall,
+		gp_text_idle,
 		gp_text_ranks,
 		gp_text_processes,
 		print_tables,

@@ -52,7 +52,8 @@ static struct {
 	uint64_t batches_ns[MOST_BATCHES];
 	/* Each phase began between these two readings of the clock. */
 	uint64_t bounds_ns[PHASE_COUNT][2];
-	uint64_t compute_cpu_ns;
+	uint64_t compute_cpu_ns, compute_ns;
+	uint64_t idle_ns; /* of the GPU, at one stretch */
 	/* Of one call in the fastest batch, which the machine's other work has disturbed least. */
 	double launch_ns, query_ns;
 } work;
@@ -226,6 +227,20 @@ STEP(compute_on_cpu)
 			continue;
 }
 
+/* All its work has been waited for. */
+static void pause_gpu(void)
+{
+	uint64_t start_ns = gp_now_ns();
+
+	query_context();
+
+	uint64_t middle_ns = gp_now_ns();
+
+	compute_on_cpu();
+	work.compute_ns = gp_now_ns() - middle_ns;
+	work.idle_ns = gp_now_ns() - start_ns;
+}
+
 STEP(close_device)
 {
 	CALL(cuMemFree, work.sums);
@@ -278,6 +293,7 @@ static void print_account(void)
 	       "\"nvidiactl\": %s, \"nvidia-uvm\": %s, ",
 	       work.device_name, work.driver_version, getpid(), work.compute_cpu_ns, work.launch_ns,
 	       work.query_ns, is_open("/dev/nvidiactl"), is_open("/dev/nvidia-uvm"));
+	printf("\"idle_ns\": %" PRIu64 ", \"compute_ns\": %" PRIu64 ", ", work.idle_ns, work.compute_ns);
 	print_work(array_bytes);
 	for (size_t i = 0; i < work.launch_count / BATCH_LAUNCHES; i++)
 		printf("%s%" PRIu64, i ? ", " : "\"steps_ns\": [", work.batches_ns[i]);
@@ -314,8 +330,7 @@ int main(int argc, char **argv)
 	launch_kernels();
 	if (work.uses_managed)
 		use_managed_memory();
-	query_context();
-	compute_on_cpu();
+	pause_gpu();
 	CALL(cuMemsetD8, work.sums, 0, sizeof(float));
 	BOUND(PHASE_TEARDOWN, CALL(cuCtxSynchronize, ));
 

@@ -9,6 +9,8 @@ static struct primary {
 
 /* Stands in on a thread that was given its context through the driver's private tables. */
 static _Atomic uint64_t newest;
+static _Atomic uint64_t first;
+static _Atomic bool are_several;
 
 static uint64_t *top(gp_thread_calls *calls)
 {
@@ -39,13 +41,33 @@ uint64_t gp_context_current(const gp_thread_calls *calls)
 	return context ? context : newest;
 }
 
+uint64_t gp_context_known(const gp_thread_calls *calls)
+{
+	return are_several ? calls->contexts[calls->context_depth % GP_CONTEXT_DEPTH] : first;
+}
+
+bool gp_contexts_are_several(void)
+{
+	return are_several;
+}
+
+static uint64_t noticed(uint64_t context)
+{
+	uint64_t seen = 0;
+
+	if (context && context != first && !are_several &&
+	    !atomic_compare_exchange_strong(&first, &seen, context) && seen != context)
+		are_several = true;
+	return context;
+}
+
 uint64_t gp_context_change(gp_thread_calls *calls, enum gp_context_change change, const uint64_t *arguments)
 {
 	const uint64_t *made = (const uint64_t *)arguments[0];
 
 	switch (change) {
 	case GP_CONTEXT_CREATE:
-		push(calls, made ? *made : 0);
+		push(calls, noticed(made ? *made : 0));
 		newest = *top(calls);
 		break;
 	case GP_CONTEXT_DESTROY:
@@ -54,19 +76,19 @@ uint64_t gp_context_change(gp_thread_calls *calls, enum gp_context_change change
 		return arguments[0];
 	case GP_CONTEXT_SET:
 		if (arguments[0])
-			*top(calls) = arguments[0];
+			*top(calls) = noticed(arguments[0]);
 		else
 			pop(calls);
 		break;
 	case GP_CONTEXT_PUSH:
-		push(calls, arguments[0]);
+		push(calls, noticed(arguments[0]));
 		break;
 	case GP_CONTEXT_POP:
 		pop(calls);
 		break;
 	case GP_CONTEXT_RETAIN:
 		primary_of(arguments[1])->context = made ? *made : 0;
-		newest = made ? *made : 0;
+		newest = noticed(made ? *made : 0);
 		primary_of(arguments[1])->users++;
 		break;
 	case GP_CONTEXT_RELEASE:

@@ -20,4 +20,8 @@ uint64_t gp_context_change(gp_thread_calls *calls, enum gp_context_change change
 
 uint64_t gp_context_current(const gp_thread_calls *calls);
 
+/* The same without a guess: 0 where the thread may have any of several. */
+uint64_t gp_context_known(const gp_thread_calls *calls);
+bool gp_contexts_are_several(void);
+
 #endif

@@ -6,6 +6,7 @@
 #include "calls/deep_binding.h"
 #include "calls/entries.h"
 #include "calls/gpu.h"
+#include "calls/idle.h"
 #include "calls/names.h"
 #include "calls/nesting.h"
 #include "calls/nvtx.h"
@@ -212,11 +213,14 @@ __attribute__((noinline)) static uint64_t dispatch_fully(GP_REGISTER_PARAMETERS,
 	if (frame->stub && !atomic_load(&calls->process->first_call))
 		try_hook(calls);
 
+	gp_idle_prepare(calls, frame->stub);
+
 	struct gp_marked_call marked = gp_phase_marks_begin(thread, frame->stub, around.name);
 	uint64_t start = marked.start;
 
 	gp_nesting_claim(open, (uintptr_t)frame, inside);
 	gp_nesting_begin(open, start);
+	gp_idle_begin_call(calls, frame->stub, start);
 
 	uint64_t returned = call_real(GP_REGISTER_ARGUMENTS, frame, real);
 	struct gp_finished_call call = finished(entry, inside, start, gp_tick(calls), returned);
@@ -240,6 +244,7 @@ __attribute__((noinline)) static uint64_t dispatch_fully(GP_REGISTER_PARAMETERS,
 	gp_phase_marks_end(thread, &marked, arguments, &call);
 	if (!call.result)
 		gp_gpu_follow(calls, entry, arguments);
+	gp_idle_end_call(calls, &all_arguments, &call);
 	return returned;
 }
 
@@ -250,7 +255,7 @@ GP_INLINE bool is_ordinary(gp_thread_calls *calls, const struct gp_entry *entry,
 	unsigned traits = entry->nature.traits;
 
 	if (!process || !calls->uses_cycles || entry->decoder || traits & GP_TRAIT_WIDE ||
-	    !has_room_above(frame))
+	    !has_room_above(frame) || (traits & GP_TRAIT_SUBMITS && !calls->feed))
 		return false;
 	return !wants_fast_site(calls, entry->nature, false) &&
 	       (gp_phase_marks_only_move(calls, traits, a0) || !frame->stub);
@@ -286,6 +291,7 @@ uint64_t gp_call_dispatch(GP_REGISTER_PARAMETERS)
 	uint64_t start = gp_cycles();
 
 	gp_nesting_begin(open, start);
+	gp_idle_begin_call(calls, frame->stub, start);
 
 	uint64_t returned = GP_CALL_WITH(real, frame, frame->arguments);
 	uint64_t end = gp_cycles();
@@ -303,6 +309,7 @@ uint64_t gp_call_dispatch(GP_REGISTER_PARAMETERS)
 	}
 	gp_sequence_add(calls, entry->nature.traits, &call);
 	gp_phase_marks_move(thread, entry->nature.traits, &call);
+	gp_idle_end_call(calls, &arguments, &call);
 	return returned;
 }
 
@@ -322,11 +329,13 @@ static void end_process(void)
 	gp_deep_binding_settle();
 	gp_gpu_end();
 	gp_set_firm_bound(process, gp_process_tick(process));
+	gp_idle_end_process();
 }
 
 static void start_process(void)
 {
 	publish_names();
+	gp_idle_start_process();
 	gp_nvtx_note_claim();
 }
 
@@ -334,6 +343,7 @@ static void end_thread(void)
 {
 	gp_nesting_end_thread();
 	gp_nvtx_end_thread();
+	gp_feeds_end_thread();
 }
 
 const struct gp_host_part gp_host_part_calls = {

@@ -8,6 +8,7 @@
 #include "calls/names.h"
 #include "calls/object_list.h"
 #include "calls/objects.h"
+#include "calls/stream_roles.h"
 #include "calls/work.h"
 #include "core/core.h"
 
@@ -47,16 +48,18 @@ bool gp_is_exported(const char *symbol)
 	return bsearch(symbol, gp_exports, gp_export_count, sizeof(gp_exports[0]), order_exports);
 }
 
-static void describe(size_t stub, uint16_t name, uint8_t decoder, uint8_t work_decoder,
-		     uint8_t further_traits)
+/* looked_up is the function that cuGetProcAddress gave for symbol, or NULL if that is its exported name. */
+static void describe(size_t stub, uint16_t name, const char *symbol, const void *looked_up)
 {
 	struct gp_entry *entry = &gp_entries[stub];
 	struct gp_call_nature nature = gp_call_nature(gp_name_text(name));
 
-	nature.traits |= further_traits;
+	nature.traits |= gp_is_exported(symbol) ? 0 : GP_TRAIT_WIDE;
 	entry->nature = nature;
-	entry->decoder = decoder;
-	entry->work_decoder = work_decoder;
+	entry->decoder = looked_up ? gp_decoder_of_function(looked_up, symbol) : gp_decoder_of_symbol(symbol);
+	entry->work_decoder = gp_work_decoder_of(name, symbol, looked_up);
+	gp_stream_roles[stub] =
+		gp_stream_role_of(gp_name_text(name), nature, looked_up ? NULL : symbol, looked_up);
 	atomic_store(&entry->name, name);
 
 	struct gp_shared_process_calls *shared = gp_calls_shared();
@@ -81,10 +84,7 @@ void *gp_entry_wrap(void *real, const char *symbol, bool is_exact)
 		gp_calls_note(GP_TROUBLE_STUBS);
 		return real;
 	}
-	uint8_t decoder = is_exact ? gp_decoder_of_symbol(symbol) : gp_decoder_of_function(real, symbol);
-
-	describe(stub, name, decoder, gp_work_decoder_of(name, symbol, is_exact ? NULL : real),
-		 gp_is_exported(symbol) ? 0 : GP_TRAIT_WIDE);
+	describe(stub, name, symbol, is_exact ? NULL : real);
 	atomic_store(&gp_entries[stub].real, real);
 	return (void *)gp_stubs[stub];
 }
@@ -122,11 +122,8 @@ static void *bind_export(size_t stub, const void *caller)
 	struct gp_definition found = gp_objects_bind(symbol, gp_export_text + export->version, caller);
 
 	gp_signals_restore(signals);
-	if (!atomic_load(&gp_entries[stub].name)) {
-		uint16_t name = gp_name_of_call(symbol, gp_length_without_version(symbol));
-
-		describe(stub, name, gp_decoder_of_symbol(symbol), gp_work_decoder_of(name, symbol, NULL), 0);
-	}
+	if (!atomic_load(&gp_entries[stub].name))
+		describe(stub, gp_name_of_call(symbol, gp_length_without_version(symbol)), symbol, NULL);
 	errno = saved_errno;
 	/* What is found while an object is being unloaded serves this call alone. */
 	if (!found.address || gp_unloads_begun() != ended)

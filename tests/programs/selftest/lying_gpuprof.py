@@ -49,6 +49,7 @@ elif sys.argv[1] == "report":
     answer["device"]["peak_bytes"] //= 2
     answer["pinned"]["leaked_bytes"] = None
     answer["steps"].update(count=answer["steps"]["count"] + 3, median_ns=answer["steps"]["median_ns"] * 2)
+    answer["gpu_idle"].update(wall_ns=answer["gpu_idle"]["wall_ns"] / 10, causes=[])
     answer["lost"]["samples"] = 3
     answer["findings"].append({"id": "leaks", "message": "invented"})
     answer.update(sampler="user", complete=False, errors=1)

@@ -113,6 +113,9 @@ void gp_sequence_name_thread(struct gp_calls_process *state, const struct gp_thr
 void gp_sequence_flush(struct gp_calls_process *state);
 void gp_sequence_close(struct gp_calls_process *state);
 
+/* idle.c */
+void gp_idle_put(struct gp_calls_process *state, gp_id thread, struct gp_idle_gap gap);
+
 /* sites.c */
 void gp_sites_add(struct gp_calls_process *state, struct gp_thread *thread, const struct gp_site *site,
 		  size_t size_bytes);

@@ -34,6 +34,8 @@ static const struct {
 	  "many NVTX names differed only in their numbers; they are summed under one name, with * for each number" },
 	{ GP_TROUBLE_RANGES, "ranges-dropped",
 	  "NVTX ranges were nested over 64 deep, or about 4,000 were open at once; those beyond are missing" },
+	{ GP_TROUBLE_FEEDS, "idle-unfollowed",
+	  "over 1,000 streams or threads had work pending at once, so the GPU's idle time was not followed from then on" },
 	{ GP_TROUBLE_NVTX_CLAIMED, "ranges-unseen",
 	  "NVTX_INJECTION64_PATH names another tool, so NVTX ranges were not recorded; unset it to have them" },
 };
@@ -50,7 +52,7 @@ static void start(struct gp_collector *collector, struct gp_process *first)
 	struct gp_calls *calls = gp_calls_of(collector);
 
 	(void)first;
-	collector->run->entity.record.flags |= GP_RUN_EXPECTED | GP_RUN_ABANDONED | GP_RUN_WORK;
+	collector->run->entity.record.flags |= GP_RUN_EXPECTED | GP_RUN_ABANDONED | GP_RUN_WORK | GP_RUN_IDLE;
 	gp_ticks_open(&calls->ticks);
 	calls->driver_release = gp_collector_find_driver(collector);
 }
@@ -101,6 +103,8 @@ static void take_message(struct gp_collector *collector, struct gp_thread *threa
 		gp_memory_add_event(state, thread, body, message->cpu);
 	if (message->type == GP_MESSAGE_CONTEXT_END && size_bytes >= sizeof(struct gp_context_end))
 		gp_memory_end_context(state, thread, body);
+	if (message->type == GP_MESSAGE_IDLE && size_bytes >= sizeof(struct gp_idle_gap))
+		gp_idle_put(state, thread->rec.entity.id, *(const struct gp_idle_gap *)body);
 	if (message->type == GP_MESSAGE_MANAGED_AHEAD)
 		GP_TELL_SOURCES(managed_ahead, collector, thread->process);
 }
@@ -267,6 +271,7 @@ static void leaving(struct gp_collector *collector, struct gp_process *process)
 
 	(void)collector;
 	flush_process(state);
+	gp_idle_put(state, state->first_thread, shared->unsent_idle);
 	if (atomic_load(&shared->loose_range_count))
 		gp_folds_end_ranges(state, state->first_thread, shared->loose_ranges, GP_LOOSE_RANGE_LIMIT,
 				    last_seen_ns(process));
