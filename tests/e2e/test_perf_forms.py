@@ -88,6 +88,10 @@ def test_grouped_events(group, options):
     assert selves(read(text, "--event", "page-faults")) == pytest.approx(selves(apart), abs=0.01)
 
 
+def test_the_data_of_a_group_shows_its_leader(group):
+    group.assert_shares(harness.report(group.path), has_stacks=False)
+
+
 def test_perfs_own_data(stacks, tmp_path):
     stacks.assert_shares(harness.report(stacks.path))
     (tmp_path / "packed").write_bytes(gzip.compress(stacks.path.read_bytes()))

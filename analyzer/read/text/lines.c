@@ -75,7 +75,9 @@ static int convert_utf16(struct gp_lines *lines, size_t first_bytes)
 	char *out = lines->converted_text = room_bytes ? malloc(room_bytes) : NULL;
 	iconv_t converter = iconv_open("UTF-8", "UTF-16");
 	bool can_convert = (intptr_t)converter != -1;
-	int err = out ? 0 : gp_fail_memory();
+	int err = ferror(lines->file) ? gp_fail("cannot read all of %s", lines->name)
+		  : out		      ? 0
+				      : gp_fail_memory();
 
 	if (!err && (!can_convert || iconv(converter, &in, &raw_bytes, &out, &room_bytes) == (size_t)-1))
 		err = gp_fail_at(lines, 1, "cannot decode this UTF-16 text; save it as UTF-8");
@@ -108,7 +110,9 @@ static int fill_buffer(struct gp_lines *lines)
 	ssize_t size_bytes = getline(&lines->buffer, &lines->buffer_bytes, file);
 
 	if (ferror(file))
-		return -EIO;
+		return errno == GP_READ_HAS_SAID_WHY
+			       ? -EIO
+			       : gp_fail("cannot read %s: %s", lines->name, strerror(errno));
 	if (size_bytes < 0)
 		return feof(file) ? 0 : gp_fail_memory();
 

@@ -7,6 +7,9 @@
 #include "base/message.h"
 #include "gp_containers.h"
 
+/* The errno of a read that has given its own message. */
+#define GP_READ_HAS_SAID_WHY ENOMSG
+
 struct gp_line {
 	char *text; /* without the spaces around it; the reader may change it until it asks for the next */
 	size_t indent;
@@ -15,7 +18,7 @@ struct gp_line {
 	bool has_tab;	    /* in its indent */
 };
 
-/* Set file and name in a zeroed one. A read of the file that fails must give its own message. */
+/* Set file and name in a zeroed one. */
 struct gp_lines {
 	FILE *file;
 	const char *name;

@@ -349,6 +349,17 @@ static int read_untimed(struct script_reader *reader, const struct gp_line *line
 	return begin_sample(reader, &heading, frame == line->text ? LEFT_OUT : UNTIMED);
 }
 
+/* --header lists the events in perf report's order, so that both forms show the same one first. */
+static int read_comment(struct gp_text_builder *builder, char *comment)
+{
+	char *name = gp_after_prefix(comment, "event : name = "), *end = name ? strstr(name, ", ") : NULL;
+
+	if (!end || gp_after_prefix(name, "dummy"))
+		return gp_text_add_comment(builder, comment);
+	*end = '\0';
+	return gp_text_event(builder, name) == GP_NONE ? gp_fail_memory() : 0;
+}
+
 /* Returns -ENOMSG, with no message, for a line that is neither a heading nor a frame. */
 static int read_sample_line(struct script_reader *reader, const struct gp_line *line)
 {
@@ -362,7 +373,7 @@ static int read_sample_line(struct script_reader *reader, const struct gp_line *
 	if (!gp_after_prefix(line->text, "# ") && gp_script_parse_timed(line->text, &heading))
 		return begin_sample(reader, &heading, TIMED);
 	if (*line->text == '#')
-		return gp_text_add_comment(reader->builder, gp_skip_blanks(line->text + 1));
+		return read_comment(reader->builder, gp_skip_blanks(line->text + 1));
 	if (reader->headings != TIMED)
 		return read_untimed(reader, line);
 	return gp_script_address_digits(line->text) ? add_frame(reader, line->text) : -ENOMSG;

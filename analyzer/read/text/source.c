@@ -8,9 +8,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/message.h"
-#include "gp_containers.h"
 #include "gp_program.h"
+#include "read/text/lines.h"
 
 #define PERF_MAGIC "PERFILE2"
 
@@ -23,6 +22,12 @@ struct source {
 	int perf_output;
 };
 
+static int fail_unpacking(const struct source *source)
+{
+	return gp_fail("cannot read %s: %s; copy it again", source->name,
+		       archive_error_string(source->archive) ?: "its compressed data is cut short");
+}
+
 static int fill_block(struct source *source)
 {
 	la_int64_t offset;
@@ -31,18 +36,17 @@ static int fill_block(struct source *source)
 			     : archive_read_data_block(source->archive, (const void **)&source->block,
 						       &source->block_bytes, &offset);
 
-	if (status == ARCHIVE_OK || status == ARCHIVE_EOF)
-		return 0;
-	return gp_fail("cannot read %s: %s; copy it again", source->name,
-		       archive_error_string(source->archive) ?: "its compressed data is cut short");
+	return status == ARCHIVE_OK || status == ARCHIVE_EOF ? 0 : fail_unpacking(source);
 }
 
 static ssize_t read_unpacked(void *context, char *to, size_t size_bytes)
 {
 	struct source *source = context;
 
-	if (fill_block(source))
+	if (fill_block(source)) {
+		errno = GP_READ_HAS_SAID_WHY;
 		return -1;
+	}
 	size_bytes = size_bytes < source->block_bytes ? size_bytes : source->block_bytes;
 	if (size_bytes) {
 		memcpy(to, source->block, size_bytes);
@@ -66,6 +70,7 @@ static ssize_t read_perf(void *context, char *to, size_t size_bytes)
 		return 0;
 	gp_say("'perf script' failed on %s; run it where the data was recorded, and give its text",
 	       source->name);
+	errno = GP_READ_HAS_SAID_WHY;
 	return -1;
 }
 
@@ -175,10 +180,7 @@ static int start_unpacking(struct source *source, FILE *file)
 
 	if (status == ARCHIVE_EOF)
 		return gp_fail("%s:1: the text has no sample; check the command that made it", source->name);
-	if (status != ARCHIVE_OK)
-		return gp_fail("cannot read %s: %s; copy it again", source->name,
-			       archive_error_string(archive) ?: "its compressed data is cut short");
-	return fill_block(source);
+	return status == ARCHIVE_OK ? fill_block(source) : fail_unpacking(source);
 }
 
 static bool starts_as_perf_data(const char *start, size_t size_bytes)

@@ -14,6 +14,7 @@
 
 static long without_libc(long number, long a0, long a1, long a2)
 {
+#ifdef __x86_64__
 	register long a3 __asm__("r10") = 0, a4 __asm__("r8") = 0;
 
 	__asm__ volatile("syscall"
@@ -21,6 +22,9 @@ static long without_libc(long number, long a0, long a1, long a2)
 			 : "D"(a0), "S"(a1), "d"(a2), "r"(a3), "r"(a4)
 			 : "rcx", "r11", "memory");
 	return number;
+#else
+	return syscall(number, a0, a1, a2, 0L, 0L);
+#endif
 }
 
 static int give_up(const char *how)
