@@ -1,6 +1,10 @@
 #include "tables/rows.h"
 
+#include "base/short_name.h"
+
 #define NOTABLE_ROWS 4
+#define PAGE_FRAMES 48
+#define PAGE_NAME_COLUMNS 100
 
 json_t *gp_rows_build(struct gp_rows *rows)
 {
@@ -50,7 +54,7 @@ bool gp_rows_begin(struct gp_rows *rows, enum gp_interest interest)
 bool gp_rows_wants_cell(const struct gp_rows *rows)
 {
 	return rows->list && (!rows->only || rows->only == rows->column) &&
-	       (rows->is_for_text || !(rows->column->flags & GP_TEXT_ONLY));
+	       (rows->is_for_text || rows->is_for_page || !(rows->column->flags & GP_TEXT_ONLY));
 }
 
 void gp_rows_put(struct gp_rows *rows, json_t *cell)
@@ -64,15 +68,38 @@ void gp_rows_put(struct gp_rows *rows, json_t *cell)
 
 json_t *gp_rows_inner(const struct gp_rows *rows, const void *parent)
 {
-	struct gp_rows inner = { .schema = rows->column->inner, .summary = rows->summary, .parent = parent };
+	struct gp_rows inner = { .schema = rows->column->inner,
+				 .summary = rows->summary,
+				 .parent = parent,
+				 .is_for_page = rows->is_for_page };
 
 	return rows->column->type == GP_TYPE_ROWS ? gp_rows_build(&inner) : gp_record_build(&inner);
+}
+
+/* What the text says of it, and then its innermost frames. Whole, a framework's stacks would fill the page.
+ */
+static json_t *stack_for_page(const struct gp_profile *profile, uint32_t stack)
+{
+	const char *labels[PAGE_FRAMES + 1];
+	size_t count = gp_site_labels(profile, stack, labels, GP_COUNT(labels));
+	json_t *list =
+		count ? json_pack("[s]", gp_caller_text(gp_caller_of(profile, stack)).text) : json_null();
+
+	for (size_t i = 0; i < count; i++)
+		gp_json_append(&list,
+			       json_string(i == PAGE_FRAMES ? "..."
+					   : strlen(labels[i]) <= PAGE_NAME_COLUMNS
+						   ? labels[i]
+						   : gp_short_name(labels[i], PAGE_NAME_COLUMNS).text));
+	return list;
 }
 
 json_t *gp_rows_stack(const struct gp_rows *rows, uint32_t stack)
 {
 	static uint32_t frames[GP_MAX_STACK_DEPTH];
 
+	if (rows->is_for_page)
+		return stack_for_page(rows->profile, stack);
 	if (rows->is_for_text)
 		return json_string(gp_caller_text(gp_caller_of(rows->profile, stack)).text);
 	size_t depth = gp_profile_stack(rows->profile, stack, frames);
@@ -86,7 +113,7 @@ json_t *gp_rows_stack(const struct gp_rows *rows, uint32_t stack)
 json_t *gp_rows_lines(const struct gp_rows *rows, uint32_t stack)
 {
 	static uint32_t frames[GP_MAX_STACK_DEPTH];
-	size_t depth = gp_profile_stack(rows->profile, stack, frames), line_count = 0;
+	size_t depth = rows->is_for_page ? 0 : gp_profile_stack(rows->profile, stack, frames), line_count = 0;
 
 	for (size_t i = 0; i < depth; i++)
 		line_count += gp_frame_line(rows->profile, frames[i]) != NULL;

@@ -27,7 +27,8 @@ struct gp_rows {
 	const void *parent;	      /* the value of the cell that holds this table */
 	const struct gp_column *only; /* or NULL for all */
 	bool is_for_text;
-	size_t top; /* the most rows for text; 0 for the table's own number */
+	bool is_for_page; /* every row, with the columns of the text too */
+	size_t top;	  /* the most rows for text; 0 for the table's own number */
 
 	const struct gp_profile *profile;
 	size_t omitted_count;

@@ -41,7 +41,7 @@ enum gp_column_flag {
 	GP_OF_PYTHON = 1 << 16,
 
 	GP_OPTIONAL = 1 << 7,  /* JSON leaves it out where it is null */
-	GP_TEXT_ONLY = 1 << 8, /* only the text report has it */
+	GP_TEXT_ONLY = 1 << 8, /* only the text report and the HTML page have it */
 	GP_QUIET = 1 << 9,     /* text leaves a 0 blank */
 	GP_ESTIMATE = 1 << 10, /* text marks it where the row is interpolated */
 	GP_IF_ANY = 1 << 20,   /* text leaves it out where no row has it */

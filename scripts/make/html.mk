@@ -2,7 +2,7 @@
 WEB := analyzer/render/html/web
 # In the order of their imports, since they become one script.
 WEB_SCRIPTS := $(patsubst %,$(WEB)/%.js,dom units theme surface table stacks flame differential \
-	time_view timeline_rows timeline_details timeline counters plot overview report_flames report_tables report study main)
+	time_view timeline_rows timeline_details timeline counters plot overview steady report_flames report_tables report study main)
 WEB_STYLES := $(WEB)/theme.css $(WEB)/page.css $(WEB)/charts.css
 WEB_TOOLS := $(BUILD)/web
 

@@ -120,10 +120,10 @@ def test_perfs_text_has_the_same_shares_in_table_and_graph(tmp_path, view):
     harness.gpuprof("export", "-o", tmp_path / "page.html", text)
     page = view(tmp_path / "page.html")
     page.find("#flames input").send_keys("run_seq_stream")
-    assert page.text(".found") == "1 function matches: 35.13% of all"
+    assert page.text(".found").startswith("1 function matches: 35.13% of all")
     page.find("#tables input").send_keys("run_seq_stream")
     page.click("#tables td button")
-    assert re.fullmatch(r"run_seq_stream.*: 35.13% of all", page.text(".found"))
+    assert re.match(r"run_seq_stream.*: 35.13% of all", page.text(".found"))
     page = view(comparison_of(tmp_path, text, other))
     assert max(map(float, re.findall(r"([\d.]+)%", page.text("#differential .status")))) == 100
 

@@ -40,7 +40,8 @@ static int order_by_total(json_t *report)
 
 static json_t *fitted_report(const struct gp_summary *summary, json_t *omitted)
 {
-	json_t *report = gp_report_json(summary);
+	json_t *report = gp_record_build(
+		&(struct gp_rows){ .schema = &gp_report_schema, .summary = summary, .is_for_page = true });
 
 	json_object_del(report, "series"); /* the timeline has them */
 
@@ -174,38 +175,29 @@ static json_t *column_types(const struct gp_schema *schema)
 	return types;
 }
 
-static json_t *names_json(const char *const *names)
-{
-	json_t *list = json_array();
-
-	for (; names && *names; names++)
-		gp_json_append(&list, json_string(*names));
-	return list;
-}
-
 /* The page leads with the columns that the text report has, and those that name a row. */
 static json_t *tab_json(const char *name, const char *path, const struct gp_schema *schema)
 {
-	json_t *keys = json_array();
+	json_t *keys = json_array(), *in_text = json_array(), *titles = json_object();
 
-	gp_each_column(column, schema)
+	for (const char *const *column = schema->text.columns; column && *column; column++)
+		gp_json_append(&in_text, json_string(*column));
+	gp_each_column(column, schema) {
 		if (column->flags & GP_NAME)
 			gp_json_append(&keys, json_string(column->name));
-	return json_pack("{ss ss ss? so so so sb}", "name", name, "path", path, "heading",
-			 schema->text.heading, "types", column_types(schema), "keys", keys, "in_text",
-			 names_json(schema->text.columns), "by_phase", schema->has_row_for_each_phase);
+		if (column->title && (column->flags & GP_TEXT_ONLY || column->type == GP_TYPE_STACK))
+			gp_json_put(&titles, column->name, json_string(column->title));
+	}
+	return json_pack("{ss ss so so so so sb}", "name", name, "path", path, "types", column_types(schema),
+			 "keys", keys, "in_text", in_text, "titles", titles, "by_phase",
+			 schema->has_row_for_each_phase && gp_schema_column(schema, "phases"));
 }
 
 static void add_tab(const struct gp_column *outer, const struct gp_column *table, void *tabs)
 {
-	if (!table->inner->tab)
-		return;
-
-	json_t *tab = tab_json(table->inner->tab, gp_table_path(outer, table).text, table->inner);
-
-	if (outer)
-		gp_json_put(&tab, "record_types", column_types(outer->inner));
-	gp_json_append(tabs, tab);
+	if (table->inner->tab)
+		gp_json_append(tabs,
+			       tab_json(table->inner->tab, gp_table_path(outer, table).text, table->inner));
 }
 
 static json_t *tabs_json(void)

@@ -68,6 +68,7 @@ export class FlameGraph {
       : plural(new Set(marked.map(functionId)).size, "function matches", "functions match");
     const figure = query?.figure?.() || (marked.length > 0 && this.style.measure(this.counted(marked)));
     replace(this.found, query && (figure ? [what, `: ${figure}`] : "No match"),
+      this.matches.length > 1 && `, in ${plural(this.matches.length, "place")}`,
       figure && !marked.length && ". It has no frame in this graph.");
     if (this.matches.length) this.reveal(this.matches[0]);
     else this.zoom(this.nodes[0]);
@@ -149,7 +150,7 @@ export class FlameGraph {
     const y = node.depth * FRAME_HEIGHT;
     if (!surface.shows(y, FRAME_HEIGHT)) return;
     const box = { x, y, width: Math.max(width - 1, width * 0.7), height: FRAME_HEIGHT - 1 };
-    const isFaded = !node.matches && (this.matches?.length || node.depth < this.base.depth);
+    const isFaded = !node.matches && !node.isUnderMatch && (this.matches?.length || node.depth < this.base.depth);
     if (node.matches) surface.fill("match", box);
     else this.style.paint(surface, node, box);
     if (isFaded) surface.fill("card", box, 0.55);

@@ -3,6 +3,7 @@ import { countersSection } from "./counters.js";
 import { flameSection } from "./report_flames.js";
 import { findingsSection, heading, measurementSection, phasesSection } from "./overview.js";
 import { reportTables } from "./report_tables.js";
+import { idleSection, stepsSection } from "./steady.js";
 import { TimeView } from "./time_view.js";
 import { timelineSection } from "./timeline.js";
 
@@ -20,11 +21,14 @@ export function reportPage(data) {
   const { timeline, flames } = data;
   const flame = flameSection(flames);
   const view = timeline?.duration_ns > 0 && new TimeView(...selectedStretch(timeline, data.filters));
+  const drawing = view ? timelineSection(timeline, view, flames) : {};
   const parts = [
     heading(data),
     phasesSection(data, flame.showPhase),
     findingsSection(data.report),
-    view && timelineSection(timeline, view, flames),
+    stepsSection(data.report, drawing.showStep),
+    idleSection(data.report),
+    drawing.node,
     flame.node,
     view && countersSection(timeline, view),
     reportTables(data, flame.rowOpener),

@@ -58,7 +58,7 @@ const FRAMES_OF_ROW = {
   functions: row => ["all", node => functionId(node) === functionId(row)],
   "driver_threads.functions": row => ["driver threads", node => functionId(node) === functionId(row)],
   // Only Python's frames are drawn by line.
-  lines: row => ["all", node => node.name === row.function && (!node.line || node.line === row.name)],
+  lines: row => ["all", node => node.name === row.function && (node.kind !== "python" || node.line === row.name)],
 };
 
 // Returns the section, and the ways in which other sections lead to it.

@@ -1,14 +1,13 @@
 // The report's tables. The data declares the tabs and the types of their columns, so a new table needs no change here.
-import { button, element, facts, hint } from "./dom.js";
+import { button, element, hint } from "./dom.js";
 import { clipped, stackColumn, tablesSection } from "./table.js";
 import { count, formatOf, titleOf } from "./units.js";
 
 const AMOUNTS = ["count", "ns", "bytes", "percent"];
-const FIRST_TABS = ["functions", "calls", "sites", "ioctls", "ranges"];
+const FIRST_TABS = ["functions", "lines", "calls", "sites", "kernels", "copies", "waits", "ranges"];
 
 // Each gives the rows of one item, as maps: counters are named by the input, and may be called anything.
-function plainRow({ counters, lines, ...cells }) {
-  if (lines) cells.stack = cells.stack.map((name, depth) => lines[depth] ? `${name} (${lines[depth]})` : name);
+function plainRow({ counters, ...cells }) {
   return [new Map([...Object.entries(cells), ...Object.entries(counters ?? {})])];
 }
 
@@ -36,13 +35,13 @@ function isBlank(cell) {
   return cell === null || cell === undefined || cell === false || cell.length === 0;
 }
 
-function columnFor(key, type, rows) {
+function columnFor(key, title, type, rows) {
   const value = row => row.get(key);
   const example = rows.map(value).find(cell => !isBlank(cell));
-  const title = titleOf(key);
   if (type === "clock" || (example === undefined && !AMOUNTS.includes(type))) return null;
   if (Array.isArray(example)) {
-    return type === "stack" ? stackColumn(title, value) : { title, value: row => value(row)?.join(", ") };
+    return type === "stack" ? stackColumn(title, row => value(row)?.slice(1), row => value(row)[0])
+      : { title, value: row => value(row)?.join(", ") };
   }
   if (example === true) return { title, value, text: isSo => isSo ? "yes" : "no" };
   if (typeof example === "string") return { title, value };
@@ -64,20 +63,14 @@ function tabOrder({ name }) {
 
 // A name and two figures come first, since a narrow screen shows no more. The text report chooses them.
 function inOrder(keys, types, tab) {
-  const ranked = [...new Set([...tab.in_text, ...tab.keys, ...keys])].filter(key => keys.has(key));
-  const name = ranked.find(key => tab.keys.includes(key) && types.get(key) === "text") ?? ranked[0];
+  // Where the text says "where", the page has the stack, which says the same and opens.
+  const inText = tab.in_text.map(key => key === "where" ? "stack" : key);
+  const ranked = [...new Set([...inText, ...tab.keys, "wall_ns", ...keys])].filter(key =>
+    keys.has(key) && key !== "where");
+  const isText = key => types.get(key) === "text" && key !== "phase";
+  const name = inText.find(key => tab.keys.includes(key)) ?? inText.findLast(isText) ?? tab.keys.find(isText);
   const figures = ranked.filter(key => [...AMOUNTS, "number", undefined].includes(types.get(key))).slice(0, 2);
-  const labels = tab.by_phase ? [name, "phase"] : [name];
-  return [...new Set([...labels, ...figures, ...ranked])].filter(key => keys.has(key));
-}
-
-// The figures of the record that holds a table, as the steps' median stands above the slow steps.
-function recordFacts(record, types) {
-  const pairs = Object.entries(record ?? {}).filter(([, cell]) => typeof cell !== "object");
-  return pairs.length > 0 && facts(pairs.map(([key, cell]) => {
-    if (typeof cell === "boolean") return [titleOf(key), cell ? "yes" : "no"];
-    return [titleOf(key), typeof cell === "string" ? cell : formatOf(types[key])(cell)];
-  }));
+  return [...new Set([name ?? ranked[0], tab.by_phase && "phase", ...figures, ...ranked])].filter(key => keys.has(key));
 }
 
 function tableFor(tab, lists, omitted, open) {
@@ -85,16 +78,19 @@ function tableFor(tab, lists, omitted, open) {
   const [rowsOf, otherType] = PIVOTS[path] ?? [tab.by_phase ? rowForEachPhase : plainRow, "number"];
   const timeTypes = lists.counters.filter(counter => counter.unit === "ns").map(counter => [counter.name, "ns"]);
   const types = new Map([...timeTypes, ...Object.entries(tab.types)]);
+  const titles = new Map(Object.entries(tab.titles));
+  // The other columns are counters, whose names stay as they are.
+  const isDeclared = key => Object.hasOwn(tab.types, key) || path in PIVOTS;
+  const titleFor = key => isDeclared(key) ? titles.get(key)?.toLowerCase() ?? titleOf(key) : key;
   const list = path.split(".").reduce((part, key) => part?.[key], lists) ?? [];
   const rows = list.flatMap(item => rowsOf(item));
   const keys = inOrder(new Set(rows.flatMap(row => [...row.keys()])), types, tab);
-  const columns = keys.map(key => columnFor(key, types.get(key) ?? otherType, rows)).filter(Boolean);
+  const columns = keys.map(key => columnFor(key, titleFor(key), types.get(key) ?? otherType, rows)).filter(Boolean);
   if (open && rows.length) {
     columns[0].show = (text, row) =>
       button(element("code", {}, clipped(text)), () => open(Object.fromEntries(row)), { class: "link" });
   }
-  const caption = [tab.record_types && recordFacts(lists[path.split(".")[0]], tab.record_types),
-    open && hint("A name leads to its frames in the flame graph.")];
+  const caption = open && hint("A name leads to its frames in the flame graph.");
   return { name, note: count(list.length + (omitted ?? 0)), rows, columns, omitted, caption };
 }
 

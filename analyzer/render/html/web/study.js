@@ -6,6 +6,7 @@ import { Table, stackColumn, tablesSection } from "./table.js";
 import { count, duration, formatOf, percent, titleOf } from "./units.js";
 
 const CHANGE_MARKS = { higher: "▲", lower: "▼" };
+const SECTION_TITLES = { run: "whole run", idle: "GPU idle", gpu: "GPU status" };
 const PLOTTED_ROWS = 4;
 
 // "587–622 µs", with the unit once where both ends have the same.
@@ -83,7 +84,7 @@ function figureTables({ cases, groups, rows, parameters }, omitted) {
     ]),
   ].filter(Boolean);
   return Object.entries(rows).filter(([, list]) => list.length).map(([name, list]) => ({
-    name: `${name.replace(/y$/u, "ie")}s`,
+    name: SECTION_TITLES[name] ?? `${name.replace(/y$/u, "ie")}s`,
     columns,
     omitted: omitted[`rows.${name}`],
     ...["column", "run"].includes(name) ? { rows: list } : { parts: partsOf(list, columns) },
@@ -99,13 +100,14 @@ function listTables({ cases, only = [], failures = [] }, omitted) {
     {
       name: "driver stacks",
       rows: ofCases("driver_stacks"),
-      columns: [plainColumn("case"), share, plainColumn("activity"), stackColumn("stack", row => row.stack)],
+      columns: [plainColumn("activity"), share, plainColumn("case"),
+        stackColumn("stack", row => row.stack.toReversed())],
     },
     {
       name: "in one mode only",
       rows: only,
       omitted: omitted.only,
-      columns: [plainColumn("mode"), plainColumn("kind", "section"), plainColumn("name"), figure, value],
+      columns: [plainColumn("name"), value, figure, plainColumn("mode"), plainColumn("kind", "section")],
     },
     { name: "findings", rows: ofCases("findings"), columns: ["case", "id", "message"].map(key => plainColumn(key)) },
     {

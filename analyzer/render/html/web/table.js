@@ -118,20 +118,19 @@ export function tablesSection(choices, ...notes) {
     holder, hint(`A column's title sorts by it. ${NOT_MEASURED} marks what was not measured, or is absent. `, notes));
 }
 
-// A stack, root first, as its innermost frames. A click shows them all.
-function stackNode(stack) {
+// A stack, innermost first, as a summary or else its first frames. A click shows them all.
+function stackNode(frames, summary) {
   const shown = 3;
-  const inward = stack.slice(-shown).reverse().map(name => name.length > 90 ? `${name.slice(0, 89)}…` : name);
   const whole = element("ol");
-  const toggle = () => replace(whole, [...stack].reverse().map(name => element("li", {}, element("code", {}, name))));
-  return element("details", { toggle },
-    element("summary", {}, inward.join(" ← "), stack.length > shown && " ← …"), whole);
+  const toggle = () => replace(whole, frames.map(name => element("li", {}, element("code", {}, name))));
+  return element("details", { toggle }, element("summary", {},
+    summary || [frames.slice(0, shown).map(clipped).join(" ← "), frames.length > shown && " ← …"]), whole);
 }
 
-export function stackColumn(title, stackOf) {
+export function stackColumn(title, framesOf, summaryOf = () => "") {
   return {
     title,
-    value: row => stackOf(row)?.length ? [...stackOf(row)].reverse().join(" ← ") : null,
-    show: (_, row) => stackNode(stackOf(row)),
+    value: row => framesOf(row)?.length ? `${summaryOf(row)} ${framesOf(row).join(" ← ")}` : null,
+    show: (_, row) => stackNode(framesOf(row), summaryOf(row)),
   };
 }

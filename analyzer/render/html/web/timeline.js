@@ -9,7 +9,8 @@ import { duration, moment, percent, plural } from "./units.js";
 const AXIS_HEIGHT = 20;
 const BUSY_HEIGHT = 14;
 const ROW_GAP = 5;
-const TIMELINE_MAX_HEIGHT = 480;
+// The panel beneath must fit in the window too.
+const TIMELINE_MAX_HEIGHT = Math.max(240, Math.min(600, Math.round(innerHeight / 2)));
 const MANY_PROCESSES = 8;
 const TIP_CALLERS = 6;
 // How far a pointer may miss, in pixels: a short call is a hairline.
@@ -83,17 +84,29 @@ class Timeline {
     else this.moveAcross(0);
   }
 
-  // To the span that is nearest to the selected one's start. Without a selection, to the first in view.
+  // Downwards to the first span that starts inside the selected one, or else to the nearest to its start.
   moveAcross(step) {
     const { lane: from, span } = this.selected ?? {};
     const lane = this.lanes[from ? this.lanes.indexOf(from) + step : 0];
-    if (lane) this.moveTo(lane, nearestSpan(lane.spans, Math.max(span?.startNs ?? 0, this.view.startNs) + 1));
+    const ns = Math.max(span?.startNs ?? 0, this.view.startNs);
+    const inner = step > 0 && lane?.spans.find(({ startNs }) => startNs >= ns && startNs < span?.endNs);
+    if (lane) this.moveTo(lane, inner || nearestSpan(lane.spans, ns + 1));
   }
 
-  zoomToSelected() {
+  // Selects what a row holds at a time, with its neighbours in view.
+  show(isRow, ns) {
+    const lane = this.lanes.find(({ row }) => isRow(row));
+    if (!lane) return;
+    this.moveTo(lane, nearestSpan(lane.spans, ns + 1));
+    this.zoomToSelected(1);
+    this.surface.canvas.focus({ preventScroll: true });
+  }
+
+  // The margin on each side is a share of its length.
+  zoomToSelected(margin = 0.05) {
     if (!this.selected) return;
     const { startNs, endNs } = this.selected.span;
-    this.view.show(startNs - (endNs - startNs) * 0.05, (endNs - startNs) * 1.1);
+    this.view.show(startNs - (endNs - startNs) * margin, (endNs - startNs) * (1 + 2 * margin));
   }
 
   draw(surface) {
@@ -215,6 +228,7 @@ function omissions({ processes, threads, spans, lanes }) {
   return parts.length > 0 && ` Counted in the tables but not drawn: ${parts.join("; ")}.`;
 }
 
+// Returns the section, and the way in which the steps lead to it.
 export function timelineSection(timeline, view, { is_time: isTime, event }) {
   const drawing = new Timeline(timeline, view, isTime);
   const kinds = element("div");
@@ -230,10 +244,17 @@ export function timelineSection(timeline, view, { is_time: isTime, event }) {
   };
   view.listeners.push(showStretch);
   showStretch();
-  return section("timeline", "Timeline",
+  const node = section("timeline", "Timeline",
     toolbar("Timeline", timeline.processes.length > 1 && detail.node, [shown, view.buttons()]), kinds,
     drawing.surface.node, drawing.panel.node,
     hint("Click or tap to select, and drag across a stretch to zoom. Keys: the arrows, Home and End select; Enter ",
       "zooms to the selection, + and − zoom, Shift with ← or → moves the view, and Escape resets it.",
       omissions(timeline.omitted)));
+  const showStep = ({ pid, rank }, ns) => {
+    detail.choose("threads");
+    drawing.show(({ labels, process }) =>
+      labels[0] === "steps" && process?.pid === pid && (process.rank ?? null) === rank, ns);
+    node.scrollIntoView();
+  };
+  return { node, showStep };
 }

@@ -38,7 +38,7 @@ export class DetailPanel {
     }
     const [name, ...lines] = spanLines(span);
     replace(this.text, element("div", {}, element("b", {}, name)), lines.map(line => element("div", {}, line)),
-      element("div", { class: "muted" }, span.level === undefined && `${span.kind} in `, row.place),
+      element("div", { class: "muted" }, row.busy && `${span.kind} in `, row.place),
       span.callers?.length > 0 && element("ol", { "aria-label": "Callers, innermost first" },
         span.callers.map(caller => element("li", {}, element("code", {}, `← ${caller}`)))));
   }

@@ -56,6 +56,7 @@ function processRow(process) {
   const title = [role, command].filter(Boolean).join(" ");
   return {
     isProcess: true,
+    process,
     labels: [`${title} ${process.pid}`, title, role || command],
     place: `${title}, process ${process.pid}${process.host ? ` on ${process.host}` : ""}`,
     lanes: [phases],
@@ -94,6 +95,7 @@ function laneRow({ names, sites }, lane, owner, colour) {
   }));
   return {
     labels: [lane.name],
+    process: owner?.process,
     scale: hasValues && `0–${amountIn(lane.unit)(full)}`,
     place: [lane.name, owner?.place].filter(Boolean).join(" of "),
     lanes: hasValues ? [spans] : intoLanes(spans),
