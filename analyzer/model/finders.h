@@ -16,6 +16,7 @@ double gp_activity_percent(const struct gp_summary *summary, enum gp_activity wa
 bool gp_is_in_data_loader(const struct gp_profile *profile, uint32_t stack);
 
 struct gp_sentence gp_find_slow_startup(const struct gp_summary *summary);
+struct gp_sentence gp_find_straggler(const struct gp_summary *summary);
 struct gp_sentence gp_find_waiting(const struct gp_summary *summary);
 struct gp_sentence gp_find_starved_gpu(const struct gp_summary *summary);
 struct gp_sentence gp_find_slow_init(const struct gp_summary *summary);

@@ -72,6 +72,7 @@ static struct gp_sentence find_few_samples(const struct gp_summary *summary)
 const struct gp_finding_kind gp_finding_kinds[] = {
 	{ .id = "failed-calls", find_failed_calls },
 	{ .id = "slow-startup", gp_find_slow_startup, .needs_whole_run = true },
+	{ .id = "straggler", gp_find_straggler, .needs_waits = true },
 	{ .id = "waiting", gp_find_waiting, .needs_waits = true },
 	{ .id = "gpu-starves", gp_find_starved_gpu, .needs_idle = true },
 	{ .id = "init-dominates", gp_find_slow_init, .needs_whole_run = true },

@@ -82,6 +82,22 @@ static int find_missing(struct gp_summary *summary, const rank_table *ranks,
 	return 0;
 }
 
+static int list_leaders(struct gp_summary *summary, const rank_table *ranks)
+{
+	gp_each(rank, ranks) {
+		if (!rank->score ||
+		    !summary->profile->processes.items[rank->process].phases[GP_PHASE_STEADY].wall_ns)
+			continue;
+
+		uint32_t *leader = gp_vec_push(&summary->ranks.leaders);
+
+		if (!leader)
+			return -ENOMEM;
+		*leader = rank->process;
+	}
+	return 0;
+}
+
 int gp_summary_add_ranks(struct gp_summary *summary, const struct gp_selection *selection)
 {
 	const struct gp_profile *profile = summary->profile;
@@ -100,7 +116,7 @@ int gp_summary_add_ranks(struct gp_summary *summary, const struct gp_selection *
 	for (enum gp_phase phase = 0; !err && phase < GP_PHASE_COUNT; phase++)
 		spread_phase(summary, &ranks, phase, walls_ns);
 	if (!err && ranks.count)
-		err = find_missing(summary, &ranks, selection);
+		err = find_missing(summary, &ranks, selection) ?: list_leaders(summary, &ranks) ?: gp_summary_add_straggler(summary);
 	free(walls_ns);
 	gp_table_free(&ranks);
 	return err;

@@ -345,6 +345,7 @@ void gp_summary_free(struct gp_summary *summary)
 	gp_table_free(&summary->driver.threads);
 	gp_table_free(&summary->driver.activities);
 	gp_vec_free(&summary->ranks.missing);
+	gp_vec_free(&summary->ranks.leaders);
 	gp_table_free(&summary->imports);
 	gp_strings_free(&summary->strings);
 	gp_table_free(&summary->calls);

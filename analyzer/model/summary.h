@@ -116,6 +116,10 @@ struct gp_rank_summary {
 	uint32_t count;
 	GP_VEC(uint32_t) missing;
 	struct gp_rank_spread phases[GP_PHASE_COUNT];
+	GP_VEC(uint32_t) leaders; /* the process that stands for each rank that has a steady */
+	/* How much longer the others wait than this one of them does; 0 if none holds them up. */
+	uint64_t lag_ns;
+	uint32_t straggler;
 };
 
 /* What gpuprof itself took. */
@@ -263,6 +267,7 @@ double gp_counter_busy_percent(const struct gp_summary *summary, const struct gp
 int gp_summary_add_calls(struct gp_summary *summary);
 int gp_summary_add_wall_times(struct gp_summary *summary);
 int gp_summary_add_counters(struct gp_summary *summary);
+int gp_summary_add_straggler(struct gp_summary *summary);
 int gp_summary_add_ranks(struct gp_summary *summary, const struct gp_selection *selection);
 
 /* Fills a zeroed list, with the user's own lines first. Returns 0 or -ENOMEM. */

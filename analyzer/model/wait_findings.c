@@ -178,11 +178,14 @@ struct gp_sentence gp_find_waiting(const struct gp_summary *summary)
 {
 	const struct gp_profile *profile = summary->profile;
 	struct gp_stall stall = gp_find_stall(profile, GP_ALL_PHASES);
+	uint32_t process = stall.row ? profile->threads.items[stall.row->key.thread].process : GP_NONE;
 
-	if (!stall.row)
+	/* Where ranks wait for a straggler, it is that one which must change. */
+	if (!stall.row || (summary->ranks.lag_ns && stall.row->key.phase == GP_PHASE_STEADY &&
+			   process != summary->ranks.straggler))
 		return GP_NO_FINDING;
 
-	uint32_t rank = profile->processes.items[profile->threads.items[stall.row->key.thread].process].rank;
+	uint32_t rank = profile->processes.items[process].rank;
 	struct gp_caller caller = gp_wait_caller(profile, stall.row);
 	struct gp_sentence place =
 		gp_caller_text((struct gp_caller){ .own = caller.own, .library = caller.library });

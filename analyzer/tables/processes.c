@@ -50,8 +50,10 @@
 	  GP_TEXT_ONLY, "Slowest")
 
 #define RANK_COLUMNS(X) \
-	X("count", COUNT, true, rows->summary->ranks.count, 0) \
+	X("count", COUNT, true, ranks->count, 0) \
 	X("missing", LIST, true, missing_ranks(rows->summary), 0) \
+	X("straggler", ID, ranks->lag_ns, rows->profile->processes.items[ranks->straggler].rank, 0) \
+	X("lag_ns", NS, GP_HAS(GP_HAS_WAITS) && ranks->leaders.count > 1, ranks->lag_ns, 0) \
 	X("phases", ROWS, true, NULL, 0, .inner = &gp_rank_phases) \
 	X("ranges", ROWS, true, NULL, 0, .inner = &gp_rank_ranges)
 /* clang-format on */
@@ -145,6 +147,8 @@ static json_t *missing_ranks(const struct gp_summary *summary)
 
 static void fill_ranks(struct gp_rows *rows)
 {
+	const struct gp_rank_summary *ranks = &rows->summary->ranks;
+
 	GP_ADD_ROW(RANK_COLUMNS, GP_ORDINARY);
 }
 

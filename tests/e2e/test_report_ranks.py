@@ -2,8 +2,11 @@
 
 import resource
 
+import pytest
+
+import cuda
 import harness
-from umon import MS, Recording, cuda_run
+from umon import MS, RUN_WAITS, WAIT, Recording, cuda_run
 
 
 def write_rank(directory, rank, count, init=40, **run):
@@ -63,3 +66,54 @@ def test_1024_ranks_under_a_limit_of_descriptors(tmp_path):
         "report", tmp_path, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (32, 32))
     )
     assert "Ranks (1,024)" in done.stdout and "1,024 samples" in done.stdout and "missing" not in done.stdout
+
+
+def write_job(directory, waits, own="sleep", ends=(950, 949, 950)):
+    """Rank 1 loads for 300 ms, while the others do what `waits` adds to a recording."""
+    for rank, end in enumerate(ends):
+        run, thread = cuda_run(Recording(flags=RUN_WAITS), rank=rank, rank_count=3, last_work=end)
+        run.wait(thread, 100, 420 if rank == 1 else 120, own, run.stack("main", "load"))
+        if rank != 1:
+            waits(run, thread)
+        run.write(directory / f"rank-{rank}")
+    return harness.report(directory)
+
+
+def for_gpu(run, thread):
+    run.call(thread, "cuStreamSynchronize", 120, 420, WAIT)
+
+
+def spinning(run, thread):
+    for time in range(120, 420):
+        run.sample(thread, time, run.stack("main", "PMPI_Allreduce", "progress"))
+
+
+def blocked(*stack):
+    return lambda run, thread: run.wait(thread, 120, 420, "lock", run.stack(*stack))
+
+
+@pytest.mark.parametrize("waits, own", [
+    (for_gpu, "sleep"), (spinning, "poll"), (blocked("main", "meet"), "sleep"),
+    (blocked("main", "c10d::Work::wait()"), "poll")])
+def test_the_rank_that_the_others_wait_for_is_named(tmp_path, waits, own):
+    report = write_job(tmp_path, waits, own)
+    assert (report["ranks"]["straggler"], report["ranks"]["lag_ns"]) == (1, 300 * MS)
+    assert harness.rows(report["ranks"]["phases"], phase="steady")[0]["slowest_rank"] == 1
+    found = {finding["id"]: finding["message"] for finding in report["findings"]}
+    assert "300 ms more than they did in load" in found["straggler"]
+    assert "rank 0" not in found.get("waiting", "")
+    harness.gpuprof("check", tmp_path, "ranks.lag < 100ms", status=1)
+
+
+def test_ranks_that_do_not_keep_in_step_have_no_straggler(tmp_path):
+    ranks = write_job(tmp_path, for_gpu, ends=(950, 600, 950))["ranks"]
+    assert (ranks["straggler"], ranks["lag_ns"]) == (None, 0)
+
+
+def test_a_rank_that_sleeps_before_each_all_reduce_holds_up_a_real_job(tmp_path):
+    program = cuda.program("idle/all_reduce.c", compiler=cuda.tool("mpicc"))
+    harness.run([cuda.tool("mpirun"), "--allow-run-as-root", "--oversubscribe", "-np", 2,
+                 *cuda.assignments({"LD_PRELOAD": harness.LIBRARY, **cuda.standin()}), program], tmp_path)
+    report = harness.report(tmp_path)
+    assert report["ranks"]["straggler"] == 1
+    assert "in load_batch" in harness.rows(report["findings"], id="straggler")[0]["message"]
