@@ -64,6 +64,7 @@ def test_excerpt_without_header():
     assert report["unlisted_percent"] == pytest.approx(87.25)
     assert selves(read(text, "--thread", "my worker")) == {"operator new(unsigned long)": 2}
     assert selves(read(text, "--thread", "UVM*")) == {"spin": 6.25}
+    assert "line 5" in harness.rows(report["notes"], id="sections-joined")[0]["message"]
 
 
 def test_the_row_decides_self_time():

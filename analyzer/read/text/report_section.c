@@ -326,6 +326,24 @@ static int look_for_strays(struct conversion *conversion)
 		stray_line);
 }
 
+/* perf sorts a section's rows, so without its comments a rise is all that shows where the next one starts. */
+static int look_for_seam(const struct conversion *conversion)
+{
+	const struct gp_report_section *section = conversion->section;
+	bool is_named =
+		strcmp(conversion->builder->events.items[section->event].key.spelling, "unknown") != 0;
+
+	gp_each(row, &section->rows)
+		if (!is_named && !section->has_children && row > section->rows.items && !row[-1].is_cut_off &&
+		    row->amount.self_percent > row[-1].amount.self_percent)
+			return gp_profile_note(
+				conversion->builder->profile, "sections-joined",
+				"The percentages rise again on line %zu. If another event or type of core "
+				"starts there, the sums are wrong: keep perf's '#' lines.",
+				row->line_number);
+	return 0;
+}
+
 /* Adds a row's share to listed, which must not pass the whole by more than slack. */
 static int add_listed_row(const struct conversion *conversion, const struct gp_report_row *row,
 			  double *listed, double *slack)
@@ -388,7 +406,7 @@ int gp_report_add_section(struct gp_text_builder *builder, const struct gp_repor
 		builder->profile->measured &= ~GP_HAS_COUNTS;
 	find_order(&conversion);
 
-	int err = learn_symbols(&conversion) ?: look_for_strays(&conversion) ?: add_rows(&conversion);
+	int err = learn_symbols(&conversion) ?: look_for_strays(&conversion) ?: look_for_seam(&conversion) ?: add_rows(&conversion);
 
 	gp_table_free(&conversion.user_symbols);
 	if (err)

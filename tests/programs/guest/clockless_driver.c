@@ -1,6 +1,7 @@
 /* A driver that never reads the cycle counter, as the stand-in's clock does. An allocation sleeps for 200 us.
  */
 #include <cuda.h>
+#include <stdatomic.h>
 #include <unistd.h>
 
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
@@ -26,7 +27,7 @@ CUresult cuMemAlloc(CUdeviceptr *memory, size_t size_bytes)
 	static _Atomic CUdeviceptr end = 4096;
 
 	usleep(200);
-	*memory = end += size_bytes;
+	*memory = atomic_fetch_add(&end, size_bytes);
 	return CUDA_SUCCESS;
 }
 
