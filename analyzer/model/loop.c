@@ -229,7 +229,7 @@ static double share_in_rest(const struct gp_loop *loop, const struct gp_step_row
 
 static uint64_t whole(double number)
 {
-	return (uint64_t)fmin(round(number), 1e18);
+	return (uint64_t)fmin(fmax(0, round(number)), 1e18);
 }
 
 static void add_up(struct gp_loop *loop, const struct gp_interval *steady)
@@ -409,7 +409,7 @@ uint64_t gp_loop_calls_before(const struct gp_loop *loop, uint64_t start_ns, uin
 	    (missing > 0 && steps < 2 * each))
 		return gp_min(whole((double)count * (at - from) / (to - from)), count);
 	missing *= missing > 0 && steps > to - from ? (from - floor(from)) / (steps - (to - from)) : 0;
-	return gp_min(whole(fmax(0, each * (at - floor(from)) - missing)), count);
+	return gp_min(whole(each * (at - floor(from)) - missing), count);
 }
 
 struct gp_sentence gp_step_row_name(const struct gp_loop *loop, const struct gp_step_row *row)

@@ -37,7 +37,19 @@ static struct sum sum_calls(const struct gp_loop *loop, enum gp_call_class class
 
 static struct gp_sentence times(double count)
 {
-	return count < 1.5 ? gp_sentence("once") : gp_sentence("%s times", COUNT((uint64_t)round(count)));
+	return count < 1.5 ? gp_sentence("once")
+			   : gp_sentence("%s times", COUNT((uint64_t)fmin(round(count), 1e18)));
+}
+
+/* A wait for one stream costs nothing while another keeps the GPU busy. */
+static double cost_of_waits_ns(const struct gp_profile *profile, const struct gp_loop *loop)
+{
+	const struct gp_idle_time *idle =
+		gp_table_find(&profile->idle, &profile->processes.items[loop->process].rank);
+
+	if (!gp_measured(profile, GP_HAS_IDLE))
+		return loop->figures.stall_ns;
+	return idle ? fmin(loop->figures.stall_ns, (double)idle->wall_ns) : 0;
 }
 
 struct gp_sentence gp_find_sync_every_step(const struct gp_summary *summary)
@@ -48,18 +60,19 @@ struct gp_sentence gp_find_sync_every_step(const struct gp_summary *summary)
 		return GP_NO_FINDING;
 
 	const struct gp_step_figures *figures = &loop->figures;
-	double percent = gp_percent(figures->stall_ns, (double)figures->rest_ns);
+	double cost_ns = cost_of_waits_ns(summary->profile, loop);
+	double percent = gp_percent(cost_ns, (double)figures->rest_ns);
 	struct sum waits = sum_calls(loop, GP_CALL_WAIT), copies = sum_calls(loop, GP_CALL_COPY);
 	const struct gp_step_cost *call = copies.wall_ns > waits.wall_ns ? copies.largest : waits.largest;
 
-	if (!call || figures->stall_ns < LEAST_COST_NS ||
+	if (!call || cost_ns < LEAST_COST_NS ||
 	    percent < (figures->waits > 1 ? SYNCS_PERCENT : ONE_SYNC_PERCENT))
 		return GP_NO_FINDING;
 	return gp_sentence(
 		"Every step waits for the GPU %s, %s %s%s, and the GPU then waits for the host. That costs %s a step (%.0f%%), %s in all. Read results back less often or a step late, so that the host can run ahead.",
 		times(figures->waits).text, figures->waits > 1 ? "longest in" : "in", NAME(call->key.name),
 		gp_caller_at(summary->profile, call->key.stack).text,
-		TIME(figures->stall_ns / (double)figures->rest_count), percent, TIME(figures->stall_ns));
+		TIME(cost_ns / (double)figures->rest_count), percent, TIME(cost_ns));
 }
 
 struct gp_sentence gp_find_allocation_every_step(const struct gp_summary *summary)

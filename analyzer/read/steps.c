@@ -42,6 +42,8 @@ static void add_row(struct gp_recording *recording, struct gp_step_row row,
 	row.start_ns = gp_recording_time(recording, row.start_ns);
 	row.end_ns = gp_max(row.start_ns, gp_recording_time(recording, row.end_ns));
 	row.count = gp_min(row.count, UINT32_MAX);
+	row.wall_ns = gp_min(row.wall_ns, INT64_MAX);
+	row.max_ns = gp_min(row.max_ns, INT64_MAX);
 	row.first_bin = (uint32_t)loop->bins.count;
 	if (row.count == 1) {
 		row.wall_ns = row.max_ns = row.end_ns - row.start_ns;

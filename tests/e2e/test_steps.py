@@ -79,6 +79,11 @@ def test_a_synchronisation_costs_where_host_and_gpu_take_turns(work_ms, wait_ms,
         tolerance.near(float(re.search(r"costs (\S+) ms a step", message)[1]), 5, 1, "the cost in ms")
 
 
+def test_a_wait_for_the_other_stream_costs_nothing(tmp_path):
+    _, report = calls.record(tmp_path, [program(), "pipelined"], sleep="cuStreamSynchronize=3ms")
+    assert report["steps"]["count"] == 30 and not finding(report, "sync-every-step")
+
+
 def test_an_allocation_in_every_step(tmp_path):
     _, report = calls.record(tmp_path, [program(), "allocating"], sleep="cuMemAllocHost=1ms")
     assert "allocates once, with cuMemAllocHost in grow_cache" in finding(report, "allocation-every-step")

@@ -126,6 +126,22 @@ static void synchronous(char **arguments)
 	}
 }
 
+/* It waits for each step only after submitting the next. */
+static void pipelined(char **arguments)
+{
+	CUstream streams[2];
+
+	(void)arguments;
+	open_device();
+	for (int i = 0; i < 2; i++)
+		CHECK(!cuStreamCreate(&streams[i], CU_STREAM_NON_BLOCKING));
+	for (int step = 0; step < 30; step++) {
+		pause_ms(3);
+		CHECK(!cuLaunchKernel(kernels[0], 1, 1, 1, 1, 1, 1, 0, streams[step % 2], NULL, NULL));
+		CHECK(!cuStreamSynchronize(streams[1 - step % 2]));
+	}
+}
+
 static void allocating(char **arguments)
 {
 	(void)arguments;
@@ -174,7 +190,8 @@ static void paused(char **arguments)
 int main(int count, char **arguments)
 {
 	static const struct scene scenes[] = { SCENE(training), SCENE(synchronous), SCENE(allocating),
-					       SCENE(graphs),	SCENE(aimless),	    SCENE(paused) };
+					       SCENE(graphs),	SCENE(aimless),	    SCENE(paused),
+					       SCENE(pipelined) };
 
 	(void)count;
 	return play_scene(scenes, COUNT(scenes), arguments);
