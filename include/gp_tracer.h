@@ -16,6 +16,7 @@ struct gp_tracer_host {
 	struct gp_shared_process_gpu *shared;
 	/* From any thread. It may wait for room. */
 	bool (*send)(uint16_t type, const void *body, size_t size_bytes);
+	uint64_t (*now_ns)(void); /* which no other preload falsifies */
 	int driver_version; /* 12040 for 12.4 */
 };
 

@@ -8,7 +8,7 @@
 #define TIME_COLUMNS(X) \
 	X("wall_ns", NS, true, sum->totals.wall_ns, GP_TOTAL, "Wall") \
 	X("max_ns", NS, true, sum->totals.max_ns, GP_HIGHEST | GP_ZERO, "Longest") \
-	X("gpu_ns", NS, sum->has_gpu_ns && GP_HAS(GP_HAS_GPU_TIMES), sum->gpu_ns, GP_SUM | GP_IF_ANY, \
+	X("gpu_ns", NS, (sum->has_gpu_ns || sum->key.work.is_captured) && GP_HAS(GP_HAS_GPU_TIMES), sum->gpu_ns, GP_SUM | GP_IF_ANY, \
 	  "On GPU")
 #define ORIGIN_COLUMNS(X) \
 	X("captured", FLAG, true, sum->key.work.is_captured, 0) \

@@ -19,6 +19,8 @@ extern struct gp_cupti {
 	GP_CUPTI_FUNCTIONS(GP_CUPTI_FIELD)
 } gp_cupti;
 
+extern struct gp_tracer_host gp_host;
+
 /* Fills gp_cupti. See gp_tracer.find. */
 bool gp_cupti_load(int driver_version, char text[GP_PROBLEM_BYTES]);
 

@@ -18,7 +18,6 @@ static _Atomic uint64_t clock_lead_ns;
 static pthread_mutex_t batch_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static struct batch {
-	const struct gp_tracer_host *host;
 	struct work_message {
 		uint64_t count;
 		struct gp_traced_work work[BATCH_WORK];
@@ -39,9 +38,9 @@ void gp_records_align_clock(void)
 	uint64_t least_ns = UINT64_MAX, lead_ns = 0;
 
 	for (int i = 0; i < CLOCK_TRIES; i++) {
-		uint64_t before_ns = gp_now_ns(), theirs_ns = 0;
+		uint64_t before_ns = gp_host.now_ns(), theirs_ns = 0;
 		bool has_time = !gp_cupti.GetTimestamp(&theirs_ns);
-		uint64_t taken_ns = gp_now_ns() - before_ns;
+		uint64_t taken_ns = gp_host.now_ns() - before_ns;
 
 		if (has_time && taken_ns < least_ns) {
 			least_ns = taken_ns;
@@ -57,8 +56,8 @@ void gp_records_align_clock(void)
 
 static void send_items(uint16_t type, const void *body, size_t size_bytes, size_t count)
 {
-	if (count && !batch.host->send(type, body, size_bytes))
-		batch.host->shared->lost_records += count;
+	if (count && !gp_host.send(type, body, size_bytes))
+		gp_host.shared->lost_records += count;
 }
 
 static void send_work(void)
@@ -100,7 +99,7 @@ static void add_work(struct gp_traced_work work, uint32_t correlation, const cha
 	struct gp_submitter submitter = gp_submitters_find(correlation);
 
 	if (!work.start_ns || work.end_ns < work.start_ns) {
-		batch.host->shared->untimed_records++;
+		gp_host.shared->untimed_records++;
 		return;
 	}
 	if (batch.message.count == BATCH_WORK ||
@@ -203,18 +202,17 @@ static void add_record(const CUpti_Activity *record)
 		add_paging((const void *)record);
 }
 
-void gp_records_send(const struct gp_tracer_host *host, uint8_t *buffer, size_t size_bytes)
+void gp_records_send(uint8_t *buffer, size_t size_bytes)
 {
 	CUpti_Activity *record = NULL;
 	CUptiResult result = CUPTI_ERROR_MAX_LIMIT_REACHED;
 
 	pthread_mutex_lock(&batch_lock);
-	batch.host = host;
 	batch.text_bytes = 1;
 	while (size_bytes && !(result = gp_cupti.ActivityGetNextRecord(buffer, size_bytes, &record)))
 		add_record(record);
 	/* What follows a record that was left half written cannot be reached. */
-	host->shared->lost_records += result != CUPTI_ERROR_MAX_LIMIT_REACHED;
+	gp_host.shared->lost_records += result != CUPTI_ERROR_MAX_LIMIT_REACHED;
 	send_work();
 	send_pagings();
 	pthread_mutex_unlock(&batch_lock);

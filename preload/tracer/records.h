@@ -8,6 +8,6 @@
 void gp_records_align_clock(void);
 
 /* Sends all that a buffer holds, and counts what cannot be sent. */
-void gp_records_send(const struct gp_tracer_host *host, uint8_t *buffer, size_t size_bytes);
+void gp_records_send(uint8_t *buffer, size_t size_bytes);
 
 #endif

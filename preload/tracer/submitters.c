@@ -3,8 +3,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "gp_clock.h"
-
 /* The last quarter of a million: more than a GPU runs between two flushes. */
 #define SET_BITS 16U
 #define WAYS 4U
@@ -55,7 +53,7 @@ void gp_submitters_add(const CUpti_CallbackData *call)
 	/* Pairs with the loads in gp_submitters_find. */
 	atomic_store_explicit(&entry->correlation, 0, memory_order_relaxed);
 	atomic_store_explicit(&entry->tid, tid, memory_order_release);
-	atomic_store_explicit(&entry->time_ns, gp_now_ns(), memory_order_release);
+	atomic_store_explicit(&entry->time_ns, gp_host.now_ns(), memory_order_release);
 	atomic_store_explicit(&entry->call, call->functionName, memory_order_release);
 	atomic_store_explicit(&entry->correlation, latest, memory_order_release);
 }

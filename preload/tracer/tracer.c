@@ -25,7 +25,7 @@ static const CUpti_ActivityKind work_kinds[] = { CUPTI_ACTIVITY_KIND_CONCURRENT_
 						 CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2,
 						 CUPTI_ACTIVITY_KIND_MEMSET };
 
-static struct gp_tracer_host host;
+struct gp_tracer_host gp_host;
 static CUpti_SubscriberHandle subscriber;
 static uint8_t (*buffers)[BUFFER_BYTES];
 static _Atomic uint64_t lent_ns[BUFFER_COUNT]; /* 0 for a free one */
@@ -42,7 +42,7 @@ static void lend_buffer(uint8_t **buffer, size_t *size_bytes, size_t *most_recor
 	for (size_t i = 0; !*buffer && i < BUFFER_COUNT; i++) {
 		uint64_t unused = 0;
 
-		if (atomic_compare_exchange_strong(&lent_ns[i], &unused, gp_now_ns())) {
+		if (atomic_compare_exchange_strong(&lent_ns[i], &unused, gp_host.now_ns())) {
 			*buffer = buffers[i];
 			*size_bytes = BUFFER_BYTES;
 		}
@@ -58,25 +58,25 @@ static void take_buffer(CUcontext context, uint32_t stream, uint8_t *buffer, siz
 	(void)context, (void)stream, (void)size_bytes;
 	if (index >= BUFFER_COUNT)
 		return;
-	gp_records_send(&host, buffer, used_bytes);
+	gp_records_send(buffer, used_bytes);
 	lent_ns[index] = 0;
 	errno = saved_errno;
 }
 
 static void flush(uint32_t flags)
 {
-	uint64_t oldest_ns = gp_now_ns();
+	uint64_t oldest_ns = gp_host.now_ns();
 	size_t dropped = 0;
 
 	gp_cupti.ActivityFlushAll(flags);
 	gp_cupti.ActivityGetNumDroppedRecords(NULL, 0, &dropped);
-	host.shared->lost_records += dropped;
+	gp_host.shared->lost_records += dropped;
 	for (size_t i = 0; i < BUFFER_COUNT; i++) {
 		uint64_t since_ns = lent_ns[i];
 
 		oldest_ns = since_ns && since_ns < oldest_ns ? since_ns : oldest_ns;
 	}
-	host.shared->sent_until_ns = oldest_ns > LATENESS_NS ? oldest_ns - LATENESS_NS : 0;
+	gp_host.shared->sent_until_ns = oldest_ns > LATENESS_NS ? oldest_ns - LATENESS_NS : 0;
 }
 
 static void on_callback(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data)
@@ -127,7 +127,7 @@ static void *keep_flushing(void *unused)
 		if (!gp_cupti_holds(claimed_function))
 			gp_cupti.Finalize();
 	}
-	host.shared->trace_state = ending;
+	gp_host.shared->trace_state = ending;
 	sem_post(&has_ended);
 	return unused;
 }
@@ -172,12 +172,12 @@ static void trace_paging(void)
 				     ?: gp_cupti.ActivityEnable(CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER);
 
 	if (result)
-		snprintf(host.shared->paging_problem, GP_PROBLEM_BYTES, "%s", gp_cupti_result_text(result));
+		snprintf(gp_host.shared->paging_problem, GP_PROBLEM_BYTES, "%s", gp_cupti_result_text(result));
 }
 
 static bool refuse(const char *library, CUptiResult result)
 {
-	snprintf(host.shared->problem, GP_PROBLEM_BYTES, "%.200s gave %.60s%s", library,
+	snprintf(gp_host.shared->problem, GP_PROBLEM_BYTES, "%.200s gave %.60s%s", library,
 		 gp_cupti_result_text(result),
 		 result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED
 			 ? ": another profiler has it"
@@ -206,8 +206,8 @@ static bool start_cupti(void)
 	char library[GP_PROBLEM_BYTES];
 	CUptiResult result;
 
-	if (!gp_cupti_load(host.driver_version, library)) {
-		memcpy(host.shared->problem, library, sizeof(library));
+	if (!gp_cupti_load(gp_host.driver_version, library)) {
+		memcpy(gp_host.shared->problem, library, sizeof(library));
 		return false;
 	}
 	if ((result = gp_cupti.Subscribe(&subscriber, on_callback, NULL)))
@@ -230,12 +230,12 @@ static bool start_cupti(void)
 	return true;
 }
 
-static void start(struct gp_tracer_host new_host)
+static void start(struct gp_tracer_host host)
 {
-	host = new_host;
-	host.shared->own_pid = (uint32_t)getpid();
-	host.shared->trace_state = start_cupti() ? GP_TRACE_RUNNING : GP_TRACE_FAILED;
-	if (host.shared->trace_state != GP_TRACE_RUNNING)
+	gp_host = host;
+	gp_host.shared->own_pid = (uint32_t)getpid();
+	gp_host.shared->trace_state = start_cupti() ? GP_TRACE_RUNNING : GP_TRACE_FAILED;
+	if (gp_host.shared->trace_state != GP_TRACE_RUNNING)
 		return;
 	running_pid = getpid();
 	/* Registered after those of CUPTI and the driver, and so run while both still work. */

@@ -74,6 +74,13 @@ def test_work_goes_with_the_thread_that_submitted_it(tmp_path):
     assert [gpu.verdict(tmp_path, f"kernels.gpu_ns < {limit}us")[0] for limit in (13, 12)] == [0, 1]
 
 
+def test_a_graphs_time_is_under_its_kernels(tmp_path):
+    report, _, _ = gpu.record(tmp_path, gpu.standin("trace"), "graph")
+    assert {row["name"]: (row["count"], row["gpu_ns"]) for row in report["kernels"]} == {
+        "scale(float*, int)": (5, 5000), "[graph 1]": (1, None), "in_graph": (0, 1000)}
+    assert gpu.verdict(tmp_path, "streams.gpu_ns == 6us")[0] == 0
+
+
 @pytest.mark.parametrize("ending", ["_exit", "exec", "fork"])
 def test_the_last_work_is_taken_however_the_program_ends(ending, tmp_path):
     report, _, _ = gpu.record(tmp_path, gpu.standin("trace", hoarding=1), ending)

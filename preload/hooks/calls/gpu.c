@@ -58,7 +58,7 @@ static const struct gp_tracer *load_tracer(void)
 static void start_tracer(struct gp_shared_process_gpu *shared)
 {
 	int (*get_version)(int *version) = in_driver("cuDriverGetVersion");
-	struct gp_tracer_host host = { shared, send_message, INT_MAX };
+	struct gp_tracer_host host = { shared, send_message, gp_now_ns, INT_MAX };
 	int cancel_state;
 
 	if (claimed_function) {

@@ -133,6 +133,8 @@ int main(int argc, char **argv)
 		usleep(scene[0] == 'p' ? number * 1000 : 150000);
 		launch(1);
 	}
+	if (!strcmp(scene, "graph"))
+		TRY(cuGraphLaunch((CUgraphExec)&kernel, NULL));
 	if (!strcmp(scene, "managed")) {
 		visit_once();
 		visit_often();
