@@ -7,7 +7,6 @@
 
 #include "calls/names.h"
 #include "calls/objects.h"
-#include "calls/patterns.h"
 #include "core/core.h"
 #include "gp_tracer.h"
 
@@ -110,8 +109,10 @@ static int current_device(void)
 void gp_gpu_follow(gp_thread_calls *calls, const struct gp_entry *entry, const uint64_t *arguments)
 {
 	struct gp_shared_process_gpu *shared = &gp_host_process()->gpu;
+	/* A runtime may get its context through the driver's private tables, but it will allocate. */
+	bool allocates = entry->nature.class == GP_CALL_ALLOCATION;
 
-	if (!shared->sources || entry->nature.class != GP_CALL_SETUP)
+	if (!shared->sources || (entry->nature.class != GP_CALL_SETUP && !allocates))
 		return;
 	const char *name = gp_name_text(entry->name);
 	uint64_t start = gp_tick(calls);
@@ -121,7 +122,7 @@ void gp_gpu_follow(gp_thread_calls *calls, const struct gp_entry *entry, const u
 		start_tracer(shared);
 	else if (shared->sources & GP_GPU_STATUS && !strcmp(name, "cuDevicePrimaryCtxRetain"))
 		tell_device(shared, (int)arguments[1]);
-	else if (shared->sources & GP_GPU_STATUS && !strcmp(name, "cuCtxCreate"))
+	else if (shared->sources & GP_GPU_STATUS && (allocates || !strcmp(name, "cuCtxCreate")))
 		tell_device(shared, current_device());
 	gp_count_own_time(calls, gp_tick(calls) - start);
 	errno = saved_errno;
