@@ -25,36 +25,6 @@
 	for (size_t row##_index = 0; ((row) = json_array_get(json_object_get(object, key), row##_index)); \
 	     row##_index++)
 
-#define row_where gp_row_where
-#define sum_where gp_sum_where
-
-static bool matches(const json_t *row, const char *key, const char *glob)
-{
-	return !fnmatch(glob, gp_text_at(row, key), 0);
-}
-
-json_t *gp_row_where(const json_t *object, const char *table, const char *key, const char *glob)
-{
-	json_t *row;
-
-	each_row(row, object, table)
-		if (matches(row, key, glob))
-			break;
-	return row;
-}
-
-double gp_sum_where(const json_t *object, const char *table, const char *column, const char *key,
-		    const char *glob, const char *second_key, const char *second_glob)
-{
-	const json_t *row;
-	double sum = 0;
-
-	each_row(row, object, table)
-		if (matches(row, key, glob) && (!second_key || matches(row, second_key, second_glob)))
-			sum += gp_number_at(row, column);
-	return sum;
-}
-
 static struct gp_text count_text(double count)
 {
 	return isnan(count) ? (struct gp_text){ "no figure" } : gp_count_text((uint64_t)count);
@@ -84,7 +54,7 @@ static void check_result(struct gp_selftest_verdict *verdict, const struct gp_tr
 static void check_calls(struct gp_selftest_verdict *verdict, const struct gp_trial *trial)
 {
 	const json_t *account = trial->recorded.run.json, *report = trial->report.run.json, *row;
-	double total = sum_where(account, "calls", "count", "name", "*", NULL, NULL);
+	double total = gp_sum_where(account, "calls", "count", "name", "*", NULL, NULL);
 
 	each_row(row, account, "calls") {
 		const char *name = gp_text_at(row, "name"), *phase = gp_text_at(row, "phase");
@@ -92,13 +62,13 @@ static void check_calls(struct gp_selftest_verdict *verdict, const struct gp_tri
 
 		snprintf(what, sizeof(what), "of %s in %s", name, phase);
 		expect_count(verdict, gp_number_at(row, "count"),
-			     sum_where(report, "calls", "count", "name", name, "phase", phase), what);
+			     gp_sum_where(report, "calls", "count", "name", name, "phase", phase), what);
 		snprintf(what, sizeof(what), "refusals of %s in %s", name, phase);
 		expect_count(verdict, gp_number_at(row, "refusals"),
-			     sum_where(report, "calls", "expected", "name", name, "phase", phase), what);
+			     gp_sum_where(report, "calls", "expected", "name", name, "phase", phase), what);
 	}
 	each_row(row, report, "calls")
-		gp_expect(verdict, row_where(account, "calls", "name", gp_text_at(row, "name")),
+		gp_expect(verdict, gp_row_where(account, "calls", "name", gp_text_at(row, "name")),
 			  "expected no %s, saw %s", gp_text_at(row, "name"),
 			  count_text(gp_number_at(row, "count")).text);
 	expect_count(verdict, total, gp_number_at(report, "call_count"), "calls in all");
@@ -110,8 +80,8 @@ static void check_launches(struct gp_selftest_verdict *verdict, const struct gp_
 {
 	const json_t *report = trial->report.run.json;
 	double wanted = gp_number_at(trial->recorded.run.json, "launches");
-	double all = sum_where(report, "calls", "count", "name", "*Launch*", "phase", "steady");
-	double runtime = sum_where(report, "calls", "count", "name", "*cuda*Launch*", "phase", "steady");
+	double all = gp_sum_where(report, "calls", "count", "name", "*Launch*", "phase", "steady");
+	double runtime = gp_sum_where(report, "calls", "count", "name", "*cuda*Launch*", "phase", "steady");
 	double seen = fmax(runtime, all - runtime);
 
 	gp_expect(verdict, seen >= wanted, "expected at least %s launches in steady, saw %s",
@@ -130,8 +100,8 @@ static void check_times(struct gp_selftest_verdict *verdict, const struct gp_tri
 	each_row(row, trial->recorded.run.json, "calls") {
 		const char *name = gp_text_at(row, "name");
 		double own_ns = gp_number_at(row, "wall_ns");
-		double seen_ns = sum_where(report, "calls", "wall_ns", "name", name, "phase",
-					   gp_text_at(row, "phase"));
+		double seen_ns = gp_sum_where(report, "calls", "wall_ns", "name", name, "phase",
+					      gp_text_at(row, "phase"));
 
 		gp_expect(verdict,
 			  seen_ns <= 1.01 * own_ns + CLOCK_SLACK_NS &&
@@ -181,7 +151,7 @@ static void expect_bound(struct gp_selftest_verdict *verdict, const struct gp_tr
 
 static double phase_wall_ns(const struct gp_trial *trial, const char *phase)
 {
-	return gp_number_at(row_where(trial->report.run.json, "phases", "phase", phase), "wall_ns");
+	return gp_number_at(gp_row_where(trial->report.run.json, "phases", "phase", phase), "wall_ns");
 }
 
 static void check_all_phases_timed(struct gp_selftest_verdict *verdict, const struct gp_trial *trial)
@@ -202,7 +172,7 @@ static void check_phases(struct gp_selftest_verdict *verdict, const struct gp_tr
 		if (json_is_true(json_object_get(process, "used_cuda")))
 			break;
 	for (size_t i = 0; i < GP_COUNT(phases); i++) {
-		const json_t *row = row_where(process, "phases", "phase", phases[i]);
+		const json_t *row = gp_row_where(process, "phases", "phase", phases[i]);
 		struct span start = true_bound(trial, i), end = true_bound(trial, i + 1);
 		/* gpuprof's own waits are left out of the first phase and the last. */
 		double least_ns =
@@ -222,8 +192,8 @@ static void check_phases(struct gp_selftest_verdict *verdict, const struct gp_tr
 static void expect_request(struct gp_selftest_verdict *verdict, const json_t *report, const char *name,
 			   const char *detail)
 {
-	double count = sum_where(report, "ioctls", "count", "name", name, "detail", detail);
-	double errors = sum_where(report, "ioctls", "errors", "name", name, "detail", detail);
+	double count = gp_sum_where(report, "ioctls", "count", "name", name, "detail", detail);
+	double errors = gp_sum_where(report, "ioctls", "errors", "name", name, "detail", detail);
 
 	gp_expect(verdict, count > errors, "expected a successful %s%s%s, saw %s, with %s failed", name,
 		  *detail ? " of " : "", detail, count_text(count).text, count_text(errors).text);
@@ -232,8 +202,8 @@ static void expect_request(struct gp_selftest_verdict *verdict, const json_t *re
 static void expect_named(struct gp_selftest_verdict *verdict, const json_t *report, const char *key,
 			 const char *name, double least_percent)
 {
-	double count = sum_where(report, "ioctls", "count", "device", "nvidia*", "name", name);
-	double unnamed = sum_where(report, "ioctls", "count", "device", "nvidia*", key, "*0x*");
+	double count = gp_sum_where(report, "ioctls", "count", "device", "nvidia*", "name", name);
+	double unnamed = gp_sum_where(report, "ioctls", "count", "device", "nvidia*", key, "*0x*");
 
 	gp_expect(verdict, count - unnamed >= count * least_percent / 100,
 		  "expected %.0f%% of the requests to have a known %s, saw %s of %s", least_percent, key,
@@ -245,17 +215,18 @@ static void expect_named(struct gp_selftest_verdict *verdict, const json_t *repo
 static void check_ioctls(struct gp_selftest_verdict *verdict, const struct gp_trial *trial)
 {
 	const json_t *account = trial->recorded.run.json, *report = trial->report.run.json, *row;
-	double count = sum_where(report, "ioctls", "count", "device", "nvidia*", NULL, NULL);
-	double errors = sum_where(report, "ioctls", "errors", "device", "nvidia*", NULL, NULL);
+	double count = gp_sum_where(report, "ioctls", "count", "device", "nvidia*", NULL, NULL);
+	double errors = gp_sum_where(report, "ioctls", "errors", "device", "nvidia*", NULL, NULL);
 
 	each_row(row, account, "calls") {
 		const char *name = gp_text_at(row, "name");
 		char what[96];
 
 		snprintf(what, sizeof(what), "ioctls in %s", name);
-		if (row == row_where(account, "calls", "name", name))
-			expect_count(verdict, sum_where(account, "calls", "ioctls", "name", name, NULL, NULL),
-				     sum_where(report, "ioctls", "count", "call", name, NULL, NULL), what);
+		if (row == gp_row_where(account, "calls", "name", name))
+			expect_count(verdict,
+				     gp_sum_where(account, "calls", "ioctls", "name", name, NULL, NULL),
+				     gp_sum_where(report, "ioctls", "count", "call", name, NULL, NULL), what);
 	}
 	if (!json_is_true(json_object_get(account, "nvidiactl"))) {
 		gp_conclude(verdict, GP_SKIP, "this driver does not open /dev/nvidiactl");
@@ -271,7 +242,7 @@ static void check_ioctls(struct gp_selftest_verdict *verdict, const struct gp_tr
 	gp_expect(verdict, errors <= count / 4, "expected at most a quarter of %s requests to fail, saw %s",
 		  count_text(count).text, count_text(errors).text);
 	each_row(row, report, "ioctls")
-		gp_expect(verdict, !matches(row, "failure", "*0x*"),
+		gp_expect(verdict, !gp_row_matches(row, "failure", "*0x*"),
 			  "expected a known status from %s, saw %s", gp_text_at(row, "name"),
 			  gp_text_at(row, "failure"));
 	gp_conclude(verdict, GP_PASS, "%s counted and decoded, of which the driver refused %s",
@@ -284,7 +255,7 @@ static double total_percent(const json_t *report, const char *key, const char *g
 	double most = 0;
 
 	each_row(row, report, "functions")
-		if (matches(row, key, glob))
+		if (gp_row_matches(row, key, glob))
 			most = fmax(most, gp_number_at(row, "total_percent"));
 	return most;
 }
@@ -337,7 +308,7 @@ static bool lists(const json_t *site, const char *key, const char *text)
 static void check_stacks(struct gp_selftest_verdict *verdict, const struct gp_trial *trial)
 {
 	const json_t *steady = trial->steady.run.json;
-	const json_t *site = row_where(trial->report.run.json, "sites", "name", "cuInit");
+	const json_t *site = gp_row_where(trial->report.run.json, "sites", "name", "cuInit");
 	double in_main = total_percent(steady, "name", "main");
 	double in_driver = total_percent(steady, "module", "libcuda.so*");
 	double in_launches = total_percent(steady, "name", "launch_kernels");
@@ -383,7 +354,7 @@ static void check_memory(struct gp_selftest_verdict *verdict, const struct gp_tr
 
 static bool skips_without_python(struct gp_selftest_verdict *verdict, const json_t *report)
 {
-	const json_t *note = row_where(report, "notes", "id", "python-un*");
+	const json_t *note = gp_row_where(report, "notes", "id", "python-un*");
 
 	if (note)
 		gp_conclude(verdict, GP_SKIP, "%s", gp_text_at(note, "message"));
@@ -392,7 +363,8 @@ static bool skips_without_python(struct gp_selftest_verdict *verdict, const json
 
 static void check_python_frames(struct gp_selftest_verdict *verdict, const struct gp_trial *trial)
 {
-	const json_t *report = trial->report.run.json, *site = row_where(report, "sites", "name", "cuInit");
+	const json_t *report = trial->report.run.json,
+		     *site = gp_row_where(report, "sites", "name", "cuInit");
 	const char *line = gp_text_at(trial->recorded.run.json, "init_line");
 
 	if (skips_without_python(verdict, report))
@@ -411,14 +383,14 @@ static void check_python_waits(struct gp_selftest_verdict *verdict, const struct
 
 	each_row(row, report, "waits") {
 		has_stacks |= json_array_size(json_object_get(row, "stack")) > 0;
-		if (matches(row, "reason", "sleep") && lists(row, "stack", "wait_for_data"))
+		if (gp_row_matches(row, "reason", "sleep") && lists(row, "stack", "wait_for_data"))
 			seen_ns += gp_number_at(row, "wall_ns");
 	}
 	if (skips_without_python(verdict, report))
 		return;
-	if (!has_stacks && row_where(report, "notes", "id", "wait*")) {
+	if (!has_stacks && gp_row_where(report, "notes", "id", "wait*")) {
 		gp_conclude(verdict, GP_SKIP, "%s",
-			    gp_text_at(row_where(report, "notes", "id", "wait*"), "message"));
+			    gp_text_at(gp_row_where(report, "notes", "id", "wait*"), "message"));
 		return;
 	}
 	gp_expect(verdict, fabs(seen_ns - own_ns) <= 0.2 * own_ns + TICK_SLACK_NS,
@@ -433,10 +405,10 @@ static void check_idle(struct gp_selftest_verdict *verdict, const struct gp_tria
 	const json_t *account = trial->recorded.run.json, *report = trial->report.run.json;
 	const json_t *idle = json_object_get(report, "gpu_idle");
 	double least_ns = gp_number_at(account, "idle_ns"), seen_ns = gp_number_at(idle, "wall_ns");
-	double most_ns = gp_number_at(row_where(report, "phases", "phase", "steady"), "wall_ns") -
-			 sum_where(report, "calls", "wall_ns", "name", "cuLaunchKernel", NULL, NULL);
+	double most_ns = gp_number_at(gp_row_where(report, "phases", "phase", "steady"), "wall_ns") -
+			 gp_sum_where(report, "calls", "wall_ns", "name", "cuLaunchKernel", NULL, NULL);
 	double own_ns = gp_number_at(account, "compute_ns");
-	double blamed_ns = sum_where(idle, "causes", "wall_ns", "function", "compute_on_cpu", NULL, NULL);
+	double blamed_ns = gp_sum_where(idle, "causes", "wall_ns", "function", "compute_on_cpu", NULL, NULL);
 
 	gp_expect(verdict, seen_ns >= least_ns - CLOCK_SLACK_NS && seen_ns <= most_ns,
 		  "expected the GPU to be idle for %s to %s, saw %s", time_text(least_ns).text,
@@ -481,13 +453,15 @@ static bool is_true_finding(const json_t *finding, const json_t *account)
 	const json_t *bytes = json_object_get(account, "bytes");
 
 	/* Every job is short. The frameworks load their kernels as they go. */
-	return matches(finding, "id", "*-dominates") || matches(finding, "id", "few-samples") ||
-	       matches(finding, "id", "slow-*") || matches(finding, "id", "garbage-collection") ||
-	       matches(finding, "id", "waiting") || (matches(finding, "id", "gpu-starves") && !bytes) ||
-	       (matches(finding, "id", "setup-in-steady") && !bytes) ||
-	       (matches(finding, "id", "cuda-at-import") && !bytes) ||
-	       (matches(finding, "id", "*-every-step") && !bytes) ||
-	       (matches(finding, "id", "managed-faults") && gp_number_at(bytes, "managed") > 0);
+	return gp_row_matches(finding, "id", "*-dominates") || gp_row_matches(finding, "id", "few-samples") ||
+	       gp_row_matches(finding, "id", "slow-*") ||
+	       gp_row_matches(finding, "id", "garbage-collection") ||
+	       gp_row_matches(finding, "id", "waiting") ||
+	       (gp_row_matches(finding, "id", "gpu-starves") && !bytes) ||
+	       (gp_row_matches(finding, "id", "setup-in-steady") && !bytes) ||
+	       (gp_row_matches(finding, "id", "cuda-at-import") && !bytes) ||
+	       (gp_row_matches(finding, "id", "*-every-step") && !bytes) ||
+	       (gp_row_matches(finding, "id", "managed-faults") && gp_number_at(bytes, "managed") > 0);
 }
 
 static void check_report(struct gp_selftest_verdict *verdict, const struct gp_trial *trial)
@@ -506,7 +480,7 @@ static void check_report(struct gp_selftest_verdict *verdict, const struct gp_tr
 			  gp_text_at(row, "message"));
 	gp_conclude(verdict, GP_PASS, "complete, with no error, loss or false finding");
 	each_row(row, report, "notes")
-		if (row == row_where(report, "notes", "id", gp_text_at(row, "id")))
+		if (row == gp_row_where(report, "notes", "id", gp_text_at(row, "id")))
 			gp_conclude(verdict, GP_PASS, "note %s", gp_text_at(row, "id"));
 }
 
@@ -530,6 +504,7 @@ const struct gp_check gp_checks[] = {
 	{ "waits", GP_FOR_PYTHON, check_python_waits },
 	{ "gauges", GP_FOR_STATUS, gp_check_gauges },
 	{ "work", GP_FOR_TRACE, gp_check_gpu_work },
+	{ "idle", GP_FOR_TRACE, gp_check_exact_idle },
 	{ "paging", GP_FOR_TRACE, gp_check_migrations },
 	{ "idle", GP_FOR_WORKLOAD | GP_TOLERANCE, check_idle },
 	{ "overhead", GP_FOR_WORKLOAD | GP_TOLERANCE, check_overhead },

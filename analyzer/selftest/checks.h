@@ -34,22 +34,15 @@ void gp_check_kernel_names(struct gp_selftest_verdict *verdict, const struct gp_
 
 void gp_check_steps(struct gp_selftest_verdict *verdict, const struct gp_trial *trial);
 
-/* Ends with a zeroed one. */
-extern const struct gp_check gp_checks[];
-
-#define GP_MOST_CHECKS 48
-
-/* The first row whose key matches; or NULL. */
-json_t *gp_row_where(const json_t *object, const char *table, const char *key, const char *glob);
-
-/* Sums a column over the rows that match both globs. The second key may be NULL. */
-double gp_sum_where(const json_t *object, const char *table, const char *column, const char *key,
-		    const char *glob, const char *second_key, const char *second_glob);
-
 /* gpu_checks.c */
 void gp_check_gauges(struct gp_selftest_verdict *verdict, const struct gp_trial *trial);
 void gp_check_gpu_work(struct gp_selftest_verdict *verdict, const struct gp_trial *trial);
 void gp_check_exact_idle(struct gp_selftest_verdict *verdict, const struct gp_trial *trial);
 void gp_check_migrations(struct gp_selftest_verdict *verdict, const struct gp_trial *trial);
+
+/* Ends with a zeroed one. */
+extern const struct gp_check gp_checks[];
+
+#define GP_MOST_CHECKS 48
 
 #endif

@@ -28,4 +28,13 @@ __attribute__((format(printf, 3, 4))) void gp_conclude(struct gp_selftest_verdic
 double gp_number_at(const json_t *object, const char *key);
 const char *gp_text_at(const json_t *object, const char *key);
 
+bool gp_row_matches(const json_t *row, const char *key, const char *glob);
+
+/* The first row whose key matches; or NULL. */
+const json_t *gp_row_where(const json_t *object, const char *table, const char *key, const char *glob);
+
+/* Sums a column over the rows that match both globs. The second key may be NULL. */
+double gp_sum_where(const json_t *object, const char *table, const char *column, const char *key,
+		    const char *glob, const char *second_key, const char *second_glob);
+
 #endif

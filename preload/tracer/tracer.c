@@ -172,7 +172,8 @@ static void trace_paging(void)
 				     ?: gp_cupti.ActivityEnable(CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER);
 
 	if (result)
-		snprintf(gp_host.shared->paging_problem, GP_PROBLEM_BYTES, "%s", gp_cupti_result_text(result));
+		snprintf(gp_host.shared->paging_problem, GP_PROBLEM_BYTES, "%s",
+			 gp_cupti_result_text(result));
 }
 
 static bool refuse(const char *library, CUptiResult result)

@@ -6,7 +6,7 @@ TORCH_LIBRARIES := $(addprefix $(TORCH)/standin/,libcudart.so.12 libcublas.so.12
 .PHONY: torch check-torch
 torch: $(TORCH)/bin/python
 
-check-torch: $(if $(ARCHIVE),,all) torch
+check-torch: $(if $(ARCHIVE),,all) torch $$(STANDIN)/tools/libcupti.so.12
 	GPUPROF_TEST_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest tests/torch $(PYTEST_ARGS)
 
 $(TORCH_HOME)/lib/%:

@@ -53,6 +53,17 @@ def test_each_kernels_copys_and_streams_time_equals_the_files(replayed):
     assert not gpu.notes(report)
 
 
+def test_the_idle_time_equals_the_files(replayed):
+    trace, folder, printed, report = replayed
+    busy = traces.busy_times(trace)
+    zero_ns = printed["gpu_origin_ns"] - report["runs"][0]["origin_ns"]
+    # The file's idle time lies between its first work and its last.
+    first_ns, last_ns = (zero_ns + sum(times) // 2 for times in (busy[0], busy[-1]))
+    idle = harness.report(folder, f"--from={first_ns}ns", f"--to={last_ns}ns")["gpu_idle"]
+    assert idle["exact"]
+    assert idle["wall_ns"] == sum(after[0] - before[1] for before, after in zip(busy, busy[1:]))
+
+
 def test_the_exported_trace_has_a_track_for_each_stream(replayed, tmp_path):
     trace, folder, printed, report = replayed
     harness.gpuprof("export", "--format=trace", "-o", tmp_path / "trace.json", folder)
@@ -92,7 +103,7 @@ def test_a_flood_of_launches_stays_exact_in_bounded_room(tmp_path):
     report, _, _ = gpu.record(tmp_path, gpu.standin("trace", cost="cuLaunchKernel=1us"), "flood", count)
     assert harness.total(report["streams"], "count") == count
     assert harness.total(report["kernels"], "gpu_ns") == 1000 * count
-    assert report["overhead"]["file_bytes"] < 2 * MIB
+    assert report["gpu_idle"]["exact"] and report["overhead"]["file_bytes"] < 2 * MIB
 
 
 @pytest.mark.parametrize("scene, env, status, note, reason", [
@@ -108,6 +119,7 @@ def test_times_that_are_not_whole_are_null_and_a_note_says_why(scene, env, statu
     report = guest.final_report(tmp_path)
     assert reason in gpu.notes(report)[f"gpu-trace-{note}"]
     assert [(row["count"], row["gpu_ns"]) for row in report["kernels"]] == [((scene + [5])[1], None)]
+    assert not report["gpu_idle"]["exact"]
     for rule in ("kernels.gpu_ns < 1s", "streams.count < 1000000", "migrations.gpu_faults == 0"):
         status, text = gpu.verdict(tmp_path, rule)
         assert status == 2 and reason in " ".join(text.split())
@@ -116,7 +128,7 @@ def test_times_that_are_not_whole_are_null_and_a_note_says_why(scene, env, statu
 def test_work_that_has_no_time_is_left_out_and_told(tmp_path):
     report, _, _ = gpu.record(tmp_path, gpu.standin("trace", unfinished=5), "plain")
     assert harness.total(report["kernels"], "gpu_ns") == 4000
-    assert list(gpu.notes(report)) == ["gpu-work-untimed"]
+    assert list(gpu.notes(report)) == ["gpu-work-untimed"] and not report["gpu_idle"]["exact"]
 
 
 @pytest.mark.parametrize("scene, own_records", [("early", 8), ("late", 3), ("lookup", 3)])

@@ -1,4 +1,5 @@
 """The HTML pages, in headless Chromium with real clicks and keys."""
+import json
 import re
 
 import pytest
@@ -6,6 +7,7 @@ import pytest
 import browser
 import cuda
 import export_inputs as inputs
+import gpu
 import harness
 import traces
 import umon
@@ -203,6 +205,16 @@ def test_kernels_and_copies_have_tables_and_name_their_calls(tmp_path, view):
     assert ("forward (float*, int)", "64, 2, 1") in zip(page.column("name"), page.column("grid"))
     page.click("#tables [data-name=copies]")
     assert "host-to-device" in page.column("direction")
+
+
+def test_the_gpus_side_has_lanes_and_tables(tmp_path, view):
+    traces.record(traces.TINY, tmp_path, env=gpu.standin("status,trace"))
+    html = page_of(tmp_path)
+    drawn = json.dumps(browser.data_of(html)["timeline"])
+    assert all(f'"{lane}"' in drawn for lane in ("stream 7", "stream 20", "gpu0 utilisation", "gpu0 power"))
+    page = view(html)
+    page.click("#tables [data-name=streams]")
+    assert page.column("name") == ["stream7", "stream20"]
 
 
 def test_hostile_names_stay_text(hostile, view):

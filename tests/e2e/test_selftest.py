@@ -125,11 +125,11 @@ def lied_to(liar):
 
 
 def test_the_gpus_side_passes_and_its_wrong_figures_fail(liar):
-    checks = [("status", "gauges"), ("trace", "work"), ("trace", "paging")]
+    checks = [("status", "gauges"), ("trace", "work"), ("trace", "idle"), ("trace", "paging")]
     for gpuprof, mark in ((harness.GPUPROF, "pass"), (liar, "fail")):
         done = selftest("--managed", "status", "trace", gpuprof=gpuprof, env=gpu.standin("status"),
                         status=None)
-        assert [done.marks[check][0] for check in checks] == [mark] * 3, done.stdout
+        assert [done.marks[check][0] for check in checks] == [mark] * 4, done.stdout
 
 
 @pytest.mark.parametrize("check, reason", [

@@ -9,6 +9,7 @@ import pytest
 
 import calls
 import cuda
+import gpu
 import harness
 import turns
 
@@ -78,6 +79,27 @@ def test_steps_are_found_without_the_ranges(job, product, say):
     say(f"the median step is {steps['median_ns'] / 1e6:.2f} ms, and {own_ns / 1e6:.2f} by the job's clock")
     assert steps["count"] == marked["count"] == STEPS and steps["warmup_count"] >= 1
     assert steps["median_ns"] == pytest.approx(own_ns, rel=0.05)
+
+
+def traced(product):
+    """A preload takes the place of the CUPTI that PyTorch links."""
+    return {"LD_PRELOAD": f"{product}/lib/libgpuprof.so {gpu.CUPTI}", "GPUPROF_GPU": "trace"}
+
+
+def test_every_launch_and_copy_gets_its_time_on_the_gpu(product, tmp_path):
+    harness.run([*TRAIN[:2], "--steps=20"], tmp_path, traced(product), timeout=500)
+    report = report_in(tmp_path, product)
+    rows = [row for row in report["kernels"] + report["copies"] if row.get("bytes", 1)]
+    assert len(rows) > 20 and all(row["gpu_ns"] == 1000 * row["count"] for row in rows)
+    assert not gpu.notes(report)
+
+
+def test_pytorchs_own_profiler_gets_cupti(product, tmp_path):
+    """Its teardown would wait until exit for a callback that the stand-in does not make."""
+    done = harness.run([TRAIN[0], Path(__file__).with_name("own_profiler.py")], tmp_path,
+                       {**traced(product), "TEARDOWN_CUPTI": 0})
+    assert done.stdout == "9\n"
+    assert "gave way" in gpu.notes(report_in(tmp_path, product))["gpu-trace-incomplete"]
 
 
 def test_every_range_is_counted(job):

@@ -153,11 +153,12 @@ static void claim(const void *function)
 }
 
 /* What a client of CUPTI begins with. PyTorch's profiler does not subscribe, and sets its clock first. */
-#define CLAIMS(X)                                                                                          \
-	X(cuptiSubscribe)                                                                                  \
-	X(cuptiSubscribe_v2)                                                                               \
-	X(cuptiActivityRegisterCallbacks) X(cuptiActivityRegisterTimestampCallback) X(cuptiActivityEnable) \
-		X(cuptiActivitySetAttribute) X(cuptiFinalize)
+#define CLAIMS(X)                                                                                     \
+	X(cuptiSubscribe)                                                                             \
+	X(cuptiSubscribe_v2)                                                                          \
+	X(cuptiActivityRegisterCallbacks)                                                             \
+	X(cuptiActivityRegisterTimestampCallback) X(cuptiActivityEnable) X(cuptiActivitySetAttribute) \
+		X(cuptiFinalize)
 
 void gp_gpu_note_lookup(const char *symbol, void *(*find)(void *handle, const char *symbol), void *handle)
 {

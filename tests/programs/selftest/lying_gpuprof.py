@@ -35,6 +35,7 @@ elif answer.get("gpus"):
     row(answer["gpus"], phase="steady").update(model="another", memory_bytes=1, utilization_percent=0)
 elif answer.get("streams"):
     answer["streams"][0]["count"] -= 1
+    answer["gpu_idle"]["wall_ns"] *= 2
     answer["migrations"][0]["to_host_bytes"] = 0
 elif sys.argv[1] == "report":
     alter_calls(answer["calls"])

@@ -50,6 +50,7 @@ static struct buffer {
 static size_t buffer_count;
 static atomic_size_t dropped_count;
 static uint64_t clock_lead_ns;
+static _Atomic CUpti_TimestampCallbackFunc clients_clock;
 
 static void add_record(const union record *record)
 {
@@ -93,7 +94,9 @@ static void observe_work(const struct standin_activity *work)
 					 [STANDIN_PINNED] = CUPTI_ACTIVITY_MEMORY_KIND_PINNED,
 					 [STANDIN_PAGEABLE] = CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE };
 	uint32_t correlation = tell_call(work, work->kind);
-	uint64_t lead_ns = setting("STANDIN_UNFINISHED", 0) == correlation ? -work->start_ns : clock_lead_ns;
+	uint64_t lead_ns = setting("STANDIN_UNFINISHED", 0) == correlation ? -work->start_ns
+			   : clients_clock				   ? clients_clock() - work->start_ns
+									   : clock_lead_ns;
 	union record record;
 
 #define COMMON                                                                                      \
@@ -171,6 +174,12 @@ CUptiResult cuptiGetResultString(CUptiResult result, const char **text)
 CUptiResult cuptiGetTimestamp(uint64_t *time_ns)
 {
 	*time_ns = standin_now_ns() + clock_lead_ns;
+	return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc clock)
+{
+	clients_clock = clock;
 	return CUPTI_SUCCESS;
 }
 
@@ -286,3 +295,17 @@ CUptiResult cuptiFinalize(void)
 	ENTER();
 	return CUPTI_SUCCESS;
 }
+
+/* PyTorch needs these. They have symbols of their own, since the headers' signatures differ by release. */
+#define SUCCEEDS(name)                           \
+	int succeed_##name(void) __asm__(#name); \
+	int succeed_##name(void)                 \
+	{                                        \
+		return CUPTI_SUCCESS;            \
+	}
+SUCCEEDS(cuptiActivityEnableDriverApi)
+SUCCEEDS(cuptiActivityEnableRuntimeApi)
+SUCCEEDS(cuptiActivityPushExternalCorrelationId)
+SUCCEEDS(cuptiActivityPopExternalCorrelationId)
+SUCCEEDS(cuptiActivitySetAttribute)
+SUCCEEDS(cuptiEnableDomain)
