@@ -1,7 +1,6 @@
 /* docs/reference/selftest.md states these checks' limits. */
 #include "selftest/checks.h"
 
-#include <fnmatch.h>
 #include <math.h>
 #include <string.h>
 

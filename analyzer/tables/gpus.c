@@ -101,7 +101,6 @@ const struct gp_schema gp_gpus = {
 			   "sm_clock_mhz", "throttled_ns", "throttled_by"),
 		  8 },
 	.tab = "GPU status",
-	.has_row_for_each_phase = true,
 	.compared = { "gpu", GP_NAMES("utilization_percent", "memory_bytes", "power_watts", "sm_clock_mhz",
 				      "throttled_ns") },
 };
@@ -153,7 +152,6 @@ const struct gp_schema gp_streams = {
 	.measured = GP_HAS_GPU_TIMES,
 	.text = { "Streams", GP_NAMES("gpu_ns", "count", "bytes", "pid", "device", "stream", "phase"), 4 },
 	.tab = "streams",
-	.has_row_for_each_phase = true,
 	.compared = { "stream", GP_NAMES("gpu_ns", "count") },
 };
 
@@ -176,7 +174,6 @@ const struct gp_schema gp_migrations = {
 	.text = { "Managed memory on the GPU",
 		  GP_NAMES("gpu_faults", "to_gpu_bytes", "to_host_bytes", "thrashing", "phase", "name"), 4 },
 	.tab = "migrations",
-	.has_row_for_each_phase = true,
 	.compared = { "migration", GP_NAMES("gpu_faults", "to_gpu_bytes", "to_host_bytes",
 					    "between_gpus_bytes", "thrashing") },
 };

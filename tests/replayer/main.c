@@ -60,12 +60,18 @@ static void plan_work(const struct call *call)
 			  gpu_origin_ns + call->gpu_end_ns);
 }
 
-/* Some traces end while the GPU still works. */
-static void wait_for_gpu(void)
+static void do_nothing(void *unused)
 {
-	for (const struct call *call = trace.calls; call < trace.calls + trace.call_count; call++)
+}
+
+/* Work with no record, on each side of the GPU's: some traces end while it still works, and calls may be
+ * late. */
+static void enclose_gpus_work(void)
+{
+	for (const struct call *call = trace.calls; gpu_origin_ns && call < trace.calls + trace.call_count;
+	     call++)
 		standin_wait_until(gpu_origin_ns + call->gpu_end_ns);
-	cuCtxSynchronize();
+	cuLaunchHostFunc(NULL, do_nothing, NULL);
 }
 
 static void *replay_thread(void *argument)
@@ -117,10 +123,12 @@ int main(int count, char **arguments)
 		errx(2, "usage: replayer TRACE [SPEED], where SPEED is above 0");
 	trace_read(&trace, arguments[1]);
 	calls_prepare(&trace);
+	if (standin_plan_work(NULL, 0, 0, 0))
+		enclose_gpus_work();
 	uint64_t late_ns = replay();
 
 	if (gpu_origin_ns)
-		wait_for_gpu();
+		enclose_gpus_work();
 	calls_finish();
 	printf("{\"driver\": \"stand-in (not a GPU)\", \"calls\": %zu, \"origin_ns\": %" PRIu64
 	       ", \"gpu_origin_ns\": %" PRIu64 ", \"late_ns\": %" PRIu64 "}\n",
