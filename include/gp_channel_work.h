@@ -22,14 +22,10 @@ struct gp_work {
 		};
 		uint64_t words[3];
 	};
-	union {
-		struct {
-			uint8_t direction;
-			uint8_t pinning;
-			uint8_t size_bits;
-		};
-		uint64_t copy_word;
-	};
+	uint8_t direction;
+	uint8_t pinning;
+	uint8_t size_bits;
+	uint8_t reserved[5]; /* it is hashed whole, so it has no padding */
 };
 
 /* Equal names are stored once. */

@@ -91,7 +91,7 @@ struct gp_sentence gp_find_tiny_copies(const struct gp_summary *summary)
 		return GP_NO_FINDING;
 	return gp_sentence(
 		"%s copies of %s on average took %s. Each costs microseconds whatever its size: gather them into one buffer, or keep the values on the GPU.",
-		COUNT(tiny.count), BYTES(tiny.bytes / tiny.count), cost.text);
+		COUNT(tiny.count), BYTES((double)tiny.bytes / (double)tiny.count), cost.text);
 }
 
 static uint64_t most_pageable_ns(const struct gp_work_key *copy, const struct gp_submission_row *row)

@@ -77,6 +77,12 @@ static struct gp_kernel_handle *entry_of(struct gp_shared_work *table, uint64_t 
 	}
 }
 
+static bool same_work(const struct gp_work *a, const struct gp_work *b)
+{
+	return !memcmp(a->words, b->words, sizeof(a->words)) && a->direction == b->direction &&
+	       a->pinning == b->pinning && a->size_bits == b->size_bits;
+}
+
 static uint32_t find_work(struct gp_shared_work *table, const struct gp_work *work, uint32_t limit)
 {
 	uint16_t added = 0;
@@ -94,7 +100,7 @@ static uint32_t find_work(struct gp_shared_work *table, const struct gp_work *wo
 		}
 		if (!index && atomic_compare_exchange_strong(slot, &index, added))
 			return added;
-		if (!memcmp(&table->works[index % GP_WORK_LIMIT], work, sizeof(*work)))
+		if (same_work(&table->works[index % GP_WORK_LIMIT], work))
 			return index % GP_WORK_LIMIT;
 	}
 }
