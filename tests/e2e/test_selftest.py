@@ -17,7 +17,7 @@ import harness
 PROGRAMS = harness.PROGRAMS / "selftest"
 JOBS = "libexec/gpuprof/selftest"
 EXACT = ["result", "calls", "kernels", "copies", "ioctls", "memory", "stacks", "report"]
-TOLERANCES = ["times", "phases", "steps", "samples", "overhead"]
+TOLERANCES = ["times", "phases", "steps", "samples", "idle", "overhead"]
 
 
 def selftest(*arguments, gpuprof=harness.GPUPROF, prefix=(), env=None, **options):
@@ -133,6 +133,7 @@ def test_the_gpus_side_passes_and_its_wrong_figures_fail(liar):
 
 
 @pytest.mark.parametrize("check, reason", [
+    ("idle", "expected the GPU to be idle for"), ("idle", "of it in compute_on_cpu, saw 0"),
     ("calls", r"expected 100,000 of cuCtxGetCurrent in steady, saw 99,999"),
     ("calls", r"expected \d of cuMemsetD8 in steady, saw 0"),
     ("calls", r"expected no cuInvented, saw 1"),
