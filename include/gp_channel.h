@@ -41,6 +41,7 @@ struct gp_shared_process {
 	uint32_t frequency_hz;	   /* likewise */
 	bool has_coarse_cpu_clock; /* likewise */
 	bool has_harmless_filter;  /* likewise: its seccomp filters do not kill for process_vm_readv */
+	_Atomic bool is_paused;	   /* for the timer level; it changes at any time */
 	struct gp_shared_process_python python;
 	struct gp_shared_process_gpu gpu;
 	struct gp_shared_process_calls calls;

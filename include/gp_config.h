@@ -9,6 +9,8 @@
 
 #define GP_DEFAULT_FREQUENCY_HZ 999U
 #define GP_MAX_FREQUENCY_HZ 100000U
+#define GP_DEFAULT_MAX_BYTES 1000000000U
+#define GP_LEAST_MAX_BYTES 64000U
 #define GP_MAX_RANK 99999999U
 
 enum gp_mode {
@@ -34,6 +36,8 @@ bool gp_config_parse_mode(const char *text, enum gp_mode *mode);
 bool gp_config_parse_level(const char *text, enum gp_level *level);
 bool gp_config_parse_gpu(const char *text, unsigned *sources);
 bool gp_config_parse_switch(const char *text, bool *on);
+bool gp_config_parse_time(const char *text, uint64_t *time_ns);	   /* 30s, 1.5h */
+bool gp_config_parse_size(const char *text, uint64_t *size_bytes); /* 200M, 2 GiB; 0 for no limit */
 
 /* Whether a list such as "0,8-15" holds rank: 1 or 0, or -1 for a malformed list. */
 int gp_config_ranks_hold(const char *list, uint32_t rank);

@@ -73,14 +73,15 @@ enum gp_record_type {
 	GP_REC_COUNTER = 19,
 	GP_REC_MEMORY = 20,
 	GP_REC_HISTOGRAM = 21,
-	GP_REC_DURATIONS = 22,	/* since 1.1 */
-	GP_REC_WAIT = 23,	/* since 1.1 */
-	GP_REC_SAMPLES = 24,	/* since 1.1 */
-	GP_REC_MEMORIES = 25,	/* since 1.1 */
-	GP_REC_STEPS = 26,	/* since 1.1 */
-	GP_REC_IDLE = 28,	/* since 1.1 */
-	GP_REC_GPU_STATUS = 29, /* since 1.1 */
-	GP_REC_GPU_WORK = 30,	/* since 1.1 */
+	GP_REC_DURATIONS = 22,	  /* since 1.1 */
+	GP_REC_WAIT = 23,	  /* since 1.1 */
+	GP_REC_SAMPLES = 24,	  /* since 1.1 */
+	GP_REC_MEMORIES = 25,	  /* since 1.1 */
+	GP_REC_STEPS = 26,	  /* since 1.1 */
+	GP_REC_GPU_STATUSES = 27, /* since 1.1 */
+	GP_REC_IDLE = 28,	  /* since 1.1 */
+	GP_REC_GPU_STATUS = 29,	  /* since 1.1 */
+	GP_REC_GPU_WORK = 30,	  /* since 1.1 */
 	GP_REC_TYPE_LIMIT
 };
 
@@ -610,6 +611,15 @@ struct gp_rec_gpu_status {
 	uint64_t gauges[GP_GAUGE_COUNT];
 };
 
+/* Since 1.1. A total of readings with the same reasons for throttling. */
+struct gp_rec_gpu_statuses {
+	struct gp_record record;
+	uint64_t end_ns;
+	uint64_t wall_ns;		  /* that they stand for */
+	double integrals[GP_GAUGE_COUNT]; /* of each gauge over that time */
+	struct gp_rec_gpu_status highest; /* its header and end_ns are 0 */
+};
+
 /* Since 1.1. A kernel, copy or set as it ran on a GPU from the record's time to end_ns, or several that lie
  * between those. All are in the first file. */
 struct gp_rec_gpu_work {
@@ -663,6 +673,7 @@ _Static_assert(sizeof(struct gp_rec_wait) == 48 && sizeof(struct gp_rec_idle) ==
 _Static_assert(sizeof(struct gp_rec_steps) == 88, "steps layout");
 _Static_assert(sizeof(struct gp_rec_gpu_status) == 120 && sizeof(struct gp_rec_gpu_work) == 88, "GPU layout");
 _Static_assert(sizeof(struct gp_rec_samples) == 80 && sizeof(struct gp_rec_memories) == 112, "totals layout");
+_Static_assert(sizeof(struct gp_rec_gpu_statuses) == 232, "GPU totals layout");
 
 const char *gp_level_name(enum gp_level level);
 

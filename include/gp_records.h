@@ -49,7 +49,7 @@ static inline uint64_t *gp_record_end(struct gp_record *record)
 		       record->type == GP_REC_STEPS || record->type == GP_REC_COUNTER ||
 		       record->type == GP_REC_WAIT || record->type == GP_REC_DURATIONS ||
 		       record->type == GP_REC_IDLE || record->type == GP_REC_GPU_STATUS ||
-		       record->type == GP_REC_GPU_WORK;
+		       record->type == GP_REC_GPU_WORK || record->type == GP_REC_GPU_STATUSES;
 
 	return has_end ? (uint64_t *)(record + 1) : NULL;
 }

@@ -164,6 +164,11 @@ uint64_t gp_session_output_hash(const char *output);
 /* An abstract address: it needs no file, and goes with its listener. Returns its length. */
 socklen_t gp_socket_address(struct sockaddr_un *address, uint64_t number);
 
+/* `gpuprof pause` and `resume` leave an empty file of this name in a recording's folder, which also reaches a
+ * collector on another host. The collector removes it when it has done as asked. */
+#define GP_REQUEST_NAME_BYTES 32
+void gp_request_file_name(char name[GP_REQUEST_NAME_BYTES], const struct gp_file_header *header, bool pauses);
+
 /* A collector tells `gpuprof record` these, one a packet: the letter, then any text. */
 enum gp_news {
 	GP_NEWS_DIRECTORY = 'D',

@@ -243,9 +243,29 @@ static int refuse_unseen_work(struct gp_figure *figure, const struct gp_profile 
 	return 0;
 }
 
+/* A pause leaves the sampled figures short, and a filter that divides a total gives an estimate of any. */
+static int refuse_uncovered(struct gp_figure *figure, const struct gp_profile *profile, const char *name)
+{
+	const struct gp_note *note = gp_profile_find_note(profile, "totals-estimated");
+	bool needs_samples = figure->needs & (GP_OF_SAMPLES | GP_OF_WAITS | GP_OF_PYTHON);
+	/* A phase's share is of the samples of all phases. */
+	enum gp_phase phase =
+		figure->phase && !gp_figure_is_share(figure) ? gp_phase_named(figure->phase) : GP_PHASE_COUNT;
+
+	for (const struct gp_finding_kind *kind = gp_finding_kinds; kind->id; kind++)
+		needs_samples |=
+			(kind->needs_waits || kind->needs_python) && takes_finding(figure, name, kind->id);
+	if (!note && needs_samples && gp_profile_was_paused(profile, phase))
+		note = gp_profile_find_note(profile, "paused");
+	if (!note && figure->needs & GP_OF_WAITS)
+		note = gp_profile_find_note(profile, "rare-stacks");
+	return note ? gp_check_refuse(&figure->error, "not measured in full: %s", note->key.message) : 0;
+}
+
 int gp_figure_refuse_unseen(struct gp_figure *figure, const struct gp_summary *summary, const char *name)
 {
-	if (refuse_unseen_waits(figure, summary->profile, name) ||
+	if (refuse_uncovered(figure, summary->profile, name) ||
+	    refuse_unseen_waits(figure, summary->profile, name) ||
 	    refuse_unseen_steps(figure, summary->profile, name) ||
 	    refuse_unseen_work(figure, summary->profile, name))
 		return -EINVAL;

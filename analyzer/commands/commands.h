@@ -1,4 +1,4 @@
-/* gpuprof's commands. Each is defined in the file of its name. */
+/* gpuprof's commands. Each is defined in the file of its name, and resume beside pause. */
 #ifndef GP_COMMANDS_H
 #define GP_COMMANDS_H
 #include <getopt.h>
@@ -24,6 +24,8 @@ int gp_next_option(const struct gp_command *command, int argc, char **argv, cons
 
 #define GP_COMMANDS(X) \
 	X(record)      \
+	X(pause)       \
+	X(resume)      \
 	X(report) X(compare) X(sweep) X(check) X(export) X(prof) X(stat) X(list) X(doctor) X(selftest)
 
 #define GP_COMMAND_DECLARE(name) extern const struct gp_command gp_command_##name;

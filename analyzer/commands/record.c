@@ -25,10 +25,15 @@ static const char help[] =
 	"      --activities FILE  further rules that name activities and the driver's threads\n"
 	"                         (GPUPROF_ACTIVITIES)\n"
 	"      --ranks LIST       record only these ranks of a job, such as 0,8-15 (GPUPROF_RANKS)\n"
+	"      --delay TIME       start sampling after this long, such as 30s (GPUPROF_DELAY)\n"
+	"      --duration TIME    sample for this long; calls and counters go on (GPUPROF_DURATION)\n"
+	"      --max-size SIZE    the most on disk, for each rank; older detail becomes totals; 0 for no limit\n"
+	"                         (GPUPROF_MAX_SIZE; default 1G)\n"
 	"  -q, --quiet            print no closing line (GPUPROF_QUIET)\n\n"
 	"Examples:\n"
 	"  gpuprof record -- ./app --size 1G && gpuprof report\n"
 	"  gpuprof record -o runs/%p -F 199 -- python3 train.py\n"
+	"  gpuprof record --delay 10min --duration 30s --max-size 200M -- python3 train.py\n"
 	"  mpirun -n 16 gpuprof record -o job --ranks 0,8-15 -- ./app\n";
 
 static const char **value_of(struct gp_launch *launch, int option)
@@ -48,6 +53,12 @@ static const char **value_of(struct gp_launch *launch, int option)
 		return &launch->gpu;
 	case 'r':
 		return &launch->ranks;
+	case 'D':
+		return &launch->delay;
+	case 'd':
+		return &launch->duration;
+	case 'M':
+		return &launch->max_size;
 	default:
 		return NULL;
 	}
@@ -78,6 +89,9 @@ static int parse_options(struct gp_launch *launch, int argc, char **argv)
 		{ "no-python", no_argument, NULL, 'P' },
 		{ "activities", required_argument, NULL, 'a' },
 		{ "ranks", required_argument, NULL, 'r' },
+		{ "delay", required_argument, NULL, 'D' },
+		{ "duration", required_argument, NULL, 'd' },
+		{ "max-size", required_argument, NULL, 'M' },
 		{ "quiet", no_argument, NULL, 'q' },
 		{ 0 },
 	};

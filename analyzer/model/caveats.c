@@ -219,12 +219,12 @@ static struct gp_sentence find_unsampled(const struct gp_summary *summary)
 {
 	struct gp_cpu_time cpu = gp_summary_cpu_time(summary);
 
-	if (!cpu.has_unsampled || cpu.unsampled_ns <= cpu.total_ns / 20)
+	if (!cpu.has_unsampled || cpu.unsampled_ns <= (cpu.total_ns - cpu.paused_ns) / 20)
 		return GP_NO_FINDING;
 	return gp_sentence(
-		"%s of the %s of CPU time is in no sample: %sshort threads, or the time before sampling began.%s",
-		TIME(cpu.unsampled_ns), TIME(cpu.total_ns),
-		summary->level == GP_LEVEL_USER ? "the kernel, " : "",
+		"%s of the %s of CPU time%s is in no sample: %sshort threads, or the time before sampling began.%s",
+		TIME(cpu.unsampled_ns), TIME(cpu.total_ns - cpu.paused_ns),
+		cpu.paused_ns ? " outside pauses" : "", summary->level == GP_LEVEL_USER ? "the kernel, " : "",
 		summary->level == GP_LEVEL_USER || summary->level == GP_LEVEL_KERNEL
 			? " GPUPROF_SAMPLER=timer samples short threads."
 			: "");

@@ -63,9 +63,10 @@ static struct gp_sentence find_few_samples(const struct gp_summary *summary)
 	    summary->samples >= ENOUGH_SAMPLES)
 		return GP_NO_FINDING;
 	return gp_sentence(
-		"%s sample%s too few to judge functions and activities by%s. Run longer, or sample faster%s.",
+		"%s sample%s too few to judge functions and activities by%s. %s longer, or sample faster%s.",
 		COUNT(summary->samples), summary->samples == 1 ? " is" : "s are",
 		summary->complete && !summary->lost_calls ? "; counts and wall times are exact" : "",
+		gp_profile_was_paused(summary->profile, GP_PHASE_COUNT) ? "Sample for" : "Run",
 		gp_measured(summary->profile, GP_HAS_UNWINDING) ? " with GPUPROF_FREQ" : "");
 }
 

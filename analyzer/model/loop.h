@@ -66,6 +66,7 @@ struct gp_loop {
 	GP_VEC(struct gp_step_row) rows; /* by start */
 	GP_VEC(struct gp_duration_bin) bins;
 	uint64_t count, warmup_count; /* whatever the selection */
+	double paused_share;	      /* of the time after the warm-up */
 	struct gp_step_figures figures;
 	GP_VEC(struct gp_slow_step)
 	slow; /* the slowest: by start while the input is read, and then by length */

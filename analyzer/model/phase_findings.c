@@ -167,6 +167,8 @@ static const char *exit_advice(const struct gp_summary *summary)
 {
 	double half = summary->phases[GP_PHASE_EXIT].percent / 2;
 
+	if (summary->phases[GP_PHASE_EXIT].is_unsampled)
+		return "No sample shows why, since sampling was paused.";
 	if (half <= 0)
 		return "No sample shows why: that takes the system level, and 'gpuprof doctor' says how to get it.";
 	if (gp_activity_percent(summary, GP_ACTIVITY_MEMORY_RELEASE, GP_PHASE_EXIT) >= half)

@@ -34,6 +34,8 @@ void gp_profile_free(struct gp_profile *profile)
 {
 	gp_strings_free(&profile->strings);
 	gp_vec_free(&profile->runs);
+	gp_vec_free(&profile->sampled);
+	gp_vec_free(&profile->summed);
 	gp_vec_free(&profile->processes);
 	gp_vec_free(&profile->threads);
 	gp_vec_free(&profile->spans);
@@ -123,6 +125,29 @@ uint16_t gp_ioctl_flags_merge(const struct gp_ioctl_row *row, uint16_t flags)
 	if (!row->totals.count)
 		return flags;
 	return (row->flags & flags & GP_IOCTL_CPU_TIME) | ((row->flags | flags) & ~GP_IOCTL_CPU_TIME);
+}
+
+static double paused_share(const struct gp_profile *profile, enum gp_phase wanted)
+{
+	double wall_ns = 0, paused_ns = 0;
+
+	gp_each(process, &profile->processes)
+		for (enum gp_phase phase = 0; process->selected && phase < GP_PHASE_COUNT; phase++)
+			if (phase == wanted || wanted == GP_PHASE_COUNT) {
+				wall_ns += (double)process->phases[phase].wall_ns;
+				paused_ns += (double)process->phases[phase].paused_ns;
+			}
+	return wall_ns > 0 ? paused_ns / wall_ns : 0;
+}
+
+bool gp_profile_was_paused(const struct gp_profile *profile, enum gp_phase phase)
+{
+	return paused_share(profile, phase) > 0.01;
+}
+
+bool gp_profile_was_all_paused(const struct gp_profile *profile, enum gp_phase phase)
+{
+	return paused_share(profile, phase) >= 1;
 }
 
 double gp_profile_whole_weight(const struct gp_profile *profile)

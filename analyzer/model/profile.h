@@ -111,7 +111,8 @@ struct gp_interval {
 	uint64_t wall_ns;	  /* without gpuprof's own waits, and within the selected time */
 	uint64_t counted_from_ns; /* the bounds of that, even in a phase that is not selected */
 	uint64_t counted_to_ns;
-	bool known; /* false for a phase that the process lacks, or that was not measured */
+	uint64_t paused_ns; /* the part of wall_ns in which nothing was sampled */
+	bool known;	    /* false for a phase that the process lacks, or that was not measured */
 };
 
 struct gp_profile_process {
@@ -376,8 +377,9 @@ struct gp_counter_row {
 		uint32_t event;
 		uint32_t phase;
 	} key;
-	uint64_t count; /* as counted; for a gauge, the highest level */
-	double value;	/* the same in the event's unit */
+	uint64_t count;	       /* as counted; for a gauge, the highest level */
+	double value;	       /* the same in the event's unit */
+	uint64_t paused_count; /* the part of the count in which nothing was sampled */
 	bool interpolated;
 	bool scaled;
 };
@@ -435,6 +437,15 @@ struct gp_series_row {
 	double value; /* in the event's unit; for a gauge, the highest level */
 };
 
+/* A part of one recording's selected time. */
+struct gp_stretch {
+	uint32_t run;
+	uint64_t start_ns;
+	uint64_t end_ns;
+};
+
+typedef GP_VEC(struct gp_stretch) gp_stretch_list;
+
 struct gp_note {
 	struct {
 		const char *code;
@@ -455,7 +466,10 @@ struct gp_profile {
 	uint64_t bin_ns;
 	uint64_t omitted_spans;	  /* shorter than those kept, or folded */
 	unsigned selected_phases; /* a bit for each enum gp_phase; 0 for all */
+	double stackless_weight;  /* of the selected samples whose stacks were given up for room */
 	GP_VEC(struct gp_run) runs;
+	gp_stretch_list sampled;
+	gp_stretch_list summed; /* where totals stand in place of detail */
 	GP_VEC(struct gp_profile_process) processes;
 	GP_VEC(struct gp_profile_thread) threads;
 	GP_TABLE(struct gp_function) functions;
@@ -609,6 +623,11 @@ static inline uint64_t gp_totals_abandoned(const struct gp_totals *totals)
 }
 
 uint16_t gp_ioctl_flags_merge(const struct gp_ioctl_row *row, uint16_t flags);
+
+/* Whether a pause took more than a trace of the selected processes' time in a phase, or with GP_PHASE_COUNT
+ * in all; and whether it took all. */
+bool gp_profile_was_paused(const struct gp_profile *profile, enum gp_phase phase);
+bool gp_profile_was_all_paused(const struct gp_profile *profile, enum gp_phase phase);
 
 /* The weight that is 100%: the sum of whole_weight over the selected events. */
 double gp_profile_whole_weight(const struct gp_profile *profile);

@@ -191,7 +191,7 @@ static int weigh_stretches(stretch_table *stretches, const struct gp_profile *pr
 		if ((stretch = gp_table_find(stretches,
 					     &(GP_KEY(stretches)){ row->key.thread, row->key.phase })) &&
 		    !strcmp(profile->events.items[row->key.event].key.name, GP_CPU_TIME_EVENT))
-			stretch->running_ns += (double)row->count;
+			stretch->running_ns += (double)(row->count - row->paused_count);
 	gp_each(row, &profile->waits)
 		if ((stretch = gp_table_find(stretches,
 					     &(GP_KEY(stretches)){ row->key.thread, row->key.phase })) &&

@@ -25,8 +25,10 @@ struct gp_sentence gp_find_slow_import(const struct gp_summary *summary)
 	const struct gp_import *import = summary->imports.items;
 	double percent = summary->imports.count ? gp_percent(import->wall_ns, (double)summary->wall_ns) : 0;
 
-	if (!summary->profile->is_whole_run || !gp_summary_samples_time(summary) ||
-	    percent < SLOW_IMPORT_PERCENT || import->wall_ns < SLOW_IMPORT_NS)
+	/* A pause may have hidden the rest of it, or a slower one. */
+	if (!summary->profile->is_whole_run || gp_profile_was_paused(summary->profile, GP_PHASE_STARTUP) ||
+	    !gp_summary_samples_time(summary) || percent < SLOW_IMPORT_PERCENT ||
+	    import->wall_ns < SLOW_IMPORT_NS)
 		return GP_NO_FINDING;
 	return gp_sentence(
 		"import %s took %s%s, %.0f%% of the run. Each process pays that once: import it only where it is needed, or do more work in each.",
@@ -66,8 +68,9 @@ struct gp_sentence gp_find_garbage_collection(const struct gp_summary *summary)
 	if (most == GP_PHASE_UNKNOWN)
 		return GP_NO_FINDING;
 	return gp_sentence(
-		"Python's garbage collector took %s, %.0f%% of the CPU time of %s. %s", TIME(weights[most]),
-		gp_percent(weights[most], summary->phases[most].weight), gp_phase_name(most),
+		"Python's garbage collector took %s, %.0f%% of the %sCPU time of %s. %s", TIME(weights[most]),
+		gp_percent(weights[most], summary->phases[most].weight),
+		gp_profile_was_paused(summary->profile, most) ? "sampled " : "", gp_phase_name(most),
 		most == GP_PHASE_TEARDOWN
 			? "Call gc.freeze() at the end of the script, so that the last collections skip what exists."
 		: most == GP_PHASE_STARTUP

@@ -124,9 +124,10 @@ int gp_loop_explain(struct gp_loop *loop, struct gp_profile *profile)
 
 		const struct place *usual = gp_table_find(&places, &key);
 
-		place->usual_ns =
-			usual ? usual->wall_ns / fmax(1, (double)(figures->rest_count - loop->slow.count))
-			      : 0;
+		double step_count = (double)(figures->rest_count - loop->slow.count) *
+				    (key.kind == GP_STEP_COST_CALL ? 1 : 1 - loop->paused_share);
+
+		place->usual_ns = usual ? usual->wall_ns / fmax(1, step_count) : 0;
 		place->excess_ns = place->wall_ns - place->usual_ns;
 	}
 	gp_vec_sort(&places, by_step_and_excess);
@@ -145,7 +146,7 @@ int gp_loop_explain(struct gp_loop *loop, struct gp_profile *profile)
 		append_count(&cause, slow->row->copies, figures->copies, "copy", "copies");
 		append_count(&cause, slow->row->waits, figures->waits, "synchronisation", "synchronisations");
 		slow->cause = gp_strings_add(
-			&profile->strings, *cause.text ? cause.text : "nothing that was recorded stands out");
+			&profile->strings, *cause.text ? cause.text : slow->cause ?: "nothing that was recorded stands out");
 		err = slow->cause ? 0 : -ENOMEM;
 	}
 	gp_table_free(&places);

@@ -77,7 +77,8 @@ static struct gp_sentence cause_in_samples(const struct gp_summary *summary)
 	struct shares shares = { 0 };
 	struct gp_sentence cause = GP_NO_FINDING;
 
-	if (summary->phases[GP_PHASE_STARTUP].samples >= ENOUGH_SAMPLES) {
+	if (summary->phases[GP_PHASE_STARTUP].samples >= ENOUGH_SAMPLES &&
+	    !gp_profile_was_paused(profile, GP_PHASE_STARTUP)) {
 		gp_each(row, &profile->samples)
 			if (row->key.phase == GP_PHASE_STARTUP &&
 			    profile->events.items[row->key.event].selected)

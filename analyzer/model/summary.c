@@ -40,6 +40,8 @@ static void add_processes(struct gp_summary *summary)
 {
 	const struct gp_profile *profile = summary->profile;
 
+	for (enum gp_phase phase = 0; phase < GP_PHASE_COUNT; phase++)
+		summary->phases[phase].is_unsampled = gp_profile_was_all_paused(profile, phase);
 	gp_each(process, &profile->processes) {
 		if (!process->selected)
 			continue;
@@ -49,6 +51,7 @@ static void add_processes(struct gp_summary *summary)
 
 			own->has_wall = process->phases[phase].known;
 			own->wall_ns = process->phases[phase].wall_ns;
+			own->is_unsampled = own->wall_ns && process->phases[phase].paused_ns == own->wall_ns;
 		}
 		summary->used_cuda |= process->used_cuda;
 		summary->cost.hooks_ns += process->hook_wait_ns;
@@ -61,6 +64,7 @@ static void add_cpu_time(struct gp_phase_summary *phase, const struct gp_counter
 {
 	phase->has_cpu = true;
 	phase->cpu_ns += row->count;
+	phase->paused_cpu_ns += row->paused_count;
 	phase->cpu_interpolated |= row->interpolated;
 }
 
@@ -307,7 +311,11 @@ struct gp_cpu_time gp_summary_cpu_time(const struct gp_summary *summary)
 
 			time.measured |= figures->has_cpu;
 			time.total_ns += figures->cpu_ns;
-			unsampled_ns += figures->has_cpu ? (double)figures->cpu_ns - figures->weight : 0;
+			time.paused_ns += figures->paused_cpu_ns;
+			unsampled_ns +=
+				figures->has_cpu
+					? (double)(figures->cpu_ns - figures->paused_cpu_ns) - figures->weight
+					: 0;
 		}
 	time.has_unsampled =
 		time.measured && gp_measured(profile, GP_HAS_UNWINDING) && gp_summary_samples_time(summary);
@@ -323,8 +331,10 @@ double gp_summary_unsampled_percent(const struct gp_summary *summary)
 
 	if (cpu.has_unsampled && (double)cpu.unsampled_ns * (double)summary->samples >
 					 USUAL_UNSAMPLED_PERIODS * summary->whole_weight)
-		percent = fmax(percent, gp_percent((double)cpu.unsampled_ns, (double)cpu.total_ns));
-	return percent > USUAL_UNSAMPLED_PERCENT ? fmin(percent, 100) : 0;
+		percent = fmax(percent,
+			       gp_percent((double)cpu.unsampled_ns, (double)(cpu.total_ns - cpu.paused_ns)));
+	percent = percent > USUAL_UNSAMPLED_PERCENT ? percent : 0;
+	return fmin(percent + gp_percent(summary->profile->stackless_weight, summary->whole_weight), 100);
 }
 
 double gp_summary_rate_hz(const struct gp_summary *summary)

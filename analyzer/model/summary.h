@@ -7,13 +7,15 @@
 
 struct gp_phase_summary {
 	uint64_t wall_ns;
-	uint64_t cpu_ns; /* from task-clock, never from samples */
+	uint64_t cpu_ns;	/* from task-clock, never from samples */
+	uint64_t paused_cpu_ns; /* the part of that in pauses */
 	uint64_t samples;
 	double weight;
 	double percent; /* of the samples' whole weight */
 	bool has_wall;
 	bool has_cpu;
 	bool cpu_interpolated;
+	bool is_unsampled; /* it lay within a pause */
 };
 
 struct gp_process_summary {
@@ -237,6 +239,7 @@ const char *gp_level_blind_spot(enum gp_level level);
 
 struct gp_cpu_time {
 	uint64_t total_ns;
+	uint64_t paused_ns; /* the part of that in pauses, which is not in the next */
 	uint64_t
 		unsampled_ns; /* counted, but in no sample: short threads, and the kernel at the user level */
 	bool measured;
@@ -246,7 +249,7 @@ struct gp_cpu_time {
 struct gp_cpu_time gp_summary_cpu_time(const struct gp_summary *summary);
 
 /* The share of the CPU time that is in no sample, or of the samples that were lost. 0 where it is small
- * enough to be the usual few periods at the ends. */
+ * enough to be the usual few periods at the ends. Samples that have lost their stacks add to it. */
 double gp_summary_unsampled_percent(const struct gp_summary *summary);
 
 /* Samples for each second of the CPU time that they stand for; NAN if they stand for none. */

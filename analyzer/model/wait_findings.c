@@ -107,9 +107,9 @@ static struct gp_stall longest_stall(const struct gp_profile *profile, uint32_t 
 	}
 	gp_table_free(&places);
 
-	double phase_ns = (double)profile->processes.items[profile->threads.items[thread].process]
-				  .phases[phase]
-				  .wall_ns;
+	const struct gp_interval *whole =
+		&profile->processes.items[profile->threads.items[thread].process].phases[phase];
+	double phase_ns = (double)(whole->wall_ns - whole->paused_ns);
 
 	most.percent = gp_percent((double)most.wall_ns, phase_ns);
 	return most_ns >= STALL_NS && gp_percent((double)most_ns, phase_ns) >= STALL_PERCENT
@@ -190,7 +190,9 @@ struct gp_sentence gp_find_waiting(const struct gp_summary *summary)
 	struct gp_sentence place =
 		gp_caller_text((struct gp_caller){ .own = caller.own, .library = caller.library });
 
-	return gp_sentence("%s%s spent %s (%.0f%%) waiting%s%s%s%s. %s", gp_phase_name(stall.row->key.phase),
+	return gp_sentence("%s%s%s spent %s (%.0f%%) waiting%s%s%s%s. %s",
+			   gp_profile_was_paused(profile, stall.row->key.phase) ? "The sampled part of " : "",
+			   gp_phase_name(stall.row->key.phase),
 			   summary->ranks.count > 1 && rank != GP_NONE ? gp_sentence(" of rank %u", rank).text
 								       : "",
 			   TIME(stall.wall_ns), stall.percent, *place.text ? " in " : "", place.text,

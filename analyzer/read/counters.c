@@ -105,6 +105,7 @@ static void add_piece(struct gp_recording *recording, const struct gp_rec_counte
 				       .value = (double)count * scale };
 
 	row->count = is_gauge ? gp_max(row->count, count) : row->count + count;
+	row->paused_count += is_gauge ? 0 : gp_paused_part(recording, pieces, piece, counter->value);
 	row->value = (double)row->count * scale;
 	row->scaled |= counter->record.flags & GP_COUNTER_SCALED;
 	row->interpolated |= counter->record.flags & GP_COUNTER_SPREAD;

@@ -1,4 +1,6 @@
 /* Sums NVML's readings by GPU and phase. The phases are those of the process that leads. */
+#include <math.h>
+
 #include "model/timeline.h"
 #include "read/observations.h"
 
@@ -45,8 +47,8 @@ static int add_to_series(struct gp_profile *profile, const struct shown_gauge *s
 }
 
 /* In lanes where the command draws those, and otherwise in its series. */
-static void show(struct gp_recording *recording, const struct gp_rec_gpu_status *status, const char *gpu,
-		 const struct gp_piece *piece)
+static void show(struct gp_recording *recording, const struct gp_rec_gpu_status *status, const double *means,
+		 const char *gpu, const struct gp_piece *piece)
 {
 	struct gp_profile *profile = recording->profile;
 	const char *host = profile->runs.items[recording->run].host;
@@ -61,7 +63,7 @@ static void show(struct gp_recording *recording, const struct gp_rec_gpu_status 
 		bool is_marked = shown->lane.mark && *throttles.text;
 		struct gp_lane_item item = { piece->start_ns, piece->end_ns,
 					     .detail = is_marked ? throttles.text : NULL,
-					     .value = (double)status->gauges[shown->gauge] * shown->scale,
+					     .value = means[shown->gauge] * shown->scale,
 					     .is_marked = is_marked };
 
 		if (!(status->known >> shown->gauge & 1))
@@ -76,7 +78,8 @@ static void show(struct gp_recording *recording, const struct gp_rec_gpu_status 
 		gp_recording_need(recording, NULL);
 }
 
-static void add_reading(struct gp_status_row *row, const struct gp_rec_gpu_status *status, uint64_t wall_ns)
+static void add_reading(struct gp_status_row *row, const struct gp_rec_gpu_status *status,
+			const double *means, uint64_t wall_ns)
 {
 	uint64_t reasons = gp_throttling_in(status->gauges[GP_GAUGE_THROTTLE_REASONS]);
 
@@ -90,11 +93,13 @@ static void add_reading(struct gp_status_row *row, const struct gp_rec_gpu_statu
 			continue;
 		sum->wall_ns += wall_ns;
 		sum->highest = gp_max(sum->highest, status->gauges[gauge]);
-		sum->integral += (double)status->gauges[gauge] * (double)wall_ns;
+		sum->integral += means[gauge] * (double)wall_ns;
 	}
 }
 
-void gp_observe_gpu_status(struct gp_recording *recording, const struct gp_rec_gpu_status *status)
+/* The readings stand for this share of their time. */
+static void observe(struct gp_recording *recording, const struct gp_rec_gpu_status *status,
+		    const double *means, double share)
 {
 	struct gp_gpu_side *side = &recording->profile->gpu;
 	uint32_t gpu = recording->lead_process == GP_NONE ? GP_NONE : gpu_of(recording, status);
@@ -122,7 +127,32 @@ void gp_observe_gpu_status(struct gp_recording *recording, const struct gp_rec_g
 
 		if (!row)
 			continue;
-		add_reading(row, status, wall_ns);
-		show(recording, status, side->gpus.items[gpu].name, piece);
+		add_reading(row, status, means, (uint64_t)((double)wall_ns * share + 0.5));
+		show(recording, status, means, side->gpus.items[gpu].name, piece);
 	}
+}
+
+void gp_observe_gpu_status(struct gp_recording *recording, const struct gp_rec_gpu_status *status)
+{
+	double means[GP_GAUGE_COUNT];
+
+	for (enum gp_gpu_gauge gauge = 0; gauge < GP_GAUGE_COUNT; gauge++)
+		means[gauge] = (double)status->gauges[gauge];
+	observe(recording, status, means, 1);
+}
+
+void gp_observe_gpu_statuses(struct gp_recording *recording, const struct gp_rec_gpu_statuses *total)
+{
+	struct gp_rec_gpu_status status = total->highest;
+	double means[GP_GAUGE_COUNT];
+
+	if (!total->wall_ns || total->end_ns <= total->record.time_ns)
+		return;
+	status.record.time_ns = total->record.time_ns;
+	status.end_ns = total->end_ns;
+	for (enum gp_gpu_gauge gauge = 0; gauge < GP_GAUGE_COUNT; gauge++)
+		means[gauge] = fmin(fmax(total->integrals[gauge] / (double)total->wall_ns, 0),
+				    (double)status.gauges[gauge]);
+	observe(recording, &status, means,
+		fmin(1, (double)total->wall_ns / (double)(total->end_ns - total->record.time_ns)));
 }

@@ -52,7 +52,7 @@ static void add_span(struct gp_recording *recording, const struct gp_rec_gpu_wor
 				     index == GP_NONE ? NULL : profile->works.items[index].label,
 				     .detail = work->call ? call.text : NULL };
 
-	if (work->count > 1)
+	if (work->count > 1 || work->record.flags & GP_SUMMED)
 		profile->omitted_spans += work->count;
 	else if (gp_lane_add(profile, &stream_lane, submitter->process, lane.text, item))
 		gp_recording_need(recording, NULL);

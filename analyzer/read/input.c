@@ -71,7 +71,7 @@ static int read_recordings(struct gp_profile *profile, const char *path, const s
 	struct gp_reading reading = { profile, selection, .start_unix_ns = UINT64_MAX,
 				      .started_ns = gp_now_ns() };
 	gp_recording_list recordings = { 0 };
-	int err = gp_recordings_find(&recordings, path);
+	int err = gp_recordings_find(&recordings, path, true);
 
 	profile->form = "recording";
 	profile->selected_phases = selection->phases;
@@ -95,6 +95,8 @@ static int read_recordings(struct gp_profile *profile, const char *path, const s
 	if (!err)
 		err = gp_steps_finish(&reading, path);
 	profile->measured = gp_recordings_measured(profile);
+	if (!err)
+		err = gp_coverage_tell(&reading);
 	if (!err && (gp_waits_sum(profile) || gp_series_finish(profile)))
 		err = gp_fail_memory();
 	gp_spans_finish(profile, selection->span_limit);

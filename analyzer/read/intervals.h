@@ -50,4 +50,11 @@ static inline uint64_t gp_pieces_before(const struct gp_pieces *pieces, uint64_t
 	return gp_share(amount, before_ns, pieces->end_ns - pieces->start_ns);
 }
 
+static inline uint64_t gp_piece_part(const struct gp_pieces *pieces, const struct gp_piece *piece,
+				     uint64_t amount)
+{
+	return gp_pieces_before(pieces, amount, piece->end_ns) -
+	       gp_pieces_before(pieces, amount, piece->start_ns);
+}
+
 #endif

@@ -6,6 +6,8 @@
 #include "read/recording.h"
 
 void gp_observe_sample(struct gp_recording *recording, const struct gp_rec_sample *sample);
+void gp_observe_samples(struct gp_recording *recording, const struct gp_rec_samples *samples);
+void gp_observe_memories(struct gp_recording *recording, const struct gp_rec_memories *memories);
 void gp_observe_histogram(struct gp_recording *recording, const struct gp_rec_histogram *histogram);
 void gp_observe_call(struct gp_recording *recording, const struct gp_rec_call *call);
 /* Returns the call's kernel or copy in a few words, or NULL. */
@@ -16,6 +18,7 @@ void gp_observe_ioctl(struct gp_recording *recording, const struct gp_rec_ioctl 
 void gp_observe_memory(struct gp_recording *recording, const struct gp_rec_memory *memory);
 void gp_observe_paging(struct gp_recording *recording, const struct gp_rec_memory *memory, uint32_t thread,
 		       enum gp_phase phase);
+void gp_observe_gpu_statuses(struct gp_recording *recording, const struct gp_rec_gpu_statuses *total);
 void gp_observe_gpu_status(struct gp_recording *recording, const struct gp_rec_gpu_status *status);
 void gp_observe_gpu_work(struct gp_recording *recording, const struct gp_rec_gpu_work *work);
 void gp_observe_counter(struct gp_recording *recording, const struct gp_rec_counter *counter);
@@ -30,6 +33,10 @@ void gp_idle_add_sample(struct gp_recording *recording, struct gp_sample_key key
 void gp_idle_add_wait(struct gp_recording *recording, struct gp_wait_key key, const struct gp_pieces *time,
 		      uint64_t wall_ns);
 void gp_idle_finish(struct gp_recording *recording);
+
+/* How much of a piece's part of an amount falls into pauses. */
+uint64_t gp_paused_part(const struct gp_recording *recording, const struct gp_pieces *pieces,
+			const struct gp_piece *piece, uint64_t amount);
 
 /* The thread of an observation, if the selection takes it and its CPU; otherwise GP_NONE. */
 static inline uint32_t gp_observed_thread(struct gp_recording *recording, gp_id id, uint32_t cpu)

@@ -68,7 +68,7 @@ int gp_parts_learn(void *context, const struct gp_record *record)
 {
 	struct gp_recording *recording = context;
 
-	if (record->type != GP_REC_CALL && record->type != GP_REC_IOCTL)
+	if ((record->type != GP_REC_CALL && record->type != GP_REC_IOCTL) || record->flags & GP_SUMMED)
 		return recording->reading->error;
 
 	struct gp_tallied tallied = record->type == GP_REC_CALL ? gp_tallied_call((const void *)record)

@@ -66,7 +66,8 @@ int gp_ranges_find(void *context, const struct gp_record *record)
 	recording->reading->found_range |= match->is_steady;
 	if (match->is_steady)
 		widen_steady(&gp_recording_timing(recording, process)->marks, start_ns, end_ns);
-	if (match->is_filter)
+	recording->reading->ranges.has_totals |= match->is_filter && record->flags & GP_SUMMED;
+	if (match->is_filter && !(record->flags & GP_SUMMED))
 		add_window(recording, process, call, start_ns, end_ns);
 	return recording->reading->error;
 }
@@ -130,6 +131,9 @@ int gp_ranges_finish(struct gp_reading *reading, const char *path)
 	uint64_t brief_count = (uint64_t)fmin(ceil(found->brief_count - 1e-6), (double)count);
 	int err = 0;
 
+	if (!found->has_any && found->has_totals)
+		return gp_fail("--range: %s keeps only totals of '%s'; record with a larger GPUPROF_MAX_SIZE",
+			       path, reading->selection->range);
 	if (!found->has_any)
 		return gp_fail(
 			"--range: %s has no finished NVTX range '%s'%s; 'gpuprof report --all' lists those that it has",

@@ -225,9 +225,9 @@ static bool prefers_own(gp_recording_list *recordings, const char *path)
 	return true;
 }
 
-int gp_recordings_find(gp_recording_list *recordings, const char *path)
+int gp_recordings_find(gp_recording_list *recordings, const char *path, bool waits)
 {
-	struct search search = { recordings, 0 };
+	struct search search = { recordings, .deadline_ns = !waits };
 	int has_own = try_path(&search, strdup(path));
 	int err = has_own < 0 ? has_own : search_below(&search, path, 1, has_own);
 

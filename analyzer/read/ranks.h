@@ -6,8 +6,9 @@
 typedef GP_VEC(struct gp_recording_files) gp_recording_list;
 
 /* Fills a zeroed list with at least one, in the order of their paths. The caller frees it whatever the
- * result. Returns 0, or a negative errno after a message. */
-int gp_recordings_find(gp_recording_list *recordings, const char *path);
+ * result. With waits, it gives live recordings a moment to end. Returns 0, or a negative errno after a
+ * message. */
+int gp_recordings_find(gp_recording_list *recordings, const char *path, bool waits);
 void gp_recordings_free(gp_recording_list *recordings);
 
 #endif

@@ -178,9 +178,17 @@ static int observe(void *context, const struct gp_record *record)
 {
 	struct gp_recording *recording = context;
 
+	if (record->flags & GP_SUMMED && !gp_coverage_takes_total(recording, record))
+		return recording->reading->error;
 	if (recording->has_steps)
 		gp_steps_observe(recording, record);
 	switch (record->type) {
+	case GP_REC_SAMPLES:
+		gp_observe_samples(recording, (const void *)record);
+		break;
+	case GP_REC_MEMORIES:
+		gp_observe_memories(recording, (const void *)record);
+		break;
 	case GP_REC_SAMPLE:
 		gp_observe_sample(recording, (const void *)record);
 		break;
@@ -202,6 +210,9 @@ static int observe(void *context, const struct gp_record *record)
 		break;
 	case GP_REC_MEMORY:
 		gp_observe_memory(recording, (const void *)record);
+		break;
+	case GP_REC_GPU_STATUSES:
+		gp_observe_gpu_statuses(recording, (const void *)record);
 		break;
 	case GP_REC_GPU_STATUS:
 		gp_observe_gpu_status(recording, (const void *)record);
@@ -252,6 +263,7 @@ static void read_passes(struct gp_recording *recording, struct gp_recording_file
 	gp_processes_cut(recording);
 	if (reading->selection->range)
 		gp_ranges_narrow(recording);
+	gp_coverage_find_pauses(recording);
 	gp_steps_measure(recording);
 	if (recording->needs_estimates)
 		walk_files(recording, files, GP_UMON_OBSERVATIONS, gp_parts_learn);
@@ -267,6 +279,8 @@ static void read_passes(struct gp_recording *recording, struct gp_recording_file
 		gp_waits_finish(recording);
 	gp_idle_finish(recording);
 	if (!reading->error)
+		gp_coverage_finish(recording);
+	if (!reading->error)
 		gp_steps_explain(recording);
 	if (!reading->error)
 		judge_files(recording, files);
@@ -278,7 +292,12 @@ int gp_recording_read(struct gp_reading *reading, struct gp_recording_files *fil
 {
 	struct gp_recording recording = { .reading = reading, .profile = reading->profile };
 
+	gp_each(file, &files->files)
+		gp_umon_pin(file);
 	read_passes(&recording, files);
+	gp_each(file, &files->files)
+		gp_umon_unpin(file);
+	gp_vec_free(&recording.pauses);
 	gp_entities_free(&recording);
 	gp_table_free(&recording.counters_seen);
 	gp_table_free(&recording.thread_waits);

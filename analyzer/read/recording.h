@@ -22,6 +22,7 @@ struct gp_range_reading {
 	double count;
 	double brief_count;
 	bool has_any;
+	bool has_totals; /* which are left out: they do not tell what happened inside */
 	bool has_estimates;
 	bool lacks_counters;
 };
@@ -39,7 +40,8 @@ struct gp_reading {
 	bool found_event;
 	bool found_range; /* for steady */
 	struct gp_range_reading ranges;
-	int error; /* the first; its message has been given */
+	bool splits_totals; /* the selection takes a part of one */
+	int error;	    /* the first; its message has been given */
 };
 
 struct gp_known_entity {
@@ -145,6 +147,9 @@ struct gp_recording {
 	GP_TABLE(struct gp_thread_waits) thread_waits;
 	struct gp_idle_clues *idle_clues;
 	struct gp_streak streak;
+	gp_window_list pauses;
+	uint64_t totals_from_ns;
+	uint64_t totals_to_ns; /* 0 if it has none */
 	uint32_t run;
 	uint32_t first_process;
 	uint32_t lead_process; /* whose phases the machine's figures follow, or GP_NONE */
@@ -245,6 +250,12 @@ int gp_ranges_finish(struct gp_reading *reading, const char *path);
 bool gp_idle_is_recorded(const struct gp_recording *recording);
 void gp_idle_find(struct gp_recording *recording, const struct gp_record *record);
 void gp_idle_count(struct gp_recording *recording);
+
+/* coverage.c: pauses are found after phases are drawn, and tell comes after the last recording. */
+void gp_coverage_find_pauses(struct gp_recording *recording);
+bool gp_coverage_takes_total(struct gp_recording *recording, const struct gp_record *record);
+void gp_coverage_finish(struct gp_recording *recording);
+int gp_coverage_tell(struct gp_reading *reading);
 
 /* measured.c: the value of gp_profile.measured, once every recording has been read. */
 unsigned gp_recordings_measured(const struct gp_profile *profile);

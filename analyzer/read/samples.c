@@ -1,8 +1,11 @@
 /* Sums samples and histograms by thread, stack, event and phase. */
 #include "model/timeline.h"
+#include "model/waits.h"
 #include "read/observations.h"
 
-/* Samples of one stack: a single one, or a histogram's bucket. */
+#define RARE_STACKS UINT32_MAX /* in place of an id */
+
+/* Samples of one stack: a single one, a total, or a histogram's bucket. */
 struct hits {
 	struct gp_sample_key key;
 	gp_id stack_id;
@@ -54,6 +57,15 @@ static void add_instruction(struct gp_recording *recording, const struct hits *h
 	row->saturated |= hits->saturated;
 }
 
+static uint32_t rare_stacks(struct gp_recording *recording)
+{
+	uint32_t stack = gp_wait_stack(recording->profile, GP_NONE, "[rare stacks]", GP_CODE_LABEL);
+
+	if (stack == GP_NONE)
+		gp_recording_need(recording, NULL);
+	return stack;
+}
+
 /* Fills in the key's stack. NULL after an error. */
 static struct gp_sample_row *row_of(struct gp_recording *recording, gp_sample_table *table, struct hits *hits)
 {
@@ -62,7 +74,8 @@ static struct gp_sample_row *row_of(struct gp_recording *recording, gp_sample_ta
 		gp_recording_need(recording, gp_table_get(&recording->sampled_stacks, &hits->stack_id));
 
 	if (known && recording->sampled_stacks.count > known_count)
-		known->stack = gp_entity_stack(recording, hits->stack_id);
+		known->stack = hits->stack_id == RARE_STACKS ? rare_stacks(recording)
+							     : gp_entity_stack(recording, hits->stack_id);
 	if (!known || recording->reading->error)
 		return NULL;
 	hits->key.stack = known->stack;
@@ -209,6 +222,41 @@ void gp_observe_sample(struct gp_recording *recording, const struct gp_rec_sampl
 
 	if (time_ns > last->time_ns && !(hits.flags & GP_SAMPLE_NO_USER))
 		*last = (struct gp_sighting){ time_ns, hits.key.stack, GP_NONE, false };
+}
+
+void gp_observe_samples(struct gp_recording *recording, const struct gp_rec_samples *samples)
+{
+	struct gp_profile *profile = recording->profile;
+	const struct gp_rec_sample *all = &samples->all;
+	uint32_t thread = gp_observed_thread(recording, all->thread, all->cpu);
+
+	if (thread == GP_NONE)
+		return;
+
+	struct gp_pieces pieces =
+		gp_observed_pieces(recording, thread, samples->record.time_ns, samples->end_ns);
+
+	gp_each(piece, &pieces) {
+		struct hits hits = {
+			.key = { thread, GP_NONE, gp_entity_index(recording, all->event, GP_REC_EVENT),
+				 piece->phase },
+			.stack_id = all->stack ?: RARE_STACKS,
+			.offset = all->offset,
+			.cpu = all->cpu,
+			.flags = samples->record.flags,
+			.count = gp_piece_part(&pieces, piece, samples->count),
+			.weight = (double)gp_piece_part(&pieces, piece, all->weight),
+		};
+		struct gp_series_row point = { .key = { profile->threads.items[thread].process, thread,
+							hits.key.event },
+					       .value = hits.weight };
+
+		if (hits.weight <= 0 || !add_hits(recording, &hits))
+			continue;
+		profile->stackless_weight += all->stack ? 0 : hits.weight;
+		if (profile->bin_ns && gp_series_add(profile, &point, piece->start_ns, piece->end_ns))
+			gp_recording_need(recording, NULL);
+	}
 }
 
 void gp_observe_histogram(struct gp_recording *recording, const struct gp_rec_histogram *histogram)

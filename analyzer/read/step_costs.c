@@ -9,6 +9,7 @@ struct spent {
 	gp_id thread, stack;
 	uint64_t start_ns, end_ns;
 	uint64_t wall_ns, count;
+	bool is_total; /* it does not tell which step had more */
 };
 
 static void add(struct gp_recording *recording, struct gp_loop *loop, struct spent *spent, uint32_t slow,
@@ -66,7 +67,8 @@ static void spread(struct gp_recording *recording, struct spent spent)
 	uint64_t usual_ns = overlap_ns(&spent, loop->figures.rest_start_ns, loop->figures.rest_end_ns);
 
 	for (size_t i = first_slow_after(loop, spent.start_ns);
-	     i < loop->slow.count && loop->slow.items[i].row->start_ns < spent.end_ns; i++) {
+	     !spent.is_total && i < loop->slow.count && loop->slow.items[i].row->start_ns < spent.end_ns;
+	     i++) {
 		const struct gp_step_row *row = loop->slow.items[i].row;
 		uint64_t within_ns = overlap_ns(&spent, row->start_ns, row->end_ns);
 
@@ -84,7 +86,10 @@ void gp_steps_observe(struct gp_recording *recording, const struct gp_record *re
 {
 	const struct gp_rec_call *call = (const void *)record;
 	const struct gp_rec_wait *wait = (const void *)record;
-	const struct gp_rec_sample *sample = (const void *)record;
+	const struct gp_rec_samples *samples = (const void *)record;
+	const struct gp_rec_sample *sample =
+		record->type == GP_REC_SAMPLES ? &samples->all : (const void *)record;
+	bool is_total = record->flags & GP_SUMMED;
 
 	if (record->type == GP_REC_CALL && call->class != GP_CALL_RANGE && !call->outer_call)
 		spread(recording, (struct spent){ { gp_entity_text(recording, call->name),
@@ -94,7 +99,8 @@ void gp_steps_observe(struct gp_recording *recording, const struct gp_record *re
 						  record->time_ns,
 						  call->tally.end_ns,
 						  call->tally.wall_ns,
-						  call->tally.count });
+						  call->tally.count,
+						  is_total });
 	if (!recording->has_slow_steps)
 		return;
 	if (record->type == GP_REC_WAIT && wait->reason < GP_WAIT_REASONS && wait->reason != GP_WAIT_GPU)
@@ -105,20 +111,23 @@ void gp_steps_observe(struct gp_recording *recording, const struct gp_record *re
 				       record->time_ns,
 				       wait->end_ns,
 				       wait->wall_ns,
-				       1 });
+				       1,
+				       is_total });
 
-	uint32_t event = record->type == GP_REC_SAMPLE
+	uint32_t event = record->type == GP_REC_SAMPLE || record->type == GP_REC_SAMPLES
 				 ? gp_entity_index(recording, sample->event, GP_REC_EVENT)
 				 : GP_NONE;
 
 	if (event != GP_NONE && recording->profile->events.items[event].flags & GP_EVENT_TIME)
-		spread(recording, (struct spent){ { .kind = GP_STEP_COST_RUNNING },
-						  sample->thread,
-						  sample->stack,
-						  record->time_ns,
-						  record->time_ns,
-						  sample->weight,
-						  1 });
+		spread(recording,
+		       (struct spent){ { .kind = GP_STEP_COST_RUNNING },
+				       sample->thread,
+				       sample->stack,
+				       record->time_ns,
+				       record->type == GP_REC_SAMPLES ? samples->end_ns : record->time_ns,
+				       sample->weight,
+				       1,
+				       is_total });
 }
 
 static int draw(struct gp_profile *profile, const struct gp_loop *loop)
@@ -144,6 +153,30 @@ static int draw(struct gp_profile *profile, const struct gp_loop *loop)
 	return err;
 }
 
+static uint64_t paused_ns(const struct gp_recording *recording, uint64_t start_ns, uint64_t end_ns)
+{
+	return end_ns > start_ns
+		       ? gp_paused_part(recording, &(struct gp_pieces){ start_ns, .end_ns = end_ns },
+					&(struct gp_piece){ .start_ns = start_ns, .end_ns = end_ns },
+					end_ns - start_ns)
+		       : 0;
+}
+
+static void mark_unseen(const struct gp_recording *recording, struct gp_loop *loop)
+{
+	uint64_t start_ns = loop->figures.rest_start_ns, end_ns = loop->figures.rest_end_ns;
+
+	loop->paused_share =
+		gp_percent((double)paused_ns(recording, start_ns, end_ns), (double)(end_ns - start_ns)) / 100;
+	gp_each(slow, &loop->slow) {
+		if (paused_ns(recording, slow->row->start_ns, slow->row->end_ns))
+			slow->cause = "not known: sampling was paused";
+		if (slow->row->start_ns < recording->totals_to_ns &&
+		    slow->row->end_ns > recording->totals_from_ns)
+			slow->cause = "not known: only totals were kept of this time";
+	}
+}
+
 void gp_steps_explain(struct gp_recording *recording)
 {
 	struct gp_profile *profile = recording->profile;
@@ -151,6 +184,7 @@ void gp_steps_explain(struct gp_recording *recording)
 	gp_each(timing, &recording->timings) {
 		if (!timing->loop)
 			continue;
+		mark_unseen(recording, timing->loop);
 		if (gp_loop_explain(timing->loop, profile) ||
 		    (profile->lanes.limit && draw(profile, timing->loop)))
 			gp_recording_need(recording, NULL);

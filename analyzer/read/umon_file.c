@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/file.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
@@ -11,6 +12,7 @@
 #include "gp_records.h"
 
 #define MAX_STORED_BYTES ZSTD_COMPRESSBOUND(GP_MAX_CHUNK_BYTES)
+#define SPARE_DESCRIPTORS 16
 
 struct walk {
 	struct gp_umon_file *file;
@@ -243,7 +245,8 @@ static int walk_chunks(const struct walk *walk, enum gp_umon_pass pass)
 			at = find_chunk(walk, sound_end);
 			continue;
 		}
-		file->has_gap |= chunk.sequence != sequence;
+		file->has_gap |= chunk.sequence < sequence ||
+				 (chunk.sequence > sequence && !(chunk.flags & GP_CHUNK_STRETCH));
 		/* A chunk that comes again, as after cat file file, must not count twice. */
 		if (chunk.sequence >= sequence) {
 			bool is_wanted = pass == (chunk.flags & GP_CHUNK_ENTITIES ? GP_UMON_ENTITIES
@@ -272,23 +275,59 @@ static int prepare(struct gp_umon_decoder *decoder)
 	return decoder->decompressor && decoder->stored && decoder->raw ? 0 : gp_fail_memory();
 }
 
+/* Whether it is the file that was inspected, or, before the first walk, a rewrite of that. */
+static bool recognize(struct gp_umon_file *file, int fd)
+{
+	struct gp_file_header header;
+	struct stat status;
+
+	if (pread(fd, &header, sizeof(header), 0) != sizeof(header))
+		return false;
+	if (!file->was_walked && header.rewrites != file->header.rewrites &&
+	    !memcmp(&header, &file->header, offsetof(struct gp_file_header, rewrites)) &&
+	    !fstat(fd, &status)) {
+		file->header = header;
+		file->size_bytes = (uint64_t)status.st_size;
+	}
+	return !memcmp(&header, &file->header, sizeof(header));
+}
+
+void gp_umon_pin(struct gp_umon_file *file)
+{
+	struct rlimit limit;
+
+	file->pinned_fd = open(file->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	file->is_pinned = file->pinned_fd >= 0;
+	if (!file->is_pinned || !recognize(file, file->pinned_fd) || getrlimit(RLIMIT_NOFILE, &limit) ||
+	    (rlim_t)file->pinned_fd + SPARE_DESCRIPTORS > limit.rlim_cur)
+		gp_umon_unpin(file);
+}
+
+void gp_umon_unpin(struct gp_umon_file *file)
+{
+	if (file->is_pinned)
+		close(file->pinned_fd);
+	file->is_pinned = false;
+}
+
 int gp_umon_walk(struct gp_umon_file *file, struct gp_umon_decoder *decoder, enum gp_umon_pass pass,
 		 gp_umon_visit *visit, void *context)
 {
-	struct walk walk = { file, decoder, visit, context, open_file(file) };
-	struct gp_file_header header;
+	struct walk walk = { file, decoder, visit, context,
+			     file->is_pinned ? file->pinned_fd : open_file(file) };
 
 	if (walk.fd < 0)
 		return walk.fd;
 
 	int err = prepare(decoder);
 
-	if (!err && (pread(walk.fd, &header, sizeof(header), 0) != sizeof(header) ||
-		     memcmp(&header, &file->header, sizeof(header)) != 0))
-		err = gp_fail("%s: a new run replaced it while it was being read; try again", file->path);
+	if (!err && !recognize(file, walk.fd))
+		err = gp_fail("%s: it was replaced while it was being read; try again", file->path);
+	file->was_walked = true;
 	if (!err)
 		err = walk_chunks(&walk, pass);
-	close(walk.fd);
+	if (!file->is_pinned)
+		close(walk.fd);
 	return err;
 }
 

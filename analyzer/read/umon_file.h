@@ -1,4 +1,5 @@
-/* Walks the records of one umon.out file, past any damage. It keeps no descriptor between calls. */
+/* Walks the records of one umon.out file, past any damage. It keeps no descriptor between calls, unless the
+ * file is pinned. */
 #ifndef GP_UMON_FILE_H
 #define GP_UMON_FILE_H
 #include <zstd.h>
@@ -13,6 +14,9 @@ struct gp_umon_file {
 	uint64_t damaged_bytes; /* in chunks that failed their checksums */
 	uint32_t last_flags;	/* of the last whole chunk */
 	bool is_locked;		/* by a collector that is still writing */
+	bool is_pinned;
+	int pinned_fd;
+	bool was_walked;
 	bool has_header;
 	bool has_gap; /* a chunk is missing */
 	bool is_cut;  /* it ends inside a chunk */
@@ -39,6 +43,10 @@ typedef int gp_umon_visit(void *context, const struct gp_record *record);
 int gp_umon_inspect(struct gp_umon_file *file);
 int gp_umon_walk(struct gp_umon_file *file, struct gp_umon_decoder *decoder, enum gp_umon_pass pass,
 		 gp_umon_visit *visit, void *context);
+
+/* A collector that makes room replaces its files. Between these two, every walk sees the same one. */
+void gp_umon_pin(struct gp_umon_file *file);
+void gp_umon_unpin(struct gp_umon_file *file);
 
 void gp_umon_decoder_free(struct gp_umon_decoder *decoder);
 

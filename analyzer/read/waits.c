@@ -4,10 +4,11 @@
 #include "gp_records.h"
 #include "read/observations.h"
 
-static uint64_t part_in(const struct gp_pieces *pieces, const struct gp_piece *piece, uint64_t amount)
+/* Waits are of the sampled time alone, so a call or a life that goes on through a pause counts in part. */
+static uint64_t sampled_part(const struct gp_recording *recording, const struct gp_pieces *pieces,
+			     const struct gp_piece *piece, uint64_t amount)
 {
-	return gp_pieces_before(pieces, amount, piece->end_ns) -
-	       gp_pieces_before(pieces, amount, piece->start_ns);
+	return gp_piece_part(pieces, piece, amount) - gp_paused_part(recording, pieces, piece, amount);
 }
 
 static void spread(struct gp_recording *recording, struct gp_wait_key key, const struct gp_pieces *pieces,
@@ -17,7 +18,8 @@ static void spread(struct gp_recording *recording, struct gp_wait_key key, const
 
 	wall_ns = gp_min(wall_ns, length_ns);
 	gp_each(piece, pieces) {
-		uint64_t part_ns = part_in(pieces, piece, wall_ns);
+		uint64_t part_ns = key.reason == GP_WAIT_GPU ? sampled_part(recording, pieces, piece, wall_ns)
+							     : gp_piece_part(pieces, piece, wall_ns);
 		struct gp_wait_row *row;
 
 		key.phase = piece->phase;
@@ -40,7 +42,7 @@ static void add_blocked(struct gp_recording *recording, struct gp_wait_key key,
 	gp_idle_add_wait(recording, key, pieces, wall_ns);
 	gp_each(piece, pieces)
 		if (key.reason == GP_WAIT_GPU && piece->phase < GP_PHASE_EXIT)
-			times[piece->phase].gpu_asleep_ns += part_in(pieces, piece, wall_ns);
+			times[piece->phase].gpu_asleep_ns += gp_piece_part(pieces, piece, wall_ns);
 }
 
 static bool has_waits(const struct gp_recording *recording)
@@ -163,11 +165,17 @@ static void finish_thread(struct gp_recording *recording, uint32_t index, const 
 	gp_each(piece, &life)
 		if (piece->phase < GP_PHASE_EXIT)
 			thread->times[piece->phase].wall_ns =
-				gp_min(part_in(&life, piece, life.end_ns - life.start_ns),
+				gp_min(sampled_part(recording, &life, piece, life.end_ns - life.start_ns),
 				       process->phases[piece->phase].wall_ns);
 	thread->is_unfinished =
 		!rec->end_ns && !process->ended &&
 		gp_recording_timing(recording, thread->process)->marks.last_code_ns == GP_NEVER;
+
+	const struct gp_window *pause = gp_window_after(&recording->pauses, thread->last_seen.time_ns);
+
+	/* It has moved on since, unseen. */
+	if (pause && pause->start_ns < thread->end_ns)
+		thread->last_seen = (struct gp_sighting){ 0 };
 	if (thread->is_unfinished)
 		add_open_wait(recording, index);
 	if (thread->call && gp_call_waits_for_gpu(thread->call))

@@ -8,7 +8,7 @@ struct gp_environment {
 		const char *variable;
 		const char *flag;
 		const char *value;
-	} settings[11];
+	} settings[14];
 	char output[2 * PATH_MAX]; /* as a pattern; or empty */
 	char *preloads;		   /* the command's LD_PRELOAD */
 	char *search_path;	   /* its LD_LIBRARY_PATH, where that must change; or NULL */

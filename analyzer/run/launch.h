@@ -27,6 +27,9 @@ struct gp_launch {
 	const char *activities;
 	const char *ranks;
 	const char *gpu;
+	const char *delay;
+	const char *duration;
+	const char *max_size;
 	bool whole_machine;
 	bool no_python;
 	bool quiet;

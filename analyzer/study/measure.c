@@ -51,6 +51,10 @@ static void take_absent_as_zero(const struct gp_measurement *measurement, const 
 
 static bool is_met(const struct gp_measurement *measurement, unsigned needs)
 {
+	/* Waits and imports are times, which a pause makes too short. */
+	if (needs & (GP_OF_WAITS | GP_OF_PYTHON) &&
+	    gp_profile_was_paused(measurement->profile, GP_PHASE_COUNT))
+		return false;
 	return (!(needs & GP_OF_CALLS) || gp_measured(measurement->profile, GP_HAS_CALLS)) &&
 	       (!(needs & GP_OF_PYTHON) || gp_measured(measurement->profile, GP_HAS_PYTHON)) &&
 	       (!(needs & GP_OF_WAITS) || gp_measured(measurement->profile, GP_HAS_WAITS)) &&

@@ -9,8 +9,9 @@
 	X("wall_ns", NS, figures->has_wall, figures->wall_ns, wall_flags, "Wall") \
 	X("cpu_ns", NS, figures->has_cpu, figures->cpu_ns, GP_SUM, "CPU") \
 	X("interpolated", FLAG, true, figures->cpu_interpolated, 0) \
-	X("samples", COUNT, GP_HAS(GP_HAS_SAMPLES | GP_HAS_COUNTS), figures->samples, GP_SUM | GP_OF_SAMPLES) \
-	X("percent", PERCENT, rows->summary->whole_weight > 0, figures->percent, \
+	X("samples", COUNT, GP_HAS(GP_HAS_SAMPLES | GP_HAS_COUNTS) && !figures->is_unsampled, figures->samples, \
+	  GP_SUM | GP_OF_SAMPLES) \
+	X("percent", PERCENT, rows->summary->whole_weight > 0 && !figures->is_unsampled, figures->percent, \
 	  GP_SUM | GP_OF_SAMPLES | (percent_flags), "Samples")
 
 #define PHASE_COLUMNS(X) \

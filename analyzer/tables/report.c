@@ -20,6 +20,7 @@
 	X("wall_ns", NS, GP_HAS(GP_HAS_TIMES) && profile->processes.count, summary->wall_ns, 0) \
 	X("cpu_ns", NS, cpu.measured, cpu.total_ns, 0) \
 	X("unsampled_ns", NS, cpu.has_unsampled, cpu.unsampled_ns, 0) \
+	X("paused_cpu_ns", NS, cpu.measured, cpu.paused_ns, 0) \
 	X("unlisted_percent", PERCENT, GP_HAS(GP_HAS_UNLISTED), summary->unlisted_percent, 0) \
 	X("call_count", COUNT, GP_HAS(GP_HAS_CALLS), summary->call_count, GP_OF_CALLS) \
 	X("errors", COUNT, GP_HAS(GP_HAS_CALLS), summary->call_errors, GP_OF_CALLS) \
@@ -58,6 +59,8 @@
 	X("threads", ROWS, true, NULL, 0, .inner = &gp_threads) \
 	X("counters", ROWS, true, NULL, 0, .inner = &gp_counters) \
 	X("series", ROWS, true, NULL, 0, .inner = &gp_series) \
+	X("sampled", ROWS, true, NULL, 0, .inner = &gp_sampled) \
+	X("summed", ROWS, true, NULL, 0, .inner = &gp_summed) \
 	X("notes", ROWS, true, NULL, 0, .inner = &gp_notes) \
 	X("overhead", RECORD, GP_HAS(GP_HAS_COLLECTOR), NULL, 0, .inner = &gp_overhead) \
 	X("runs", ROWS, true, NULL, 0, .inner = &gp_runs)

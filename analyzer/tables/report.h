@@ -32,7 +32,7 @@ extern const struct gp_schema gp_waits, gp_last_stacks;
 extern const struct gp_schema gp_kernels, gp_copies;
 /* run.c */
 extern const struct gp_schema gp_looked_for, gp_sampled_event, gp_lost, gp_warnings, gp_limits, gp_findings,
-	gp_notes, gp_overhead, gp_runs;
+	gp_notes, gp_sampled, gp_summed, gp_overhead, gp_runs;
 
 /* The whole document, as a new reference; NULL when memory has run out. */
 json_t *gp_report_json(const struct gp_summary *summary);

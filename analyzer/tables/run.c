@@ -30,6 +30,12 @@
 	X("id", TEXT, true, note->key.code, GP_NAME) \
 	X("message", TEXT, true, note->key.message, 0)
 
+#define STRETCH_COLUMNS(X) \
+	X("path", TEXT, true, rows->profile->runs.items[stretch->run].path, GP_NAME) \
+	X("from_ns", NS, true, stretch->start_ns, 0) \
+	X("to_ns", NS, true, stretch->end_ns, GP_HIGHEST) \
+	X("wall_ns", NS, true, stretch->end_ns - stretch->start_ns, GP_SUM)
+
 #define OVERHEAD_COLUMNS(X) \
 	X("start_wait_ns", NS, true, cost->start_wait_ns, 0) \
 	X("end_wait_ns", NS, true, cost->end_wait_ns, 0) \
@@ -113,6 +119,20 @@ static void fill_notes(struct gp_rows *rows)
 }
 
 const struct gp_schema gp_notes = { GP_COLUMNS(NOTE_COLUMNS), .fill = fill_notes, .usual = "count" };
+
+static void fill_stretches(struct gp_rows *rows)
+{
+	const gp_stretch_list *list =
+		rows->schema == &gp_sampled ? &rows->profile->sampled : &rows->profile->summed;
+
+	gp_each(stretch, list)
+		GP_ADD_ROW(STRETCH_COLUMNS, GP_ORDINARY);
+}
+
+const struct gp_schema gp_sampled = { GP_COLUMNS(STRETCH_COLUMNS), .fill = fill_stretches,
+				      .usual = "wall_ns" };
+const struct gp_schema gp_summed = { GP_COLUMNS(STRETCH_COLUMNS), .fill = fill_stretches,
+				     .usual = "wall_ns" };
 
 static void fill_overhead(struct gp_rows *rows)
 {

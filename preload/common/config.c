@@ -109,6 +109,49 @@ bool gp_config_parse_switch(const char *text, bool *on)
 	return index >= 0;
 }
 
+/* A decimal number and one of the units, times that unit's factor. 0 needs no unit. */
+static bool parse_amount(const char *text, const char *const *units, const double *factors, uint64_t *amount)
+{
+	double number = 0, place = 0;
+	size_t digit_count = 0;
+
+	for (text = text ? skip_space(text) : ""; (*text >= '0' && *text <= '9') || (*text == '.' && !place);
+	     text++) {
+		number = *text == '.' ? number : number * 10 + (*text - '0');
+		place = *text == '.' ? 1 : place * 10;
+		digit_count += *text != '.';
+	}
+
+	int unit = number == 0 && !*skip_space(text) ? 0 : word_index(text, units);
+	double value = unit < 0 ? 0 : number * factors[unit] / (place ?: 1);
+
+	if (!digit_count || unit < 0 || !(value < 1e18) || (number > 0 && value < 1))
+		return false;
+	*amount = (uint64_t)(value + 0.5);
+	return true;
+}
+
+bool gp_config_parse_time(const char *text, uint64_t *time_ns)
+{
+	static const char *const units[] = { "ms", "s", "m", "min", "h", "d", NULL };
+
+	return parse_amount(text, units, (const double[]){ 1e6, 1e9, 60e9, 60e9, 3600e9, 86400e9 }, time_ns);
+}
+
+bool gp_config_parse_size(const char *text, uint64_t *size_bytes)
+{
+	static const char *const units[] = { "",  "b",	"k",   "kb", "kib", "m",   "mb", "mib",
+					     "g", "gb", "gib", "t",  "tb",  "tib", NULL };
+	static const double factors[] = { 1,	  1,   1e3, 1e3,    0x1p10, 1e6,  1e6,
+					  0x1p20, 1e9, 1e9, 0x1p30, 1e12,   1e12, 0x1p40 };
+	uint64_t value;
+
+	if (!parse_amount(text, units, factors, &value) || (value && value < GP_LEAST_MAX_BYTES))
+		return false;
+	*size_bytes = value;
+	return true;
+}
+
 int gp_config_ranks_hold(const char *list, uint32_t rank)
 {
 	int held = 0;
@@ -162,6 +205,7 @@ bool gp_config_is_output(const char *text)
 const char *gp_config_objection(const char *name, const char *value)
 {
 	uint32_t number;
+	uint64_t amount;
 	enum gp_mode mode;
 	enum gp_level level;
 	bool on;
@@ -178,6 +222,12 @@ const char *gp_config_objection(const char *name, const char *value)
 		return "1 or 0";
 	if (!strcmp(name, "GPUPROF_GPU") && !gp_config_parse_gpu(value, &(unsigned){ 0 }))
 		return "status, trace or status,trace";
+	if (!strcmp(name, "GPUPROF_DELAY") && !gp_config_parse_time(value, &amount))
+		return "a time with its unit, such as 500ms, 30s, 10min or 2h";
+	if (!strcmp(name, "GPUPROF_DURATION") && (!gp_config_parse_time(value, &amount) || !amount))
+		return "a time above 0 with its unit, such as 500ms, 30s, 10min or 2h";
+	if (!strcmp(name, "GPUPROF_MAX_SIZE") && !gp_config_parse_size(value, &amount))
+		return "a size of at least 64K, such as 200M or 2G, or 0 for no limit";
 	if (!strcmp(name, "GPUPROF_RANKS") && gp_config_ranks_hold(value, 0) < 0)
 		return "ranks and ranges, such as 0,8-15";
 	if (!strcmp(name, "GPUPROF_OUTPUT") && !gp_config_is_output(value))

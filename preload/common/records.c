@@ -41,6 +41,8 @@ const struct gp_record_layout gp_record_layouts[GP_REC_TYPE_LIMIT] = {
 	[GP_REC_IDLE] = LAYOUT(idle, 40, AT(idle, thread)),
 	[GP_REC_STEPS] = LAYOUT(steps, 88, AT(steps, thread)),
 	[GP_REC_GPU_STATUS] = LAYOUT(gpu_status, 120, AT(gpu_status, uuid), AT(gpu_status, model)),
+	[GP_REC_GPU_STATUSES] =
+		LAYOUT(gpu_statuses, 232, AT(gpu_statuses, highest.uuid), AT(gpu_statuses, highest.model)),
 	[GP_REC_GPU_WORK] =
 		LAYOUT(gpu_work, 88, AT(gpu_work, work), AT(gpu_work, thread), AT(gpu_work, call)),
 	[GP_REC_HISTOGRAM] =

@@ -83,3 +83,14 @@ socklen_t gp_socket_address(struct sockaddr_un *address, uint64_t number)
 	gp_hex_format(address->sun_path + sizeof(prefix) - 1, number);
 	return offsetof(struct sockaddr_un, sun_path) + sizeof(prefix) - 1 + GP_HEX_DIGITS;
 }
+
+void gp_request_file_name(char name[GP_REQUEST_NAME_BYTES], const struct gp_file_header *header, bool pauses)
+{
+	memset(name, 0, GP_REQUEST_NAME_BYTES);
+	gp_config_append(name, GP_REQUEST_NAME_BYTES, pauses ? "umon.pause-" : "umon.resume-");
+
+	uint64_t run;
+
+	memcpy(&run, header->run_id, sizeof(run));
+	gp_hex_format(name + strlen(name), run);
+}

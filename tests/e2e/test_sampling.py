@@ -174,7 +174,8 @@ def wait_for_cpu_time(pid, cpu_ns):
         time.sleep(0.005)
 
 
-def test_running_program_costs_one_event_for_each_cpu(tmp_path):
+def test_running_program_costs_two_events_for_each_cpu(tmp_path):
+    """One samples, and the other follows threads and mappings also during a pause."""
     env = {**cuda.need_level("system"), "LD_PRELOAD": harness.LIBRARY, "GPUPROF_EVENTS": "none"}
     command = [program("busy"), "60000", "0"]
     with subprocess.Popen(command, cwd=tmp_path, env=harness.environment(env)) as host:
@@ -184,7 +185,7 @@ def test_running_program_costs_one_event_for_each_cpu(tmp_path):
             events = [path for path in descriptors.iterdir() if "perf_event" in os.path.realpath(path)]
         finally:
             host.kill()
-    assert len(os.sched_getaffinity(0)) <= len(events) <= os.cpu_count()
+    assert len(os.sched_getaffinity(0)) <= len(events) / 2 <= os.cpu_count()
 
 
 def test_samples_that_a_stopped_collector_drops_are_counted(tmp_path):

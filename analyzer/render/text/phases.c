@@ -92,7 +92,9 @@ static void phase_cells(struct gp_page *page, enum gp_phase phase)
 		CELL(page, "%s%s", gp_page_mark(page, figures->has_cpu && figures->cpu_interpolated),
 		     figures->has_cpu ? TIME(figures->cpu_ns) : GP_NOT_MEASURED);
 		CELL(page, "%s",
-		     gp_measured(page->profile, GP_HAS_SAMPLES) ? COUNT(figures->samples) : GP_NOT_MEASURED);
+		     gp_measured(page->profile, GP_HAS_SAMPLES) && !figures->is_unsampled
+			     ? COUNT(figures->samples)
+			     : GP_NOT_MEASURED);
 	}
 
 	struct gp_stall stall = gp_find_stall(page->profile, phase);

@@ -42,11 +42,18 @@ struct gp_server {
 	uint64_t last_fork_ns;
 };
 
+struct gp_pauses {
+	uint64_t next_change_ns; /* by GPUPROF_DELAY and GPUPROF_DURATION; 0 for none */
+	uint64_t next_look_ns;
+	char requests[2][GP_REQUEST_NAME_BYTES]; /* to resume, and to pause */
+};
+
 struct gp_daemon {
 	struct gp_collector collector;
 	const struct gp_run_mode *mode;
 	struct gp_directory directory;
 	struct gp_server server;
+	struct gp_pauses pauses;
 	struct gp_watcher *watcher;
 	int signal_fd;
 	pid_t first_pid;
@@ -108,6 +115,11 @@ void gp_server_close(struct gp_server *server);
  * that the kernel has put on it. */
 int gp_hello_receive(int socket, struct gp_hello *hello, pid_t *sender);
 uint64_t gp_hello_start_ns(const struct gp_hello *hello, pid_t pid);
+
+/* pauses.c. open comes before the sources start. */
+void gp_pauses_open(struct gp_daemon *daemon);
+void gp_pauses_follow(struct gp_daemon *daemon);
+void gp_pauses_close(struct gp_daemon *daemon);
 
 /* run.c */
 /* Fills options from the GPUPROF_ variables, with the default in place of a bad value. */

@@ -150,6 +150,7 @@ static void take_turn(struct gp_daemon *daemon)
 	GP_TELL_SOURCES(poll, &daemon->collector, polled_ns);
 	FOR_EACH_PROCESS(daemon, gp_host_read_rings);
 
+	gp_pauses_follow(daemon);
 	gp_server_answer(daemon);
 	FOR_EACH_PROCESS(daemon, gp_host_begin_exit);
 	gp_each(process, &daemon->collector.processes)
@@ -176,6 +177,7 @@ static void close_recording(struct gp_daemon *daemon, struct gp_daemon_process *
 	gp_daemon_say_closing_line(daemon);
 	gp_daemon_check_write(daemon, gp_writer_close(collector->writer, gp_now_ns()));
 	collector->writer = NULL;
+	gp_pauses_close(daemon);
 	if (daemon->directory.is_kept_apart && !collector->used_cuda)
 		gp_directory_discard(&daemon->directory);
 	gp_messages_tell_observer(GP_NEWS_DONE, "");
@@ -303,6 +305,7 @@ static int open_first_process(struct gp_daemon *daemon)
 	first->rec.command = gp_writer_string(collector->writer, daemon->command);
 	daemon->first = gp_daemon_process_of(first);
 	gp_process_watch(daemon, daemon->first);
+	gp_pauses_open(daemon);
 	GP_TELL_SOURCES(start, collector, first);
 	if (collector->run->level <= GP_LEVEL_TIMER)
 		gp_unwinder_poll_mappings(collector->unwinder);
@@ -315,7 +318,8 @@ int gp_daemon_open(struct gp_daemon *daemon, const struct gp_directory_request *
 	struct gp_writer_options files = { .single_file = collector->options.mode == GP_MODE_ALL,
 					   .first_file_only = collector->options.mode == GP_MODE_ONE,
 					   .first_cpu = collector->options.first_cpu,
-					   .start_ns = daemon->start_ns };
+					   .start_ns = daemon->start_ns,
+					   .max_bytes = collector->options.max_bytes };
 
 	daemon->first_pid = request->pid;
 	daemon->rank = request->rank;

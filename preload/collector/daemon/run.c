@@ -23,6 +23,7 @@ void gp_options_from_environment(struct gp_options *options)
 
 	*options = (struct gp_options){ .frequency_hz = GP_DEFAULT_FREQUENCY_HZ,
 					.highest_level = GP_LEVEL_SYSTEM,
+					.max_bytes = GP_DEFAULT_MAX_BYTES,
 					.first_cpu = cpu < 0 ? 0 : (uint32_t)cpu,
 					.events = variable("GPUPROF_EVENTS"),
 					.activities = variable("GPUPROF_ACTIVITIES") };
@@ -30,6 +31,9 @@ void gp_options_from_environment(struct gp_options *options)
 	gp_config_parse_level(variable("GPUPROF_SAMPLER"), &options->highest_level);
 	gp_config_parse_gpu(variable("GPUPROF_GPU"), &options->gpu_sources);
 	gp_config_parse_mode(variable("GPUPROF_MODE"), &options->mode);
+	gp_config_parse_time(variable("GPUPROF_DELAY"), &options->delay_ns);
+	gp_config_parse_time(variable("GPUPROF_DURATION"), &options->duration_ns);
+	gp_config_parse_size(variable("GPUPROF_MAX_SIZE"), &options->max_bytes);
 	gp_config_parse_switch(variable("GPUPROF_QUIET"), &options->quiet);
 	gp_config_parse_switch(variable("GPUPROF_SYSTEM"), &options->whole_machine);
 	gp_config_parse_switch(variable("GPUPROF_PYTHON"), &wants_python);
@@ -109,6 +113,11 @@ void gp_daemon_check_write(struct gp_daemon *daemon, int err)
 		gp_messages_say(
 			"the recording in '%.600s' was removed while it was being made; set GPUPROF_OUTPUT to a "
 			"directory that is left alone",
+			daemon->directory.path);
+	else if (err == -EOVERFLOW)
+		gp_messages_say(
+			"the recording in '%.600s' has reached GPUPROF_MAX_SIZE, and no more room can be made; it ends "
+			"there and is incomplete; raise the size",
 			daemon->directory.path);
 	else
 		gp_messages_say(

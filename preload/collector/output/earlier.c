@@ -21,7 +21,10 @@ static bool is_recording_name(const char *name)
 {
 	const char *rest = name + strlen(GP_FILE_NAME);
 
-	if (strncmp(name, GP_FILE_NAME, strlen(GP_FILE_NAME)) != 0 ||
+	_Static_assert(sizeof(GP_FILE_NAME) == sizeof(GP_REWRITE_NAME), "the rest begins at one place");
+	/* A collector that was killed while it made room leaves the second kind. */
+	if ((strncmp(name, GP_FILE_NAME, strlen(GP_FILE_NAME)) != 0 &&
+	     strncmp(name, GP_REWRITE_NAME, strlen(GP_REWRITE_NAME)) != 0) ||
 	    strlen(name) >= sizeof(struct file_name))
 		return false;
 	return !*rest || (*rest == '.' && rest[1] && !rest[1 + strspn(rest + 1, "0123456789")]);
@@ -82,6 +85,8 @@ static enum gp_occupant examine(int folder, const char *name)
 		return GP_OCCUPANT_FOREIGN;
 	if (flock(fd, LOCK_SH | LOCK_NB) && errno == EWOULDBLOCK)
 		occupant = is_finishing(fd) ? GP_OCCUPANT_FINISHING : GP_OCCUPANT_LIVE;
+	else if (!fstat(fd, &status) && !status.st_nlink)
+		occupant = GP_OCCUPANT_LIVE; /* its collector has just replaced it */
 	else if (status.st_size)
 		occupant = of_kind[gp_file_classify(fd)];
 	close(fd);

@@ -1,12 +1,13 @@
 #include "output/writer.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <sys/file.h>
 #include <sys/random.h>
 #include <unistd.h>
 
 #include "gp_clock.h"
-#include "output/writer_file.h"
+#include "output/room.h"
 
 struct known_frame {
 	struct {
@@ -29,15 +30,14 @@ struct changed_entity {
 };
 
 struct gp_writer {
-	int error;
 	bool single_file;
 	bool first_file_only;
 	struct gp_rec_run run;
 	struct gp_file_set set;
-	GP_VEC(struct gp_output_file *) files; /* the first holds the lock, and every process and thread */
+	gp_file_list files; /* the first holds the lock, and every process and thread */
 	GP_VEC(struct gp_output_file *) file_of_cpu;
-	GP_VEC(uint64_t) store;	 /* every entity's latest record */
-	GP_VEC(uint32_t) places; /* by id - 1: where in the store */
+	struct gp_room room;
+	gp_id last_id;
 	GP_TABLE(struct known_frame) frames;
 	GP_TABLE(struct known_content) contents;
 	GP_TABLE(struct changed_entity) changed; /* since the last flush */
@@ -46,28 +46,18 @@ struct gp_writer {
 
 static gp_id fail(struct gp_writer *writer, int err)
 {
-	if (!writer->error)
-		writer->error = err;
-	return 0;
+	return gp_file_set_fail(&writer->set, err);
 }
 
 static struct gp_entity *stored(const struct gp_writer *writer, gp_id id)
 {
-	return (struct gp_entity *)&writer->store.items[writer->places.items[id - 1]];
+	return gp_store_find(&writer->set.store, id);
 }
 
 static gp_id store(struct gp_writer *writer, const struct gp_entity *entity)
 {
-	size_t at = writer->store.count;
-	uint64_t *copy =
-		at < UINT32_MAX ? gp_vec_extend(&writer->store, entity->record.size_bytes / 8) : NULL;
-	uint32_t *place = copy ? gp_vec_push(&writer->places) : NULL;
-
-	if (!place)
-		return fail(writer, -ENOMEM);
-	*place = (uint32_t)at;
-	memcpy(copy, entity, entity->record.size_bytes);
-	return ((struct gp_entity *)copy)->id = (gp_id)writer->places.count;
+	return gp_store_put(&writer->set.store, writer->last_id + 1, entity) ? ++writer->last_id
+									     : fail(writer, -ENOMEM);
 }
 
 static bool same_content(const struct gp_entity *a, const struct gp_entity *b)
@@ -78,7 +68,7 @@ static bool same_content(const struct gp_entity *a, const struct gp_entity *b)
 
 static gp_id intern(struct gp_writer *writer, const struct gp_entity *entity)
 {
-	if (writer->error)
+	if (writer->set.error)
 		return 0;
 	for (GP_KEY(&writer->contents) key = { gp_hash(entity, entity->record.size_bytes), 0 };;
 	     key.collisions++) {
@@ -93,53 +83,9 @@ static gp_id intern(struct gp_writer *writer, const struct gp_entity *entity)
 	}
 }
 
-static bool file_holds(const struct gp_output_file *file, gp_id id)
-{
-	return id / 64 < file->defined.count && file->defined.items[id / 64] >> id % 64 & 1;
-}
-
-static void flush_file(struct gp_writer *writer, struct gp_output_file *file, bool is_last)
-{
-	if (!writer->error)
-		fail(writer, gp_output_file_flush(file, &writer->set, is_last));
-	if (file != writer->files.items[0])
-		fail(writer, gp_output_file_rest(file, &writer->set));
-}
-
-static void define(struct gp_writer *writer, struct gp_output_file *file, gp_id id);
-
-/* Adds a record after the entities that it refers to. */
-static void append(struct gp_writer *writer, struct gp_output_file *file, const struct gp_record *record)
-{
-	for (const uint16_t *offset = gp_record_layout(record->type)->ids; *offset; offset++)
-		define(writer, file, *(const gp_id *)((const char *)record + *offset));
-	if (writer->error)
-		return;
-
-	int result = gp_output_file_add(file, record);
-
-	if (result > 0)
-		flush_file(writer, file, false);
-	else
-		fail(writer, result);
-}
-
-static void define(struct gp_writer *writer, struct gp_output_file *file, gp_id id)
-{
-	if (!id || id > writer->places.count || file_holds(file, id))
-		return;
-	if (id / 64 >= file->defined.count &&
-	    !gp_vec_extend(&file->defined, id / 64 + 1 - file->defined.count)) {
-		fail(writer, -ENOMEM);
-		return;
-	}
-	file->defined.items[id / 64] |= UINT64_C(1) << id % 64;
-	append(writer, file, &stored(writer, id)->record);
-}
-
 static gp_id define_everywhere(struct gp_writer *writer, gp_id id)
 {
-	if (!id || file_holds(writer->files.items[0], id))
+	if (!id || gp_output_file_holds(writer->files.items[0], id))
 		return id;
 
 	gp_id *common = gp_vec_push(&writer->common);
@@ -148,33 +94,42 @@ static gp_id define_everywhere(struct gp_writer *writer, gp_id id)
 		return fail(writer, -ENOMEM);
 	*common = id;
 	gp_each(file, &writer->files)
-		define(writer, *file, id);
+		gp_output_file_define(*file, &writer->set, id);
 	return id;
 }
 
 static struct gp_output_file *add_file(struct gp_writer *writer, uint32_t cpu)
 {
 	struct gp_output_file *file = calloc(1, sizeof(*file));
-	struct gp_output_file **slot = file ? gp_vec_push(&writer->files) : NULL;
-	int err = slot ? gp_output_file_create(file, &writer->set, cpu) : -ENOMEM;
+	int err = file && gp_vec_reserve(&writer->files.vec, sizeof(void *), 1)
+			  ? gp_output_file_create(file, &writer->set, cpu)
+			  : -ENOMEM;
 
 	if (err) {
-		writer->files.count -= slot != NULL;
 		free(file);
 		fail(writer, err);
 		return NULL;
 	}
-	*slot = file;
+	writer->files.items[writer->files.count++] = file;
+	file->is_locked = writer->files.count == 1;
+	gp_room_size_chunks(&writer->room);
 	gp_each(id, &writer->common)
-		define(writer, file, *id);
-	if (writer->files.count > 1)
-		fail(writer, gp_output_file_rest(file, &writer->set));
+		gp_output_file_define(file, &writer->set, *id);
+	gp_output_file_rest(file, &writer->set);
 	return file;
+}
+
+static struct gp_output_file *share_first_file(struct gp_writer *writer)
+{
+	gp_writer_note(
+		writer, "files-shared",
+		"GPUPROF_MAX_SIZE leaves no room for a file for each CPU, so the first file holds several; raise it before using --cpu on counters");
+	return writer->files.items[0];
 }
 
 static struct gp_output_file *file_of(struct gp_writer *writer, uint32_t cpu)
 {
-	if (writer->error)
+	if (writer->set.error)
 		return NULL;
 	if (writer->first_file_only && writer->files.count)
 		return writer->files.items[0];
@@ -186,7 +141,8 @@ static struct gp_output_file *file_of(struct gp_writer *writer, uint32_t cpu)
 		return NULL;
 	}
 	if (!writer->file_of_cpu.items[cpu])
-		writer->file_of_cpu.items[cpu] = add_file(writer, cpu);
+		writer->file_of_cpu.items[cpu] =
+			gp_room_takes_file(&writer->room) ? add_file(writer, cpu) : share_first_file(writer);
 	return writer->file_of_cpu.items[cpu];
 }
 
@@ -208,22 +164,20 @@ static void fill_header(struct gp_file_header *header, uint64_t start_ns)
 
 static int release(struct gp_writer *writer)
 {
+	gp_room_close(&writer->room);
 	/* The lock goes last, when every other file is whole. */
 	while (writer->files.count) {
 		struct gp_output_file *file = writer->files.items[--writer->files.count];
 
-		fail(writer, gp_output_file_close(file));
+		gp_output_file_close(file, &writer->set);
 		free(file);
 	}
 
-	int err = writer->error;
+	int err = writer->set.error;
 
-	ZSTD_freeCCtx(writer->set.compressor);
-	gp_vec_free(&writer->set.compressed);
+	gp_file_set_free(&writer->set);
 	gp_vec_free(&writer->files);
 	gp_vec_free(&writer->file_of_cpu);
-	gp_vec_free(&writer->store);
-	gp_vec_free(&writer->places);
 	gp_vec_free(&writer->common);
 	gp_table_free(&writer->frames);
 	gp_table_free(&writer->contents);
@@ -241,9 +195,8 @@ int gp_writer_open(struct gp_writer **opened, const struct gp_writer_options *op
 	writer->single_file = options->single_file;
 	writer->first_file_only = options->first_file_only;
 	writer->set.directory_fd = options->directory_fd;
-	writer->set.compressor = ZSTD_createCCtx();
-	if (!writer->set.compressor)
-		fail(writer, -ENOMEM);
+	writer->set.name = GP_FILE_NAME;
+	gp_room_open(&writer->room, &writer->set, &writer->files, options->max_bytes);
 	fill_header(&writer->set.header, options->start_ns);
 	writer->run = (struct gp_rec_run){ GP_ENTITY(run, RUN) };
 	writer->run.entity.id = store(writer, &writer->run.entity);
@@ -259,13 +212,31 @@ int gp_writer_open(struct gp_writer **opened, const struct gp_writer_options *op
 	return 0;
 }
 
-static int flush(struct gp_writer *writer, uint64_t now_ns, bool is_last)
+/* Only between two records. */
+static void keep_size(struct gp_writer *writer)
 {
+	int err = gp_room_tend(&writer->room);
+	char text[256];
+
+	if (!err)
+		return;
+	snprintf(
+		text, sizeof(text),
+		"no more room could be made (%s), so the recording ends if it reaches GPUPROF_MAX_SIZE; raise that",
+		err == -EOVERFLOW ? "its threads and totals alone take a quarter of the size"
+				  : strerror(-err));
+	gp_writer_note(writer, "size-too-small", text);
+}
+
+static void flush(struct gp_writer *writer, uint64_t now_ns, bool is_last)
+{
+	gp_room_choose_kept(&writer->room);
 	gp_each(changed, &writer->changed) {
 		gp_each(file, &writer->files)
-			if (file_holds(*file, changed->key))
-				append(writer, *file, &stored(writer, changed->key)->record);
-		define(writer, writer->files.items[0], changed->key);
+			if (gp_output_file_holds(*file, changed->key))
+				gp_output_file_append(*file, &writer->set,
+						      &stored(writer, changed->key)->record);
+		gp_output_file_define(writer->files.items[0], &writer->set, changed->key);
 	}
 	gp_table_free(&writer->changed);
 	writer->run.entity.record.time_ns = now_ns;
@@ -277,18 +248,16 @@ static int flush(struct gp_writer *writer, uint64_t now_ns, bool is_last)
 
 		if (i && !is_last && file->sequence && !gp_output_file_has_pending(file))
 			continue;
-		/* If the run's record filled a chunk, nothing would be left to carry GP_CHUNK_LAST. */
-		if (is_last && file->entities.bytes.count > GP_MAX_RECORD_BYTES)
-			flush_file(writer, file, false);
-		append(writer, file, &writer->run.entity.record);
-		flush_file(writer, file, is_last);
+		gp_output_file_append(file, &writer->set, &writer->run.entity.record);
+		gp_output_file_flush(file, &writer->set, is_last);
 	}
-	return writer->error;
 }
 
 int gp_writer_flush(struct gp_writer *writer, uint64_t now_ns)
 {
-	return flush(writer, now_ns, false);
+	flush(writer, now_ns, false);
+	keep_size(writer);
+	return writer->set.error;
 }
 
 int gp_writer_close(struct gp_writer *writer, uint64_t now_ns)
@@ -301,6 +270,11 @@ void gp_writer_set_finishing(struct gp_writer *writer, bool finishing)
 {
 	writer->set.chunk_flags &= ~(uint32_t)GP_CHUNK_FINISHING;
 	writer->set.chunk_flags |= finishing ? GP_CHUNK_FINISHING : 0;
+}
+
+const struct gp_file_header *gp_writer_header(const struct gp_writer *writer)
+{
+	return &writer->set.header;
 }
 
 struct gp_rec_run *gp_writer_run(struct gp_writer *writer)
@@ -354,7 +328,7 @@ gp_id gp_writer_function(struct gp_writer *writer, const char *name, gp_id modul
 
 gp_id gp_writer_function_at(struct gp_writer *writer, gp_id function, const char *file, uint32_t line)
 {
-	if (!function || writer->error)
+	if (!function || writer->set.error)
 		return 0;
 
 	const struct gp_rec_function *plain = (const void *)stored(writer, function);
@@ -386,7 +360,7 @@ gp_id gp_writer_frame(struct gp_writer *writer, gp_id caller, gp_id function)
 
 bool gp_writer_stack_has(const struct gp_writer *writer, gp_id stack, const char *name)
 {
-	while (stack && !writer->error) {
+	while (stack && !writer->set.error) {
 		const struct gp_rec_frame *frame = (const void *)stored(writer, stack);
 		const struct gp_rec_function *function = (const void *)stored(writer, frame->function);
 
@@ -418,12 +392,17 @@ void gp_writer_note(struct gp_writer *writer, const char *code, const char *mess
 
 void gp_writer_update(struct gp_writer *writer, struct gp_entity *entity)
 {
-	if (writer->error)
+	if (writer->set.error)
 		return;
-	if (entity->record.type == GP_REC_PROCESS && ((struct gp_rec_process *)entity)->first_call_ns)
+	if (entity->record.type == GP_REC_PROCESS && ((struct gp_rec_process *)entity)->first_call_ns) {
 		writer->set.chunk_flags |= GP_CHUNK_USED_CUDA;
+		gp_room_see_process(&writer->room, (const void *)entity,
+				    (const void *)stored(writer, entity->id));
+	}
 	if (!entity->id) {
 		entity->id = store(writer, entity);
+		if (entity->record.type == GP_REC_PAUSE)
+			define_everywhere(writer, entity->id);
 	} else {
 		struct gp_entity *latest = stored(writer, entity->id);
 
@@ -440,8 +419,11 @@ void gp_writer_put(struct gp_writer *writer, uint32_t cpu, const struct gp_recor
 {
 	struct gp_output_file *file = file_of(writer, cpu);
 
-	if (file)
-		append(writer, file, record);
+	if (!file)
+		return;
+	gp_output_file_append(file, &writer->set, record);
+	if (writer->set.used_bytes >= writer->room.stretch_end_bytes)
+		keep_size(writer);
 }
 
 void gp_writer_touch(struct gp_writer *writer, uint32_t cpu)

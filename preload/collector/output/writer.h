@@ -2,12 +2,15 @@
  * it can be read alone. Not thread-safe.
  *
  * The first failure (memory, disk) is kept: ids are 0 and nothing more is written from then on, so
- * callers check gp_writer_flush alone. */
+ * callers check gp_writer_flush alone. -EOVERFLOW says that no room could be made within max_bytes. */
 #ifndef GP_WRITER_H
 #define GP_WRITER_H
 #include <stdbool.h>
 
 #include "gp_format.h"
+
+/* Of a file that is being written to replace another. */
+#define GP_REWRITE_NAME "umon.tmp"
 
 struct gp_writer;
 
@@ -17,6 +20,7 @@ struct gp_writer_options {
 	bool first_file_only; /* first_cpu's file takes everything */
 	uint32_t first_cpu;   /* its file is made at once, and takes what happened on no known CPU */
 	uint64_t start_ns;
+	uint64_t max_bytes; /* on disk, or 0 for no limit; see room.h */
 };
 
 /* Never replaces a file or follows a link. Holds flock(LOCK_EX) on the first file until it is closed,
@@ -31,6 +35,8 @@ int gp_writer_flush(struct gp_writer *writer, uint64_t now_ns);
 
 /* From the next flush on, tells readers whether to wait for the end. */
 void gp_writer_set_finishing(struct gp_writer *writer, bool finishing);
+
+const struct gp_file_header *gp_writer_header(const struct gp_writer *writer);
 
 /* The run's record, to change in place; every flush writes it. */
 struct gp_rec_run *gp_writer_run(struct gp_writer *writer);
@@ -51,7 +57,7 @@ void gp_writer_note(struct gp_writer *writer, const char *code, const char *mess
 /* Whether a function of this name is on a stack. */
 bool gp_writer_stack_has(const struct gp_writer *writer, gp_id stack, const char *name);
 
-/* Stores a process or thread, and gives it an id the first time. Call it again after each change;
+/* Stores a process, thread or pause, and gives it an id the first time. Call it again after each change;
  * it is cheap when nothing has changed. */
 void gp_writer_update(struct gp_writer *writer, struct gp_entity *entity);
 

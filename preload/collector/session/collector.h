@@ -22,6 +22,9 @@ struct gp_options {
 	const char *events;	/* further counters, or NULL */
 	const char *activities; /* the user's rules file, or NULL */
 	unsigned gpu_sources;	/* enum gp_gpu_source */
+	uint64_t delay_ns;
+	uint64_t duration_ns; /* of sampling; 0 for no end */
+	uint64_t max_bytes;   /* on disk; 0 for no limit */
 	bool quiet;
 	bool no_python;
 	bool whole_machine;	       /* keep other programs' samples */
@@ -76,6 +79,9 @@ struct gp_collector {
 	bool first_awaits_exec; /* the first process began as a copy of us, and counts from its exec on */
 	bool wants_stacks;	/* set by a source that takes samples, before those that make them start */
 	bool used_cuda;
+	bool can_pause;
+	bool is_paused;		   /* no samples are taken, and no waits recorded */
+	struct gp_rec_pause pause; /* the latest */
 	void *state[GP_SOURCE_COUNT];
 
 	/* No source uses these. */
@@ -125,6 +131,10 @@ static inline void gp_collector_put_sample(struct gp_collector *collector, struc
 {
 	const struct gp_source *const *source = collector->sources;
 
+	/* A thread may take a moment to learn of a pause. */
+	if (collector->pause.entity.id && sample->record.time_ns >= collector->pause.entity.record.time_ns &&
+	    (collector->is_paused || sample->record.time_ns < collector->pause.end_ns))
+		return;
 	while (*source && !(*source)->sampled)
 		source++;
 	if (*source)

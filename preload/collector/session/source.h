@@ -52,6 +52,8 @@ struct gp_source {
 	void (*poll)(struct gp_collector *collector, uint64_t now_ns);
 	/* Before each flush: hand the writer everything up to now. */
 	void (*flush)(struct gp_collector *collector, uint64_t now_ns);
+	/* collector->is_paused has changed. If it is set at the start, there is no call for that. */
+	void (*paused)(struct gp_collector *collector, uint64_t now_ns);
 	/* The program's last code has run, and the process is waiting. */
 	void (*exiting)(struct gp_collector *collector, struct gp_process *process);
 	/* thread->shared is about to go or be reused. Its ring has been read. */

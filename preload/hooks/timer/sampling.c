@@ -11,6 +11,8 @@
 #define LARGEST_COPY_BYTES (384U << 10)
 #define SMALLEST_COPY_BYTES (8U << 10)
 #define REST_FACTOR 3
+/* Only a thread can set its timer, so during a pause it looks this often whether that has ended. */
+#define PAUSED_PERIOD_NS (20 * GP_MS)
 
 /* glibc's sigevent hides the thread's id before version 2.35. */
 struct kernel_sigevent {
@@ -24,8 +26,10 @@ struct kernel_sigevent {
 struct thread_timer {
 	uint64_t sampled_cpu_ns;
 	uint64_t resting_until_cpu_ns;
+	uint64_t set_ns; /* in a pause */
 	int id;
 	bool exists;
+	bool is_paused;
 	uint8_t obstacles;
 	uint8_t misses;
 };
@@ -74,14 +78,32 @@ static uint64_t first_wait_ns(void)
 	return chance % ((period_ns + tick_ns - 1) / tick_ns) * tick_ns + 1;
 }
 
+static bool should_pause(void)
+{
+	return gp_host_process() && gp_host_process()->is_paused;
+}
+
+/* The CPU time that the thread is likely to use in that much wall time. */
+static uint64_t paused_wait_ns(void)
+{
+	uint64_t used_ns = thread_cpu_ns() - own.sampled_cpu_ns, passed_ns = gp_now_ns() - own.set_ns;
+
+	own.set_ns += passed_ns;
+	return used_ns < passed_ns ? 1 + (uint64_t)((double)used_ns / (double)passed_ns * PAUSED_PERIOD_NS)
+				   : PAUSED_PERIOD_NS;
+}
+
 static void set_timer(void)
 {
 	struct itimerspec setting = { 0 };
 
 	if (!own.exists)
 		return;
+	own.is_paused = should_pause();
 	if (!own.obstacles)
-		setting = (struct itimerspec){ timespec_of(period_ns), timespec_of(first_wait_ns()) };
+		setting = (struct itimerspec){ timespec_of(period_ns),
+					       timespec_of(own.is_paused ? paused_wait_ns()
+									 : first_wait_ns()) };
 	own.sampled_cpu_ns = thread_cpu_ns();
 	own.resting_until_cpu_ns = 0;
 	syscall(SYS_timer_settime, own.id, 0, &setting, NULL);
@@ -143,6 +165,10 @@ void gp_timer_take_sample(const ucontext_t *context)
 {
 	if (!gp_timer_is_running() || !gp_host_current)
 		return;
+	if (own.is_paused || should_pause()) {
+		set_timer();
+		return;
+	}
 
 	uint64_t cpu_ns = thread_cpu_ns(), start_ns = gp_now_ns();
 
@@ -218,7 +244,7 @@ static void start_thread(void)
 
 static void delete_timer(void)
 {
-	if (gp_timer_is_running() && gp_host_current && !own.misses)
+	if (gp_timer_is_running() && gp_host_current && !own.misses && !own.is_paused)
 		atomic_store(&gp_host_current->timer.tail_ns, thread_cpu_ns() - own.sampled_cpu_ns);
 	if (own.exists)
 		syscall(SYS_timer_delete, own.id);

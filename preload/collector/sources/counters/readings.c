@@ -84,6 +84,12 @@ static void start(struct gp_collector *collector, struct gp_process *first)
 	gp_collector_wake_by(collector, schedule->next_round_ns);
 }
 
+/* So that the CPU time of a pause is known. */
+static void paused(struct gp_collector *collector, uint64_t now_ns)
+{
+	read_round(collector, collector->state[GP_SOURCE_readings], now_ns);
+}
+
 static void exiting(struct gp_collector *collector, struct gp_process *process)
 {
 	struct schedule *schedule = collector->state[GP_SOURCE_readings];
@@ -98,5 +104,6 @@ const struct gp_source gp_source_readings = {
 	.state_bytes = sizeof(struct schedule),
 	.start = start,
 	.poll = read_if_due,
+	.paused = paused,
 	.exiting = exiting,
 };

@@ -140,7 +140,8 @@ void gp_machine_update(struct gp_sampler *sampler, uint64_t now_ns)
 	bool wants_driver = (has_managed || machine->has_user_rule || collector->options.whole_machine) &&
 			    collector->wants_stacks && load_rules(sampler) &&
 			    claim_driver_threads(sampler, now_ns);
-	bool wants_on = wants_driver || has_exit || collector->options.whole_machine;
+	bool wants_on =
+		(wants_driver || has_exit || collector->options.whole_machine) && !collector->is_paused;
 
 	/* It stays set, for the samples that are still in the rings when the taps go off. */
 	machine->watches_driver |= wants_driver;

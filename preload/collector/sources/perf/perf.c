@@ -1,4 +1,5 @@
 /* The source that samples through perf events, at the system, kernel and user levels. */
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "sources/perf/sampler.h"
@@ -84,12 +85,37 @@ static void joined(struct gp_collector *collector, struct gp_process *process)
 	state->exiting_ns = 0;
 }
 
+/* This reaches the copies that threads have inherited. */
+static void switch_tree_taps(struct gp_sampler *sampler)
+{
+	gp_each(tap, &sampler->taps)
+		if (tap->role == GP_TAP_TREE && tap->event)
+			ioctl(tap->fd,
+			      sampler->collector->is_paused ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE,
+			      0);
+}
+
+static void paused(struct gp_collector *collector, uint64_t now_ns)
+{
+	struct gp_sampler *sampler = active_sampler(collector);
+
+	if (!sampler)
+		return;
+	switch_tree_taps(sampler);
+	sampler->owes_switch = true;
+	gp_machine_update(sampler, now_ns);
+	gp_short_lives_update(sampler, now_ns);
+}
+
 static void take_turn(struct gp_collector *collector, uint64_t now_ns)
 {
 	struct gp_sampler *sampler = active_sampler(collector);
 
 	if (!sampler)
 		return;
+	if (sampler->owes_switch)
+		switch_tree_taps(sampler);
+	sampler->owes_switch = false;
 	gp_tree_end_threads(sampler, now_ns - THREAD_END_DELAY_NS);
 	gp_tree_check_exits(sampler);
 	gp_machine_update(sampler, now_ns);
@@ -163,6 +189,7 @@ const struct gp_source gp_source_perf = {
 	.joined = joined,
 	.record = take_record,
 	.poll = take_turn,
+	.paused = paused,
 	.exiting = exiting,
 	.thread_ended = thread_ended,
 	.process_ended = process_ended,

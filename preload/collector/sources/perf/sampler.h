@@ -68,6 +68,8 @@ struct gp_sampler {
 	struct gp_machine *machine; /* NULL below the system level */
 	struct gp_short_lives short_lives;
 	uint64_t next_growth_ns;
+	bool owes_switch; /* a thread that was being created may have inherited the state from before a pause
+			     or its end */
 };
 
 /* The perf source's slot in a process. */
@@ -171,8 +173,7 @@ void gp_tree_check_exits(struct gp_sampler *sampler);
 
 /* short_lives.c */
 
-void gp_short_lives_note_end(struct gp_sampler *sampler, const struct gp_tap *tap,
-			     const struct gp_thread *thread, uint64_t end_ns);
+void gp_short_lives_note_end(struct gp_sampler *sampler, const struct gp_thread *thread, uint64_t end_ns);
 void gp_short_lives_update(struct gp_sampler *sampler, uint64_t now_ns);
 
 /* Whether the CPU's own tap sampled that moment, so that the tree's sample would count it again. */

@@ -96,32 +96,35 @@ static int open_tree_tap(struct gp_sampler *sampler, struct perf_event_attr attr
 {
 	attr.inherit = 1;
 	attr.disabled = attr.enable_on_exec = sampler->collector->first_awaits_exec;
+	attr.disabled |= sampler->collector->is_paused && !with_bookkeeping;
 	/* Switch records work without privileges, where the counters of switches and migrations read 0. */
 	attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = attr.context_switch =
 		with_bookkeeping;
 	return gp_tap_open(sampler, attr, tid, tap);
 }
 
-/* Every new thread pays for each inherited event, so the first sampled event also does the bookkeeping. */
+/* Every new thread pays for each inherited event, so the first sampled event also does the bookkeeping,
+ * unless a pause may have to turn it off. */
 static int follow_on_cpu(struct gp_sampler *sampler, pid_t tid, uint32_t number)
 {
 	const struct gp_perf_cpu *cpu = &sampler->cpus.items[number];
 	struct gp_tap tap = { .role = GP_TAP_TREE, .cpu = number, .pid = tid };
 	bool needs_bookkeeping = true;
+	bool can_pause = sampler->collector->can_pause;
 
 	for (size_t i = 0; i < sampler->events.count && gp_sampler_samples_cpu(sampler, number); i++) {
 		struct perf_event_attr attr = gp_sampler_attr_on(&sampler->events.items[i], cpu);
 
 		tap.event = sampler->events.items[i].id;
 
-		int err = open_tree_tap(sampler, attr, tid, tap, needs_bookkeeping);
+		int err = open_tree_tap(sampler, attr, tid, tap, needs_bookkeeping && !can_pause);
 
 		/* The PMU of another type of core. */
 		if (attr.type != PERF_TYPE_SOFTWARE && (err == -ENOENT || err == -EINVAL))
 			continue;
 		if (err)
 			return err;
-		needs_bookkeeping = false;
+		needs_bookkeeping = can_pause;
 	}
 
 	struct perf_event_attr dummy = gp_perf_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);

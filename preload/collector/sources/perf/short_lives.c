@@ -10,12 +10,13 @@
 #define PAUSE_NS (50 * GP_MS)
 #define LINGER_NS (250 * GP_MS)
 
-void gp_short_lives_note_end(struct gp_sampler *sampler, const struct gp_tap *tap,
-			     const struct gp_thread *thread, uint64_t end_ns)
+void gp_short_lives_note_end(struct gp_sampler *sampler, const struct gp_thread *thread, uint64_t end_ns)
 {
 	struct gp_short_lives *lives = &sampler->short_lives;
 
-	if (end_ns - thread->rec.entity.record.time_ns >= SHORT_LIFE_PERIODS * tap->period)
+	if (!sampler->events.count ||
+	    end_ns - thread->rec.entity.record.time_ns >=
+		    SHORT_LIFE_PERIODS * sampler->events.items[0].attr.sample_period)
 		return;
 	lives->count = end_ns < lives->last_end_ns + PAUSE_NS ? lives->count + 1 : 1;
 	lives->last_end_ns = end_ns;
@@ -51,7 +52,7 @@ static void open_taps(struct gp_sampler *sampler)
 void gp_short_lives_update(struct gp_sampler *sampler, uint64_t now_ns)
 {
 	struct gp_short_lives *lives = &sampler->short_lives;
-	bool wants_on = now_ns < lives->wanted_until_ns;
+	bool wants_on = now_ns < lives->wanted_until_ns && !sampler->collector->is_paused;
 
 	if (wants_on == (lives->off_ns == UINT64_MAX) || !can_stand_in(sampler))
 		return;

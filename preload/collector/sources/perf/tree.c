@@ -99,8 +99,7 @@ static bool has_running_thread(const struct gp_process *process)
 	return false;
 }
 
-static void handle_exit(struct gp_sampler *sampler, const struct gp_tap *tap,
-			const struct gp_perf_record *record)
+static void handle_exit(struct gp_sampler *sampler, const struct gp_perf_record *record)
 {
 	struct gp_thread *thread = gp_thread_find(sampler->collector, (pid_t)record->tid);
 	struct gp_perf_process *state = thread ? gp_perf_process(thread->process) : NULL;
@@ -111,7 +110,7 @@ static void handle_exit(struct gp_sampler *sampler, const struct gp_tap *tap,
 		return;
 	departure->time_ns = record->time_ns;
 	thread->state[GP_SOURCE_perf] = departure;
-	gp_short_lives_note_end(sampler, tap, thread, record->time_ns);
+	gp_short_lives_note_end(sampler, thread, record->time_ns);
 	GP_TELL_SOURCES(thread_detached, sampler->collector, thread, record->time_ns);
 	/* The first thread's id lasts as long as the process, and passes to a thread that calls exec. */
 	if (record->tid == record->pid) {
@@ -293,7 +292,7 @@ void gp_tree_handle(struct gp_sampler *sampler, struct gp_tap *tap, const struct
 		handle_fork(sampler->collector, record);
 		break;
 	case PERF_RECORD_EXIT:
-		handle_exit(sampler, tap, record);
+		handle_exit(sampler, record);
 		break;
 	case PERF_RECORD_COMM:
 		handle_name(sampler->collector, record);

@@ -54,6 +54,19 @@ static void start(struct gp_collector *collector, struct gp_process *first)
 	state->period_ns = event.period;
 }
 
+static void joined(struct gp_collector *collector, struct gp_process *process)
+{
+	process->shared->is_paused = collector->is_paused;
+}
+
+static void paused(struct gp_collector *collector, uint64_t now_ns)
+{
+	(void)now_ns;
+	gp_each(process, &collector->processes)
+		if ((*process)->shared)
+			joined(collector, *process);
+}
+
 static struct thread_state *state_of(struct gp_thread *thread)
 {
 	if (!thread->state[GP_SOURCE_timer])
@@ -174,6 +187,8 @@ const struct gp_source gp_source_timer = {
 	.id = GP_SOURCE_timer,
 	.state_bytes = sizeof(struct timer_state),
 	.start = start,
+	.joined = joined,
+	.paused = paused,
 	.message = take_sample,
 	.flush = flush,
 	.thread_leaving = thread_leaving,

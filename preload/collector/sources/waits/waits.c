@@ -49,6 +49,7 @@ static struct gp_waiter *waiter_of(const struct gp_collector *collector, struct 
 		return NULL;
 	waiter->since_ns = waiter->read_ns = waiter->settled_ns = thread->rec.entity.record.time_ns;
 	waiter->next_look_ns = waiter->since_ns + SHORTEST_PAUSE_NS;
+	waiter->is_paused = collector->is_paused;
 	/* A process may be older than its record. */
 	if (thread->rec.tid == thread->process->rec.pid && !has_switch_records(collector))
 		gp_clocks_restart(waiter, thread);
@@ -64,7 +65,7 @@ void gp_waiter_enter(struct gp_waiter *waiter, enum gp_thread_state state, uint6
 
 	if (waiter->state == GP_PREEMPTED)
 		wait.place = (struct gp_wait_place){ 0, GP_WAIT_PREEMPTED, true };
-	if (waiter->state != GP_RUNNING)
+	if (waiter->state != GP_RUNNING && !waiter->is_paused)
 		gp_ledger_add(&waiter->ledger, wait);
 	if (waiter->state == GP_BLOCKED && !wait.place.is_known)
 		waiter->unseen_ns += wall_ns;
@@ -214,6 +215,8 @@ static void take_turn(struct gp_collector *collector, uint64_t now_ns)
 	struct waits *waits = collector->state[GP_SOURCE_waits];
 	uint32_t active_count = 0;
 
+	if (collector->is_paused)
+		return;
 	each_thread(thread, collector)
 	{
 		struct gp_waiter *waiter = waiter_of(collector, *thread);
@@ -254,12 +257,12 @@ static void flush(struct gp_collector *collector, uint64_t now_ns)
 
 		if (!waiter)
 			continue;
-		if (!has_switch_records(collector) && !waiter->has_ended)
+		if (!has_switch_records(collector) && !waiter->has_ended && !waiter->is_paused)
 			gp_clocks_settle(waiter, *thread);
 		waiter->ledger.is_detailed =
 			waiter->ledger.waits.count && leads(collector->state[GP_SOURCE_waits], *thread);
 		gp_ledger_write(&waiter->ledger, collector->writer, *thread);
-		if (waiter->state != GP_BLOCKED || waiter->is_open_written ||
+		if (waiter->state != GP_BLOCKED || waiter->is_open_written || waiter->is_paused ||
 		    waiter->since_ns + OPEN_WAIT_NS > now_ns)
 			continue;
 		gp_ledger_write_open(collector->writer, *thread, waiter->since_ns, waiter->place);
@@ -273,13 +276,38 @@ static void finish(struct gp_collector *collector, struct gp_thread *thread, uin
 
 	if (!waiter)
 		return;
-	if (!has_switch_records(collector))
+	if (!has_switch_records(collector) && !waiter->is_paused)
 		gp_clocks_finish(waiter, thread, end_ns);
 	else if (waiter->state == GP_PREEMPTED)
 		waiter->state = GP_RUNNING; /* it may never have had a record */
 	confirm_look(waiter, end_ns);
 	gp_waiter_enter(waiter, GP_RUNNING, end_ns);
 	waiter->has_ended = true;
+}
+
+/* No wait lies across the start or the end of a pause. Switch records go on telling each thread's state. */
+static void paused(struct gp_collector *collector, uint64_t now_ns)
+{
+	each_thread(thread, collector)
+	{
+		struct gp_waiter *waiter = waiter_of(collector, *thread);
+
+		if (!waiter || (*thread)->rec.end_ns)
+			continue;
+		if (has_switch_records(collector)) {
+			confirm_look(waiter, now_ns);
+			gp_waiter_enter(waiter, waiter->state, now_ns);
+		} else if (collector->is_paused) {
+			gp_clocks_finish(waiter, *thread, now_ns);
+		} else {
+			gp_waiter_enter(waiter, GP_RUNNING, now_ns);
+			gp_clocks_restart(waiter, *thread);
+		}
+		waiter->is_paused = collector->is_paused;
+		waiter->next_look_ns = now_ns;
+		waiter->unseen_ns = 0;
+		gp_ledger_write(&waiter->ledger, collector->writer, *thread);
+	}
 }
 
 static void exiting(struct gp_collector *collector, struct gp_process *process)
@@ -317,8 +345,10 @@ static void joined(struct gp_collector *collector, struct gp_process *process)
 	struct gp_thread *first = gp_thread_find(collector, (pid_t)process->rec.pid);
 	struct gp_waiter *waiter = first ? first->state[GP_SOURCE_waits] : NULL;
 
-	if (waiter)
+	if (waiter) {
 		waiter->has_ended = false;
+		waiter->is_paused = collector->is_paused;
+	}
 	if (first && (waiter = waiter_of(collector, first)))
 		leave_out_own_wait(collector, first, waiter);
 }
@@ -345,6 +375,7 @@ const struct gp_source gp_source_waits = {
 	.message = take_message,
 	.poll = take_turn,
 	.flush = flush,
+	.paused = paused,
 	.exiting = exiting,
 	.thread_leaving = thread_leaving,
 	.thread_ended = thread_ended,

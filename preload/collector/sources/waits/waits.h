@@ -23,6 +23,7 @@ struct gp_waiter {
 	struct gp_wait_place place; /* where it is blocked */
 	uint64_t next_look_ns;
 	bool is_open_written;
+	bool is_paused;
 	bool has_ended;
 
 	/* With switch records: a look that they have yet to confirm. */
