@@ -215,6 +215,18 @@ static struct gp_sentence find_cut_stacks(const struct gp_summary *summary)
 			   gp_percent((double)count, (double)summary->user_stacks));
 }
 
+static struct gp_sentence find_unknown_python(const struct gp_summary *summary)
+{
+	gp_each(row, &summary->functions)
+		if (row->total_percent >= 1 &&
+		    !strcmp(summary->profile->functions.items[row->function].key.name, "[python]"))
+			return gp_sentence(
+				"In %.0f%% of the samples, [python] stands for Python frames that returned before "
+				"they could be read. GPUPROF_SAMPLER=timer reads them all.",
+				row->total_percent);
+	return GP_NO_FINDING;
+}
+
 static struct gp_sentence find_unsampled(const struct gp_summary *summary)
 {
 	struct gp_cpu_time cpu = gp_summary_cpu_time(summary);
@@ -252,6 +264,7 @@ const struct gp_finding_kind gp_limit_kinds[] = {
 	{ .id = "nothing-lost", find_no_losses },
 	{ .id = "abandoned", find_abandoned },
 	{ .id = "cut-stacks", find_cut_stacks },
+	{ .id = "unknown-python", find_unknown_python },
 	{ .id = "unsampled", find_unsampled },
 	{ .id = "unhooked", find_unhooked },
 	{ .id = NULL },

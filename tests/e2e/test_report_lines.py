@@ -158,3 +158,13 @@ def test_the_time_before_a_module_runs_counts_for_it(tmp_path):
     imports = harness.report(recording.write(tmp_path))["imports"]
     assert {row["name"]: row["wall_ns"] for row in imports} \
         == {"data": 2 * MS, "[extension at train.py:2]": MS}
+
+
+def test_the_report_says_what_unknown_python_frames_are(tmp_path):
+    recording, thread, folder = training(tmp_path / "known")
+    assert "[python]" not in harness.gpuprof("report", folder).stdout
+    stack = recording.stack("[python]", module="", caller=python(recording, ("<module>", "/work/a.py", 3)))
+    for _ in range(250):
+        recording.sample(thread, 700, stack)
+    text = " ".join(harness.gpuprof("report", recording.write(tmp_path / "unknown")).stdout.split())
+    assert "In 20% of the samples, [python] stands for Python frames" in text
