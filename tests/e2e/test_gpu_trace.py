@@ -57,9 +57,9 @@ def test_the_idle_time_equals_the_files(replayed):
     trace, folder, printed, report = replayed
     busy = traces.busy_times(trace)
     zero_ns = printed["gpu_origin_ns"] - report["runs"][0]["origin_ns"]
-    # The file's idle time lies between its first work and its last.
+    # The file's idle time lies between its first work and its last, however late the replay's calls are.
     first_ns, last_ns = (zero_ns + sum(times) // 2 for times in (busy[0], busy[-1]))
-    idle = harness.report(folder, f"--from={first_ns}ns", f"--to={last_ns}ns")["gpu_idle"]
+    idle = harness.report(folder, f"--steady-start={first_ns}ns", f"--steady-end={last_ns}ns")["gpu_idle"]
     assert idle["exact"]
     assert idle["wall_ns"] == sum(after[0] - before[1] for before, after in zip(busy, busy[1:]))
 
