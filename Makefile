@@ -14,6 +14,7 @@ BUILD := build/$(ARCH)
 CROSS_ROOT := $(TOOLS)/sysroot-$(ARCH)
 override CC := $(ARCH)-linux-gnu-gcc --sysroot=$(CROSS_ROOT)
 override AR := $(ARCH)-linux-gnu-ar
+unexport CC AR
 endif
 
 # `make lint` and CI set WERROR=-Werror. A newer compiler's new warning must not stop a user's build.

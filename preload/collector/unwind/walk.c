@@ -65,13 +65,22 @@ static inline bool read_stack(void *context, uint64_t address, uint64_t *value)
 	return walk->live && gp_walk_read_live(walk, address, value);
 }
 
+static bool has_frame_record(const struct gp_rule *rule)
+{
+	for (size_t i = 0; i < rule->saved_count; i++)
+		if (rule->saved[i].number == GP_REGISTER_FP)
+			return rule->saved[i].words + 1 == rule->return_words;
+	return false;
+}
+
 /* With a link register, a frame record may lie anywhere in its frame. The caller's own record then tells
  * where the caller's frame is. */
 static inline uint64_t cfa_of(const struct gp_walk *walk, const struct gp_rule *rule)
 {
 	const uint64_t *value = walk->registers.value;
 
-	if (GP_HAS_LINK_REGISTER && walk->lacks_stack_pointer && rule->cfa_register == GP_REGISTER_SP)
+	if (GP_HAS_LINK_REGISTER && walk->lacks_stack_pointer && rule->cfa_register == GP_REGISTER_SP &&
+	    has_frame_record(rule))
 		return value[GP_REGISTER_FP] - (uint64_t)((rule->return_words - 1) * INT64_C(8));
 	return value[rule->cfa_register] + (uint64_t)(int64_t)rule->cfa_offset;
 }
@@ -243,6 +252,17 @@ static uint64_t try_rule(struct gp_walk *walk, const struct gp_rule *rule, enum 
 	return slot;
 }
 
+/* Whether the frame pointer leads to a copy of the link register, so that the function has built a frame. */
+static bool has_saved_link(const struct gp_walk *walk)
+{
+	const uint64_t *value = walk->registers.value;
+	struct gp_walk reader = *walk;
+	uint64_t saved;
+
+	return read_stack(&reader, value[GP_REGISTER_FP] + sizeof(saved), &saved) &&
+	       gp_without_signature(saved) == gp_without_signature(value[GP_REGISTER_RETURN]);
+}
+
 /* For code that no table covers. Without a frame that its instructions show, it is usually a stub or a leaf,
  * which has pushed nothing. If it is generated or makes calls, it usually keeps a frame pointer. */
 static uint64_t guess(struct gp_walk *walk, struct gp_code_site site, struct guesses *guesses)
@@ -253,8 +273,9 @@ static uint64_t guess(struct gp_walk *walk, struct gp_code_site site, struct gue
 	guesses->has_met_jit |= site.is_jit;
 	if (site.rule.kind == GP_RULE_INFERRED)
 		slot = try_rule(walk, &site.rule, CALLS_ANOTHER, guesses);
-	if (!slot && !walk->after_call)
-		slot = try_rule(walk, entry, site.is_jit ? CALLS_IT : CALLS_POINTER, guesses);
+	if (!slot && !walk->after_call && !(GP_HAS_LINK_REGISTER && has_saved_link(walk)))
+		slot = try_rule(walk, entry, site.is_jit && !GP_HAS_LINK_REGISTER ? CALLS_IT : CALLS_POINTER,
+				guesses);
 	/* A virtual machine's own routines jump to one another, and push return addresses. */
 	if (!slot)
 		slot = try_rule(walk, chain, guesses->has_met_jit ? NO_CALL : CALLS_POINTER, guesses);

@@ -200,6 +200,6 @@ uint32_t gp_launch_index(struct gp_shared_work *table, uint64_t handle, struct g
 	}
 	index = gp_work_index(table, work);
 	if (entry)
-		atomic_store_explicit(&entry->last_work, (uint16_t)index, memory_order_relaxed);
+		atomic_store_explicit(&entry->last_work, (uint16_t)index, memory_order_release);
 	return index;
 }

@@ -163,12 +163,22 @@ KEPT static void in_coroutine(void)
 /* ARGUMENT says whether the generated code keeps a frame pointer. */
 KEPT static void in_generated_code(void)
 {
+#ifdef __aarch64__
+	/* stp x29, x30, [sp, -16]!; mov x29, sp (or mov x29, 0); blr x0; b .+4; ldp x29, x30, [sp], 16; ret
+	 */
+	unsigned code[] = { 0xa9bf7bfd, 0x910003fd, 0xd63f0000, 0x14000001, 0xa8c17bfd, 0xd65f03c0 };
+
+	if (strcmp(arguments[0], "framed") != 0)
+		code[1] = 0xd280001d;
+#else
 	/* push %rbp; mov %rsp, %rbp (or xor %rbp, %rbp); call *%rdi; nop; pop %rbp; ret */
 	unsigned char code[] = { 0x55, 0x48, 0x89, 0xe5, 0xff, 0xd7, 0x90, 0x5d, 0xc3 };
-	void *page = mmap(NULL, sizeof(code), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	if (strcmp(arguments[0], "framed") != 0)
 		memcpy(code + 2, (unsigned char[]){ 0x31, 0xed }, 2);
+#endif
+	void *page = mmap(NULL, sizeof(code), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
 	CHECK(page != MAP_FAILED);
 	memcpy(page, code, sizeof(code));
 	CHECK(!mprotect(page, sizeof(code), PROT_READ | PROT_EXEC));

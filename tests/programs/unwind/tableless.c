@@ -7,10 +7,10 @@
 #include "work.h"
 
 #define SLICE_TURNS 300000
-#define FUNCTION(name, code)                                                                        \
-	void name(long turns);                                                                      \
-	__asm__(".pushsection .text; .type " #name ", @function; " #name ": " code "; .size " #name \
-		", . - " #name "; .popsection")
+#define FUNCTION(name, code)                                                                         \
+	void name(long turns);                                                                       \
+	__asm__(".pushsection .text; .globl " #name "; .type " #name ", @function; " #name ": " code \
+		"; .size " #name ", . - " #name "; .popsection")
 
 #if defined(__x86_64__)
 #include "tableless_x86_64.h"
