@@ -48,7 +48,8 @@ def test_uprofile_samples_on_hardware_events(tmp_path, counter):
     done = counting.uprofile(counter, counting.spin(), 400, cwd=tmp_path)
     short_s, long_s = map(float, done.stdout.split())
     rows = counting.prof(tmp_path)[0]["by_name"]
-    assert rows["spin_long"]["events"] / rows["spin_short"]["events"] == pytest.approx(long_s / short_s, rel=0.2)
+    ratio = rows["spin_long"]["events"] / rows["spin_short"]["events"]
+    assert ratio == pytest.approx(long_s / short_s, rel=0.2)
 
 
 def test_each_thread_has_its_cycles(tmp_path):

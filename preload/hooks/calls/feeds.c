@@ -71,6 +71,8 @@ static void write_point(struct place *places, const struct point *point)
 
 	if (!atomic_compare_exchange_strong(&place->sequence, &sequence, sequence + 1))
 		return;
+	/* Pairs with read_point's fence. On AArch64, later stores may pass the exchange. */
+	atomic_thread_fence(memory_order_release);
 	memcpy(&place->point, point, used_bytes(point));
 	atomic_store_explicit(&place->sequence, sequence + 2, memory_order_release);
 }
