@@ -2,6 +2,8 @@
 import pytest
 
 import export_inputs as inputs
+import gpu
+import traces
 import umon
 from pages import (ARROW_DOWN, ARROW_RIGHT, ARROW_UP, CALLS, END, ENTER, ESCAPE, FLAME, TAB, TIMELINE,
                    comparison_of, page_of, timeline_x)
@@ -112,3 +114,32 @@ def test_a_phone_shows_the_slow_rank_and_a_figure_in_every_table(tmp_path, view)
     assert {f"rank {rank}" for rank in range(12)} <= set(page.drawn_texts(TIMELINE))
     assert page.tables_without_a_figure_in_view() == []
     assert page.driver.execute_script("return document.documentElement.scrollWidth") == 400
+
+
+def test_a_slow_step_leads_to_the_timeline(tmp_path, view):
+    run, thread = umon.cuda_run()
+    start = 100
+    for length in [*[10] * 12, 60, *[10] * 30]:
+        start = run.steps(thread, start, [length])
+    run.wait(thread, 221, 271, "io", run.stack("main", "<b>save</b>"))
+    page = view(page_of(run.write(tmp_path / "run")))
+    assert "Steps 43Median 10.0 ms" in page.text("#steps .facts")
+    tab_to(page, "#steps button")
+    page.press(ENTER)
+    assert page.has_focus(TIMELINE) and page.texts(DETAILS)[:2] == ["step 12", "60.0 ms, from 220.0 ms"]
+    assert "<b>save</b>" in page.text("#steps li") and "← <b>save</b>" in page.texts(DETAILS)
+
+
+def test_the_gpus_lanes_and_tables_work_on_a_phone(tmp_path, view):
+    traces.record(traces.TINY, tmp_path, env=gpu.standin("trace,status"))
+    page = view(page_of(tmp_path), phone=True)
+    assert {"kernels", "copies", "GPU idle", "GPU status", "streams"} <= {
+        name.rstrip("0123456789") for name in page.texts("[aria-label=Tables] button")}
+    assert page.tables_without_a_figure_in_view() == []
+    tab_to(page, TIMELINE)
+    lanes = []
+    for _ in range(10):
+        page.press(ARROW_DOWN)
+        lanes.append(" | ".join(page.texts(DETAILS)))
+    for lane in ("gpu0 power: 25", "| GPU idle of replayer", "| stream 7 of replayer"):
+        assert any(lane in said for said in lanes), lanes

@@ -9,7 +9,7 @@ import cuda
 import export_inputs as inputs
 import harness
 import umon
-from pages import DIFFERENCE, FLAME, PHASES, TIMELINE, comparison_of, depth, page_of, timeline_x
+from pages import ARROW_DOWN, DIFFERENCE, FLAME, PHASES, TIMELINE, comparison_of, depth, page_of, timeline_x
 
 
 def text_of(*arguments):
@@ -135,3 +135,33 @@ def test_the_differential_graph_shows_a_longer_sleep_and_names_its_measure(tmp_p
     page.click("#differential [data-name='CPU time']")
     assert page.text("#differential .status") == "all CPU time 150 ms → 150 ms (+0 ns)"
     assert "waiting is not in this graph" in page.text("#differential .hint")
+
+
+def test_many_brief_gaps_do_not_look_like_an_idle_gpu(tmp_path, view):
+    run, thread = umon.cuda_run(umon.Recording(flags=umon.RUN_IDLE))
+    run.call(thread, "cuLaunchKernel", 50, 50.01, umon.LAUNCH)
+    for gap in range(1000):
+        run.idle(thread, 100 + gap * 0.4, 100.02 + gap * 0.4)
+    run.idle(thread, 600, 800)
+    folder = run.write(tmp_path / "run")
+    page = view(page_of(folder))
+    assert page.text("#idle p") in text_of("report", folder) and "220 ms" in page.text("#idle p")
+    top, bottom = PHASES + 19, PHASES + 31
+    width = page.find(TIMELINE).size["width"]
+    ground, brief, long = (timeline_x(page, share) / width for share in (0.55, 0.33, 0.75))
+    assert page.colour_at(TIMELINE, brief, bottom) == page.colour_at(TIMELINE, long, top)
+    assert page.colour_at(TIMELINE, brief, top) == page.colour_at(TIMELINE, ground, top)
+    assert page.colour_at(TIMELINE, long, top) != page.colour_at(TIMELINE, ground, top)
+
+
+def test_names_stay_text_in_warnings_and_details(tmp_path, view):
+    name = "<img src=x onerror=alert(1)>&amp;"
+    run, thread = umon.cuda_run(umon.Recording(host=name), command=name, status=9)
+    run.call(thread, name, 100, 900, umon.RANGE, site=run.stack(name))
+    folder = run.write(tmp_path / name)
+    page = view(page_of(folder))
+    page.find(TIMELINE).send_keys(ARROW_DOWN, ARROW_DOWN)
+    assert page.text(".details b") == name and page.text(".details .muted").count(name) == 2
+    assert name in page.text(".warning") and page.texts("img") == []
+    page = view(comparison_of(tmp_path, folder, umon.cuda_run()[0].write(tmp_path / "good")))
+    assert page.text(".warning").count(name) == 2 and page.texts("img") == []

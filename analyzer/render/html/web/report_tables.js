@@ -4,7 +4,8 @@ import { clipped, stackColumn, tablesSection } from "./table.js";
 import { count, formatOf, titleOf } from "./units.js";
 
 const AMOUNTS = ["count", "ns", "bytes", "percent"];
-const FIRST_TABS = ["functions", "lines", "calls", "sites", "kernels", "copies", "waits", "ranges"];
+const FIRST_TABS = ["functions", "lines", "calls", "sites", "kernels", "copies", "waits", "ranges", "slow steps",
+  "GPU idle", "GPU status", "streams", "migrations"];
 
 // Each gives the rows of one item, as maps: counters are named by the input, and may be called anything.
 function plainRow({ counters, ...cells }) {

@@ -30,8 +30,14 @@ export class TimeView {
     this.show(this.firstNs, this.durationNs);
   }
 
-  // `around` is the place that stays still, from 0 at the left edge to 1 at the right.
-  scale(factor, around = 0.5) {
+  // From 0 at the left edge to 1 at the right: the place of the selection if that shows, or else the middle.
+  get anchor() {
+    const place = (this.anchorNs - this.startNs) / this.lengthNs;
+    return place >= 0 && place <= 1 ? place : 0.5;
+  }
+
+  // `around` is the place that stays still.
+  scale(factor, around = this.anchor) {
     const lengthNs = Math.max(this.lengthNs * factor, SHORTEST_VIEW_NS);
     this.show(this.startNs + (this.lengthNs - lengthNs) * around, lengthNs);
   }

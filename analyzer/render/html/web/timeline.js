@@ -12,6 +12,7 @@ const ROW_GAP = 5;
 // The panel beneath must fit in the window too.
 const TIMELINE_MAX_HEIGHT = Math.max(240, Math.min(600, Math.round(innerHeight / 2)));
 const MANY_PROCESSES = 8;
+const LEAST_SPAN = 3;
 const TIP_CALLERS = 6;
 // How far a pointer may miss, in pixels: a short call is a hairline.
 const REACH = { mouse: 3, touch: 16 };
@@ -64,6 +65,7 @@ class Timeline {
 
   select(selected) {
     this.selected = selected;
+    this.view.anchorNs = selected?.span.startNs;
     this.panel.show(selected?.span, selected?.lane.row);
     this.surface.draw();
   }
@@ -155,26 +157,42 @@ class Timeline {
     }
   }
 
-  drawLane({ spans, y, height }) {
+  drawLane({ row, spans, y, height }) {
     const { surface } = this;
+    const covers = new Float64Array(surface.width + 1);
     let paintedX = -1;
     for (const span of spans) {
       const box = this.scale.box(span.startNs, span.endNs, y, height);
-      const hasLevel = span.level !== undefined;
-      if (!box || (box.x + box.width < paintedX + 0.5 && !span.mark && !hasLevel)) continue;
-      paintedX = box.x + box.width;
-      if (hasLevel) {
+      if (!box) continue;
+      if (span.level !== undefined) {
         const filled = Math.max(1, span.level * height);
+        surface.fill("sunken", box);
         surface.fill(span.colour, { ...box, y: y + height - filled, height: filled, width: box.width + 0.5 });
-      } else {
-        // A group is as strong as its spans are dense.
-        const cover = span.joined ? span.joined.coveredNs / (span.endNs - span.startNs) : 1;
+      } else if (row.showsDensity && (span.joined || box.width < LEAST_SPAN)) {
+        this.addCover(covers, span);
+      } else if (box.x + box.width >= paintedX + 0.5) {
+        paintedX = box.x + box.width;
         if (box.width > 3) box.width -= 1;
-        surface.fill(span.colour, box, Math.min(1, 0.25 + 0.75 * cover));
-        surface.label(span.joined ? `${span.joined.count} × ${span.name}` : span.name, box);
+        surface.fill(span.colour, box);
+        surface.label(span.name, box);
       }
-      if (span.mark) surface.fill("bad", { ...box, y: y + height - 3, height: 3 });
     }
+    covers.forEach((cover, x) => {
+      const filled = Math.max(2, Math.min(cover, 1) * height);
+      if (cover > 0) surface.fill(spans[0].colour, { x, y: y + height - filled, width: 1, height: filled });
+    });
+    for (const span of spans.filter(({ mark }) => mark)) {
+      const box = this.scale.box(span.startNs, span.endNs, y + height - 3, 3);
+      if (box) surface.fill("bad", box);
+    }
+  }
+
+  // As hairlines, a thousand brief gaps would make a busy GPU look idle. So each column gets its true share.
+  addCover(covers, { startNs, endNs, joined }) {
+    const density = joined ? joined.coveredNs / (endNs - startNs || 1) : 1;
+    const from = Math.max(this.scale.xOf(startNs), this.scale.gutter);
+    const to = Math.min(this.scale.xOf(endNs), this.surface.width);
+    for (let x = Math.floor(from); x < to; x += 1) covers[x] += density * (Math.min(to, x + 1) - Math.max(from, x));
   }
 
   isOnAxis({ y }) {

@@ -3,7 +3,8 @@ import { amountIn } from "./units.js";
 
 const SPAN_KINDS = [["call", "CUDA call"], ["ioctl", "ioctl"], ["range", "NVTX range"]];
 const LANE_COLOURS = 4;
-const HEIGHTS = { phases: 22, spans: 17, values: 34 };
+const HEIGHTS = { phases: 22, spans: 17, values: 30 };
+const LEADING_LANES = 4;
 
 // Spans come by start, the longer first. Each goes under all that are still open, in the first free lane.
 function intoLanes(spans) {
@@ -96,6 +97,7 @@ function laneRow({ names, sites }, lane, owner, colour) {
   return {
     labels: [lane.name],
     process: owner?.process,
+    showsDensity: true,
     scale: hasValues && `0–${amountIn(lane.unit)(full)}`,
     place: [lane.name, owner?.place].filter(Boolean).join(" of "),
     lanes: hasValues ? [spans] : intoLanes(spans),
@@ -107,8 +109,11 @@ export function timelineRows(timeline) {
   const kinds = [...new Set([timeline, ...timeline.processes].flatMap(({ lanes }) => lanes.map(lane => lane.kind)))];
   const laneRows = (lanes, owner) => lanes.map(lane =>
     laneRow(timeline, lane, owner, lane.unit === null ? `lane-${kinds.indexOf(lane.kind) % LANE_COLOURS}` : "level"));
-  return [...laneRows(timeline.lanes), ...timeline.processes.flatMap(process => {
+  const ofProcesses = timeline.processes.flatMap(process => {
     const row = processRow(process);
     return [row, ...laneRows(process.lanes, row), ...process.threads.map(thread => threadRow(timeline, thread, row))];
-  })];
+  });
+  // The lanes of several GPUs would push every process out of view.
+  const ofMachine = laneRows(timeline.lanes);
+  return ofMachine.length > LEADING_LANES ? [...ofProcesses, ...ofMachine] : [...ofMachine, ...ofProcesses];
 }

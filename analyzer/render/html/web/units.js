@@ -78,6 +78,6 @@ export function formatOf(key) {
 
 // "self_percent" is "self", and "wall_ns" "wall": their cells show the unit.
 export function titleOf(key) {
-  return key.replace(/_(ns|percent)$/u, "").replaceAll("_", " ").replace(/\b(cpu|cuda|gpu|sm)\b/u, word =>
-    word.toUpperCase());
+  return key.replace(/_(ns|percent)$/u, "").replace(/_watts$/u, " (W)").replace(/_mhz$/u, " (MHz)")
+    .replaceAll("_", " ").replace(/\b(cpu|cuda|gpu|sm)\b/u, word => word.toUpperCase());
 }
