@@ -131,14 +131,17 @@ static struct gp_sentence causes_text(const struct gp_summary *summary, const st
 		"No one place stands out: synchronise less often, so that the host works ahead."
 	};
 	double percents[2] = { 0 };
+	uint64_t seen_ns = idle->wall_ns - gp_min(idle->wall_ns, idle->rare_ns + idle->unseen_ns);
 
+	if (idle->unseen_ns && seen_ns < STARVED_NS)
+		return gp_sentence("Too little of that was sampled in detail to tell why.");
 	gp_idle_places_find(&places, summary->profile, idle, false);
 	find_tasks(&tasks, summary->profile, &places);
 	for (size_t i = 0; i < gp_min(tasks.count, GP_COUNT(percents)); i++)
-		percents[i] =
-			gp_percent((double)tasks.items[i].wall_ns, (double)(idle->wall_ns - idle->rare_ns));
+		percents[i] = gp_percent((double)tasks.items[i].wall_ns, (double)seen_ns);
 	if (tasks.count && percents[0] >= NAMED_PERCENT)
-		text = gp_sentence("For %.0f%% of that, the host was %s%s. %s", percents[0],
+		text = gp_sentence("For %.0f%% of %s, the host was %s%s. %s", percents[0],
+				   idle->unseen_ns ? "what was sampled in detail" : "that",
 				   task_text(tasks.items).text,
 				   percents[0] < 50 && percents[1] >= NAMED_PERCENT
 					   ? gp_sentence(", and for %.0f%% %s", percents[1],

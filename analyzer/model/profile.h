@@ -210,7 +210,8 @@ struct gp_wait_row {
 struct gp_idle_time {
 	uint32_t key; /* the rank, or GP_NONE */
 	uint64_t wall_ns;
-	uint64_t rare_ns; /* the part in gaps that are far longer than all but one or two others */
+	uint64_t rare_ns;   /* the part in gaps that are far longer than all but one or two others */
+	uint64_t unseen_ns; /* the part of the rest in pauses, or of which only totals were kept */
 	uint64_t steady_ns;
 	bool is_lower_bound;
 	bool interpolated; /* a filter has chosen among gaps that stand for others */

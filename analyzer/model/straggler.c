@@ -84,6 +84,19 @@ static bool is_steady_time(const struct gp_profile *profile, const struct gp_sam
 	       event->flags & GP_EVENT_TIME;
 }
 
+static double sampled_steady_ns(const struct gp_profile *profile, uint32_t process)
+{
+	const struct gp_interval *steady = &profile->processes.items[process].phases[GP_PHASE_STEADY];
+
+	return (double)(steady->wall_ns - steady->paused_ns);
+}
+
+static double sampled_share(const struct gp_profile *profile, uint32_t process)
+{
+	return sampled_steady_ns(profile, process) /
+	       fmax(1, (double)profile->processes.items[process].phases[GP_PHASE_STEADY].wall_ns);
+}
+
 static int list_stints(stint_list *stints, const struct gp_profile *profile)
 {
 	const struct gp_profile_thread *threads = profile->threads.items;
@@ -98,7 +111,8 @@ static int list_stints(stint_list *stints, const struct gp_profile *profile)
 		if (fits && row->key.phase == GP_PHASE_STEADY && row->key.class == GP_CALL_LAUNCH &&
 		    !row->key.outer_call)
 			fits = add_stint(stints, &threads[row->key.thread], GP_NONE, FOR_GPU,
-					 (double)row->totals.wall_ns);
+					 (double)row->totals.wall_ns *
+						 sampled_share(profile, threads[row->key.thread].process));
 	/* MPI spins. Preempted time goes to the code that was running. */
 	gp_each(row, &profile->samples) {
 		const struct gp_wall_time *time = &threads[row->key.thread].times[GP_PHASE_STEADY];
@@ -151,18 +165,32 @@ static void choose(struct gp_summary *summary, const double *waits_ns, double *o
 		if (*process != least)
 			others[count++] = (double)processes[*process].phases[GP_PHASE_STEADY].end_ns;
 	/* If the others go on for long after it, they wait for something else. */
-	if (lag_ns < LAG_NS || gp_percent(lag_ns, (double)steady->wall_ns) < LAG_PERCENT ||
+	if (lag_ns < LAG_NS || gp_percent(lag_ns, sampled_steady_ns(summary->profile, least)) < LAG_PERCENT ||
 	    gp_spread_of(others, count).median - (double)steady->end_ns > lag_ns / 2)
 		return;
 	ranks->lag_ns = (uint64_t)lag_ns;
 	ranks->straggler = ranks->phases[GP_PHASE_STEADY].slowest_process = least;
 }
 
+/* Otherwise the rank that was sampled least would seem to wait least. */
+static bool were_sampled_alike(const struct gp_summary *summary)
+{
+	double least_ns = INFINITY, most_ns = 0;
+
+	gp_each(process, &summary->ranks.leaders) {
+		least_ns = fmin(least_ns, sampled_steady_ns(summary->profile, *process));
+		most_ns = fmax(most_ns, sampled_steady_ns(summary->profile, *process));
+	}
+	return !gp_profile_was_paused(summary->profile, GP_PHASE_STEADY) ||
+	       gp_percent(most_ns - least_ns, most_ns) < LAG_PERCENT / 2.0;
+}
+
 int gp_summary_add_straggler(struct gp_summary *summary)
 {
 	const struct gp_profile *profile = summary->profile;
 
-	if (summary->ranks.leaders.count < 2 || !gp_measured(profile, GP_HAS_WAITS))
+	if (summary->ranks.leaders.count < 2 || !gp_measured(profile, GP_HAS_WAITS) ||
+	    !were_sampled_alike(summary))
 		return 0;
 
 	double *waits_ns = calloc(2 * profile->processes.count, sizeof(*waits_ns));
@@ -226,9 +254,10 @@ struct gp_sentence gp_find_straggler(const struct gp_summary *summary)
 	struct place excess = find_excess(summary);
 
 	return gp_sentence(
-		"The other ranks wait for rank %u%s%s: %s longer than it does, %.0f%% of steady. %s",
+		"The other ranks wait for rank %u%s%s: %s longer than it does, %.0f%% of %ssteady. %s",
 		process->rank, *host ? " on " : "", NAME(host), TIME(lag_ns),
-		gp_percent(lag_ns, (double)process->phases[GP_PHASE_STEADY].wall_ns),
+		gp_percent(lag_ns, sampled_steady_ns(summary->profile, summary->ranks.straggler)),
+		gp_profile_was_paused(summary->profile, GP_PHASE_STEADY) ? "the sampled part of " : "",
 		excess.excess_ns >= lag_ns / 4
 			? gp_sentence(
 				  "It spent %s more than they did in %s: share that out, or take it out of the step.",

@@ -103,6 +103,25 @@ static bool is_divided(const struct gp_selection *selection, const struct gp_cut
 	       (moves_phases || cuts->from_ns > pieces->start_ns || cuts->to_ns < pieces->end_ns);
 }
 
+void gp_coverage_note_total(struct gp_recording *recording, uint64_t host_start_ns, uint64_t host_end_ns)
+{
+	recording->totals_from_ns = gp_min(recording->totals_to_ns ? recording->totals_from_ns : GP_NEVER,
+					   gp_recording_time(recording, host_start_ns));
+	recording->totals_to_ns = gp_max(recording->totals_to_ns, gp_recording_time(recording, host_end_ns));
+}
+
+const char *gp_coverage_lack(const struct gp_recording *recording, uint64_t start_ns, uint64_t end_ns)
+{
+	uint64_t middle_ns = start_ns / 2 + end_ns / 2;
+	const struct gp_window *pause = gp_window_after(&recording->pauses, middle_ns);
+
+	if (pause && pause->start_ns <= middle_ns)
+		return "not known: sampling was paused";
+	return recording->totals_from_ns <= middle_ns && middle_ns < recording->totals_to_ns
+		       ? "not known: only totals were kept of this time"
+		       : NULL;
+}
+
 bool gp_coverage_takes_total(struct gp_recording *recording, const struct gp_record *record)
 {
 	const struct gp_selection *selection = recording->reading->selection;
@@ -119,14 +138,10 @@ bool gp_coverage_takes_total(struct gp_recording *recording, const struct gp_rec
 			      gp_recording_time(recording, *end_ns));
 
 	pieces.windows = gp_process_windows(recording, process);
-	/* A call may have lasted far into the detail, but a sample has no length. */
-	if (pieces.count && (record->type == GP_REC_SAMPLES || record->type == GP_REC_COUNTER)) {
-		recording->totals_from_ns =
-			gp_min(recording->totals_to_ns ? recording->totals_from_ns : GP_NEVER,
-			       pieces.items[0].start_ns);
-		recording->totals_to_ns =
-			gp_max(recording->totals_to_ns, pieces.items[pieces.count - 1].end_ns);
-	}
+	/* A call may have lasted far into the detail, but these two cannot. */
+	if (record->type == GP_REC_SAMPLES || record->type == GP_REC_COUNTER)
+		gp_coverage_note_total(recording, record->time_ns, *end_ns);
+	recording->reading->has_totals |= pieces.count != 0;
 	recording->reading->splits_totals |= pieces.count && is_divided(selection, cuts, &pieces);
 	return !selection->range || record->type != GP_REC_CALL || call->class != GP_CALL_RANGE ||
 	       !gp_range_match(recording, call->name)->is_filter;
@@ -235,7 +250,7 @@ int gp_coverage_tell(struct gp_reading *reading)
 			reading, "totals-estimated",
 			gp_sentence(
 				"the figures are estimates: the filters divide a stretch of which only totals were kept to stay within GPUPROF_MAX_SIZE; select all of it or none, as 'gpuprof report' shows it"));
-	else if (!err && profile->summed.count)
+	else if (!err && profile->summed.count && reading->has_totals)
 		err = tell(
 			reading, "totals",
 			gp_sentence(

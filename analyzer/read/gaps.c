@@ -31,7 +31,8 @@ static bool add_part(gp_gap_list *list, const struct gp_gap *gap, uint64_t start
 {
 	uint64_t wall_ns = gp_share(gap->wall_ns, end_ns - start_ns, gap->end_ns - gap->start_ns);
 
-	return gp_gaps_add(list, (struct gp_gap){ start_ns, end_ns, wall_ns, .thread = gap->thread });
+	return gp_gaps_add(
+		list, (struct gp_gap){ start_ns, end_ns, wall_ns, gap->thread, .is_total = gap->is_total });
 }
 
 bool gp_gaps_subtract(gp_gap_list *list, const gp_gap_list *other)
@@ -69,10 +70,13 @@ void gp_gaps_settle(gp_gap_list *list)
 	gp_each(gap, list) {
 		struct gp_gap *last = count ? &list->items[count - 1] : NULL;
 
-		if (last && gap->start_ns < last->end_ns)
-			last->wall_ns += gap->wall_ns;
-		else
+		if (!last || gap->start_ns >= last->end_ns) {
 			list->items[count++] = *gap;
+			continue;
+		}
+		last->wall_ns += gap->wall_ns;
+		last->is_total |= gap->is_total;
+		last->end_ns = last->is_total ? gp_max(last->end_ns, gap->end_ns) : last->end_ns;
 	}
 	list->count = count;
 }
@@ -85,6 +89,10 @@ static void choose(gp_gap_list *list, uint64_t from_ns, uint64_t to_ns, uint64_t
 	gp_each(gap, list) {
 		struct gp_gap kept = *gap;
 
+		if (kept.is_total) {
+			list->items[count++] = kept;
+			continue;
+		}
 		if (kept.start_ns >= from_ns && kept.end_ns <= to_ns && kept.wall_ns < quantum_ns) {
 			uint64_t owed_ns = unpaid.wall_ns;
 
@@ -116,14 +124,14 @@ uint64_t gp_gaps_mark_rare(gp_gap_list *list)
 	uint64_t longest_ns[3] = { 0 }, rare_ns = 0;
 
 	gp_each(gap, list) {
-		uint64_t length_ns = gap->end_ns - gap->start_ns;
+		uint64_t length_ns = gap->is_total ? 0 : gap->end_ns - gap->start_ns;
 
 		longest_ns[2] = gp_max(longest_ns[2], gp_min(longest_ns[1], length_ns));
 		longest_ns[1] = gp_max(longest_ns[1], gp_min(longest_ns[0], length_ns));
 		longest_ns[0] = gp_max(longest_ns[0], length_ns);
 	}
 	gp_each(gap, list) {
-		gap->is_rare = (gap->end_ns - gap->start_ns) / 4 > longest_ns[2];
+		gap->is_rare = !gap->is_total && (gap->end_ns - gap->start_ns) / 4 > longest_ns[2];
 		rare_ns += gap->is_rare ? gap->wall_ns : 0;
 	}
 	return rare_ns;

@@ -9,6 +9,8 @@ struct gp_gap {
 	uint64_t wall_ns; /* above its length where it stands for other brief gaps too */
 	uint32_t thread;  /* that the GPU waited for */
 	bool is_rare;
+	bool is_total;	/* of gaps at unknown moments between its bounds */
+	bool is_unseen; /* no samples or waits can explain it */
 };
 
 typedef GP_VEC(struct gp_gap) gp_gap_list;

@@ -45,6 +45,9 @@ void gp_idle_find(struct gp_recording *recording, const struct gp_record *record
 				  ? gp_entity_index(recording, idle->thread, GP_REC_THREAD)
 				  : GP_NONE;
 
+	if (record->type == GP_REC_SAMPLES)
+		gp_coverage_note_total(recording, record->time_ns,
+				       ((const struct gp_rec_samples *)record)->end_ns);
 	if (thread == GP_NONE)
 		return;
 
@@ -53,7 +56,8 @@ void gp_idle_find(struct gp_recording *recording, const struct gp_record *record
 	struct gp_process_timing *timing = gp_recording_timing(recording, index);
 	struct gp_gap gap = { gp_recording_time(recording, record->time_ns),
 			      gp_recording_time(recording, idle->end_ns),
-			      gp_min(idle->wall_ns, UINT64_MAX / MOST_GAPS), .thread = thread };
+			      gp_min(idle->wall_ns, UINT64_MAX / MOST_GAPS), thread,
+			      .is_total = record->flags & GP_SUMMED };
 
 	if (timing->gaps.count >= MOST_GAPS)
 		gp_gaps_thin_out(&timing->gaps, timing->marks.first_work_ns, timing->marks.last_work_ns);
@@ -113,8 +117,11 @@ static gp_gap_list perhaps_busy(struct gp_recording *recording, uint32_t index)
 		stretch(recording,
 			has_worked(recording, index) ? timing->marks.first_work_ns : timing->marks.start_ns,
 			timing->marks.end_ns);
+	gp_gap_list timed = { 0 };
 
-	need(recording, gp_gaps_subtract(&list, &timing->gaps));
+	gp_each(gap, &timing->gaps)
+		need(recording, gap->is_total || gp_gaps_add(&timed, *gap));
+	remove_all(recording, &list, timed);
 	return list;
 }
 
@@ -171,7 +178,7 @@ static void count_process(struct gp_recording *recording, uint32_t index, struct
 	struct gp_process_timing *timing = gp_recording_timing(recording, index);
 	gp_gap_list own = selected_steady(recording, index);
 	uint64_t selected_ns = gp_gaps_wall_ns(&own), steady_ns = process->phases[GP_PHASE_STEADY].wall_ns;
-	bool has_examples = false;
+	bool has_examples = false, has_totals = false;
 
 	gp_each(gap, &timing->gaps)
 		need(recording, gp_gaps_add(&timing->idle, *gap));
@@ -190,10 +197,14 @@ static void count_process(struct gp_recording *recording, uint32_t index, struct
 	idle->rare_ns = gp_min(idle->wall_ns, idle->rare_ns + gp_gaps_mark_rare(&timing->idle));
 	idle->is_lower_bound |= !(process->flags & GP_PROCESS_EXACT_IDLE) || timing->windows.folded.count;
 	gp_vec_free(&own);
-	gp_each(gap, &timing->idle)
+	gp_each(gap, &timing->idle) {
 		has_examples |= gp_gap_is_example(gap);
+		has_totals |= gap->is_total;
+		gap->is_unseen = gap->is_total || gp_coverage_lack(recording, gap->start_ns, gap->end_ns);
+		idle->unseen_ns += gap->is_unseen && !gap->is_rare ? gap->wall_ns : 0;
+	}
 	idle->interpolated |= has_examples && !recording->profile->is_whole_run;
-	draw(recording, index, &timing->idle, has_examples);
+	draw(recording, index, &timing->idle, has_examples || has_totals);
 }
 
 void gp_idle_count(struct gp_recording *recording)

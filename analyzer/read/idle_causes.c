@@ -20,6 +20,7 @@ enum evidence {
 enum gap_kind {
 	USUAL,
 	RARE,
+	UNSEEN,
 	EXAMPLE, /* apart, since one sample in it can weigh as much as seconds in the others */
 	GAP_KINDS
 };
@@ -82,7 +83,7 @@ static void add_clue(struct gp_recording *recording, struct clue found, double m
 
 static enum gap_kind kind_of(const struct gp_gap *gap)
 {
-	return gap->is_rare ? RARE : gp_gap_is_example(gap) ? EXAMPLE : USUAL;
+	return gap->is_rare ? RARE : gap->is_unseen ? UNSEEN : gp_gap_is_example(gap) ? EXAMPLE : USUAL;
 }
 
 static double density(const struct gp_gap *gap)
@@ -97,7 +98,7 @@ void gp_idle_add_sample(struct gp_recording *recording, struct gp_sample_key key
 	size_t at = gp_gaps_after(gaps, time_ns);
 	const struct gp_gap *gap = at < gaps->count ? &gaps->items[at] : NULL;
 
-	if (gap && gap->start_ns <= time_ns && gap->thread == key.thread &&
+	if (gap && gap->start_ns <= time_ns && gap->thread == key.thread && !gap->is_unseen &&
 	    recording->profile->events.items[key.event].flags & GP_EVENT_TIME)
 		add_clue(recording,
 			 (struct clue){ { { key.thread, kind_of(gap) }, SAMPLED, key.stack, GP_RUNNING },
@@ -119,7 +120,7 @@ void gp_idle_add_wait(struct gp_recording *recording, struct gp_wait_key key, co
 	     i < gaps->count && gaps->items[i].start_ns < time->end_ns; i++) {
 		const struct gp_gap *gap = &gaps->items[i];
 
-		if (gap->thread == key.thread)
+		if (gap->thread == key.thread && !gap->is_unseen)
 			covers_ns[kind_of(gap)] +=
 				density(gap) * (double)(gp_min(gap->end_ns, time->end_ns) -
 							gp_max(gap->start_ns, time->start_ns));

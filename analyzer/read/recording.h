@@ -40,6 +40,7 @@ struct gp_reading {
 	bool found_event;
 	bool found_range; /* for steady */
 	struct gp_range_reading ranges;
+	bool has_totals;    /* in the selection */
 	bool splits_totals; /* the selection takes a part of one */
 	int error;	    /* the first; its message has been given */
 };
@@ -254,6 +255,9 @@ void gp_idle_count(struct gp_recording *recording);
 /* coverage.c: pauses are found after phases are drawn, and tell comes after the last recording. */
 void gp_coverage_find_pauses(struct gp_recording *recording);
 bool gp_coverage_takes_total(struct gp_recording *recording, const struct gp_record *record);
+void gp_coverage_note_total(struct gp_recording *recording, uint64_t host_start_ns, uint64_t host_end_ns);
+/* Why most of this time has no samples of its own; NULL if it has. */
+const char *gp_coverage_lack(const struct gp_recording *recording, uint64_t start_ns, uint64_t end_ns);
 void gp_coverage_finish(struct gp_recording *recording);
 int gp_coverage_tell(struct gp_reading *reading);
 

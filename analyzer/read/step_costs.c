@@ -168,13 +168,8 @@ static void mark_unseen(const struct gp_recording *recording, struct gp_loop *lo
 
 	loop->paused_share =
 		gp_percent((double)paused_ns(recording, start_ns, end_ns), (double)(end_ns - start_ns)) / 100;
-	gp_each(slow, &loop->slow) {
-		if (paused_ns(recording, slow->row->start_ns, slow->row->end_ns))
-			slow->cause = "not known: sampling was paused";
-		if (slow->row->start_ns < recording->totals_to_ns &&
-		    slow->row->end_ns > recording->totals_from_ns)
-			slow->cause = "not known: only totals were kept of this time";
-	}
+	gp_each(slow, &loop->slow)
+		slow->cause = gp_coverage_lack(recording, slow->row->start_ns, slow->row->end_ns);
 }
 
 void gp_steps_explain(struct gp_recording *recording)

@@ -67,6 +67,7 @@ const struct gp_schema gp_idle_causes = {
 	.usual = "wall_ns",
 	.needs = GP_OF_CALLS,
 	.text = { NULL, GP_NAMES("wall_ns", "percent", "reason", "where"), 5 },
+	.gaps = GP_NAMES("paused", "totals", "totals-estimated"),
 	.tab = "GPU idle",
 	.csv_first = GP_NAMES("pid", "tid", "function", "reason", "wall_ns", "stack"),
 	.compared = { "idle", GP_NAMES("wall_ns") },

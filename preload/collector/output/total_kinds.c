@@ -131,6 +131,14 @@ static bool take_steps(struct gp_adder *adder, const struct gp_record *record, b
 	return true;
 }
 
+/* A long gap may be one of a kind, which is no sign of a starved GPU. */
+static bool add_idle(struct gp_adder *adder, const struct gp_record *record)
+{
+	return (record->flags & GP_SUMMED || ((const struct gp_rec_idle *)record)->end_ns - record->time_ns <
+						     GP_SECOND << adder->coarseness) &&
+	       gp_adder_add(adder, record);
+}
+
 static void add_step_count(struct gp_record *total, const struct gp_record *record)
 {
 	((struct gp_rec_steps *)total)->count += ((const struct gp_rec_steps *)record)->count;
@@ -202,6 +210,7 @@ const struct gp_total_kind gp_total_kinds[GP_REC_TYPE_LIMIT] = {
 		{ AT(steps, wall_ns), AT(steps, launches), AT(steps, copies), AT(steps, waits), AT(steps, stall_ns) },
 		{ AT(steps, max_ns) }, .bins = AT(steps, bin_count), MORE(steps, count, add_step_count),
 		.take_in_order = take_steps },
+	[GP_REC_IDLE] = { 8, { AT(idle, wall_ns) }, .take = add_idle },
 	[GP_REC_GPU_WORK] = { 6, { AT(gpu_work, count), AT(gpu_work, gpu_ns), AT(gpu_work, bytes) },
 		MORE(gpu_work, submitting_ns, widen_submitting), .take = add_gpu_work },
 	[GP_REC_GPU_STATUS] = { .take = add_gpu_status },
