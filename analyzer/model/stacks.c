@@ -13,7 +13,8 @@ const char *gp_code_kind_name(enum gp_code_kind kind)
 
 static bool is_driver_module(const char *module)
 {
-	static const char *const prefixes[] = { "libcuda.so", "libcudart", "libnvidia-", "libnvcuvid" };
+	static const char *const prefixes[] = { "libcuda.so", "libcudart", "libnvidia-",
+						"libnvcuvid", "libcupti",  "libgpuprof-tracer" };
 
 	for (size_t i = 0; i < GP_COUNT(prefixes); i++)
 		if (!strncmp(module, prefixes[i], strlen(prefixes[i])))

@@ -26,6 +26,8 @@ static struct set *set_of(uint32_t correlation)
 
 void gp_submitters_watch(CUpti_SubscriberHandle subscriber)
 {
+	/* Otherwise the first launches would each take a page fault. */
+	memset(sets, 0, sizeof(sets));
 	for (CUpti_CallbackDomain domain = CUPTI_CB_DOMAIN_DRIVER_API; domain <= CUPTI_CB_DOMAIN_RUNTIME_API;
 	     domain++) {
 		for (uint32_t id = 1; id < CALLBACK_ID_LIMIT; id++) {
