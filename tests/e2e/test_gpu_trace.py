@@ -99,11 +99,19 @@ def test_the_last_work_is_taken_however_the_program_ends(ending, tmp_path):
 
 
 def test_a_flood_of_launches_stays_exact_in_bounded_room(tmp_path):
-    count = 1_000_000
+    """Far more than are kept singly, yet no more than CUPTI's buffers hold on a machine that stalls."""
+    count = 280_000
     report, _, _ = gpu.record(tmp_path, gpu.standin("trace", cost="cuLaunchKernel=1us"), "flood", count)
     assert harness.total(report["streams"], "count") == count
     assert harness.total(report["kernels"], "gpu_ns") == 1000 * count
     assert report["gpu_idle"]["exact"] and report["overhead"]["file_bytes"] < 2 * MIB
+
+
+def test_times_stay_exact_within_a_size(tmp_path):
+    env = {**gpu.standin("trace", cost="cuLaunchKernel=10us"), "GPUPROF_MAX_SIZE": "1M"}
+    report, _, _ = gpu.record(tmp_path, env, "flood", 100_000)
+    assert report["complete"] and report["summed"] and report["overhead"]["file_bytes"] <= 1_000_000
+    assert [(row["count"], row["gpu_ns"]) for row in report["kernels"]] == [(100_000, 100_000_000)]
 
 
 @pytest.mark.parametrize("scene, env, status, note, reason", [

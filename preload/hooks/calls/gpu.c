@@ -153,12 +153,11 @@ static void claim(const void *function)
 }
 
 /* What a client of CUPTI begins with. PyTorch's profiler does not subscribe, and sets its clock first. */
-#define CLAIMS(X)                                                                                     \
-	X(cuptiSubscribe)                                                                             \
-	X(cuptiSubscribe_v2)                                                                          \
-	X(cuptiActivityRegisterCallbacks)                                                             \
-	X(cuptiActivityRegisterTimestampCallback) X(cuptiActivityEnable) X(cuptiActivitySetAttribute) \
-		X(cuptiFinalize)
+/* clang-format off */
+#define CLAIMS(X) \
+	X(cuptiSubscribe) X(cuptiSubscribe_v2) X(cuptiActivityRegisterCallbacks) X(cuptiActivityEnable) \
+	X(cuptiActivityRegisterTimestampCallback) X(cuptiActivitySetAttribute) X(cuptiFinalize)
+/* clang-format on */
 
 void gp_gpu_note_lookup(const char *symbol, void *(*find)(void *handle, const char *symbol), void *handle)
 {

@@ -78,7 +78,7 @@ static inline uint32_t gp_traced_marks_passed(const struct gp_traced *traced, ui
 }
 
 /* work.c */
-void gp_traced_add_batch(struct gp_traced *traced, const struct gp_work_batch *batch, size_t size_bytes);
+void gp_traced_add_batch(struct gp_traced *traced, const struct gp_work_batch *message, size_t size_bytes);
 void gp_traced_put_folds(struct gp_traced *traced);
 
 /* gaps.c */
