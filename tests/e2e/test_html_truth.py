@@ -146,6 +146,7 @@ def test_many_brief_gaps_do_not_look_like_an_idle_gpu(tmp_path, view):
     folder = run.write(tmp_path / "run")
     page = view(page_of(folder))
     assert page.text("#idle p") in text_of("report", folder) and "220 ms" in page.text("#idle p")
+    assert not any("null" in cause for cause in page.texts("#idle li"))
     top, bottom = PHASES + 19, PHASES + 31
     width = page.find(TIMELINE).size["width"]
     ground, brief, long = (timeline_x(page, share) / width for share in (0.55, 0.33, 0.75))

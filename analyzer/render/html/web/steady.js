@@ -38,16 +38,16 @@ export function stepsSection({ steps, processes }, showStep) {
 }
 
 export function idleSection({ gpu_idle: idle, ranks }) {
-  if (!idle?.wall_ns) return null;
+  if (!(idle?.percent >= 1)) return null;
   const places = new Map();
   for (const { reason, stack, wall_ns: wallNs } of idle.causes) {
-    const place = `${reason}, ${stack ? `in ${stack[0] || stack[1]}` : "with no stack seen"}`;
+    const place = [reason, stack ? `in ${stack[0] || stack[1]}` : "no stack was seen"].filter(Boolean).join(", ");
     places.set(place, (places.get(place) ?? 0) + wallNs);
   }
   const causes = [...places].sort(([, one], [, other]) => other - one).slice(0, LISTED);
   return section("idle", "GPU idle", toolbar("GPU idle"),
     element("p", {}, element("b", {}, !idle.exact && "At least ", idle.interpolated && "~", duration(idle.wall_ns)),
-      idle.percent !== null && ` (${percent(idle.percent)} of steady)`,
+      ` (${percent(idle.percent)} of steady)`,
       ranks?.count > 1 && idle.rank !== null && ` on rank ${idle.rank}, which has the most`, ".",
       !idle.exact && " Only the time from a wait for all work to the next submission is certain."),
     element("ul", { class: "causes" }, causes.map(([place, wallNs]) =>

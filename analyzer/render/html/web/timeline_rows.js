@@ -2,7 +2,7 @@
 import { amountIn } from "./units.js";
 
 const SPAN_KINDS = [["call", "CUDA call"], ["ioctl", "ioctl"], ["range", "NVTX range"]];
-const LANE_COLOURS = 4;
+const LANE_COLOURS = 5;
 const HEIGHTS = { phases: 22, spans: 17, values: 30 };
 const LEADING_LANES = 4;
 
