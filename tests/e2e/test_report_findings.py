@@ -41,8 +41,8 @@ def managed(prefetched, fault_addresses=True):
     return recording
 
 
-def allocation(ending):
-    recording, thread = cuda_run()
+def allocation(ending, status=0):
+    recording, thread = cuda_run(status=status)
     site = recording.stack("main", "load_model")
     recording.memory(thread, "allocate", 20, GIB, amount=GIB, kind="device", site=site)
     recording.memory(thread, ending, 970, GIB, allocated=20, kind="device", site=site)
@@ -143,3 +143,10 @@ def test_a_phase_without_an_activity_names_its_function(tmp_path):
         recording.sample(thread, 990, recording.stack("do_exit", "futex_cleanup", module="[kernel]",
                                                       kernel=True))
     assert "futex_cleanup 100%" in harness.gpuprof("report", recording.write(tmp_path)).stdout
+
+
+@pytest.mark.parametrize("status, advice", [(0, "Free it once"), (9, "cut short")])
+def test_a_killed_run_is_not_told_to_free_its_memory(tmp_path, status, advice):
+    recording = allocation("leak", status)
+    (finding,) = harness.rows(harness.report(recording.write(tmp_path))["findings"], id="leaks")
+    assert advice in finding["message"]
