@@ -306,6 +306,8 @@ enum gp_sample_flag {
 	GP_SAMPLE_WHOLE = 1, /* the stack reaches the thread's entry */
 	GP_SAMPLE_NO_USER =
 		2, /* there was no user stack to take: a kernel thread, or a process past its exit */
+	GP_SAMPLE_TRIMMED =
+		0x4000, /* since 1.1, in a total: rare inner frames were given up, or all of them */
 };
 
 struct gp_rec_sample {
@@ -324,7 +326,7 @@ struct gp_rec_samples {
 	struct gp_record record;
 	uint64_t end_ns;
 	uint64_t count;
-	struct gp_rec_sample all; /* its header is 0, and so is its stack where rare ones were given up */
+	struct gp_rec_sample all; /* its header is 0 */
 };
 
 enum gp_call_class {

@@ -467,7 +467,7 @@ struct gp_profile {
 	uint64_t bin_ns;
 	uint64_t omitted_spans;	  /* shorter than those kept, or folded */
 	unsigned selected_phases; /* a bit for each enum gp_phase; 0 for all */
-	double stackless_weight;  /* of the selected samples whose stacks were given up for room */
+	double stackless_weight;  /* of the selected samples whose inner frames were given up for room */
 	GP_VEC(struct gp_run) runs;
 	gp_stretch_list sampled;
 	gp_stretch_list summed; /* where totals stand in place of detail */

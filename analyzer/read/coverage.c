@@ -260,7 +260,7 @@ int gp_coverage_tell(struct gp_reading *reading)
 		err = tell(
 			reading, "rare-stacks",
 			gp_sentence(
-				"the totals had no room for rare stacks, so %.1f%% of the samples, and brief waits and calls, have none; raise GPUPROF_MAX_SIZE",
+				"the totals had no room for rare stacks, so %.1f%% of the samples lack their inner frames, and brief waits and calls their stacks; raise GPUPROF_MAX_SIZE",
 				gp_percent(profile->stackless_weight, gp_profile_whole_weight(profile))));
 	return err;
 }

@@ -3,8 +3,6 @@
 #include "model/waits.h"
 #include "read/observations.h"
 
-#define RARE_STACKS UINT32_MAX /* in place of an id */
-
 /* Samples of one stack: a single one, a total, or a histogram's bucket. */
 struct hits {
 	struct gp_sample_key key;
@@ -57,13 +55,14 @@ static void add_instruction(struct gp_recording *recording, const struct hits *h
 	row->saturated |= hits->saturated;
 }
 
-static uint32_t rare_stacks(struct gp_recording *recording)
+static struct gp_sample_row *trimmed_row_of(struct gp_recording *recording, gp_sample_table *table,
+					    struct hits *hits)
 {
-	uint32_t stack = gp_wait_stack(recording->profile, GP_NONE, "[rare stacks]", GP_CODE_LABEL);
-
-	if (stack == GP_NONE)
-		gp_recording_need(recording, NULL);
-	return stack;
+	hits->key.stack = gp_wait_stack(recording->profile, gp_observed_site(recording, hits->stack_id),
+					"[rare stacks]", GP_CODE_LABEL);
+	hits->stack_id = 0;
+	return gp_recording_need(recording,
+				 hits->key.stack == GP_NONE ? NULL : gp_table_get(table, &hits->key));
 }
 
 /* Fills in the key's stack. NULL after an error. */
@@ -74,8 +73,7 @@ static struct gp_sample_row *row_of(struct gp_recording *recording, gp_sample_ta
 		gp_recording_need(recording, gp_table_get(&recording->sampled_stacks, &hits->stack_id));
 
 	if (known && recording->sampled_stacks.count > known_count)
-		known->stack = hits->stack_id == RARE_STACKS ? rare_stacks(recording)
-							     : gp_entity_stack(recording, hits->stack_id);
+		known->stack = gp_entity_stack(recording, hits->stack_id);
 	if (!known || recording->reading->error)
 		return NULL;
 	hits->key.stack = known->stack;
@@ -102,7 +100,8 @@ static bool add_hits(struct gp_recording *recording, struct hits *hits)
 	if (hits->key.event == GP_NONE)
 		return false;
 
-	struct gp_sample_row *row = row_of(recording, table, hits);
+	struct gp_sample_row *row =
+		(hits->flags & GP_SAMPLE_TRIMMED ? trimmed_row_of : row_of)(recording, table, hits);
 	struct gp_event *event = &profile->events.items[hits->key.event];
 
 	if (!row)
@@ -240,7 +239,7 @@ void gp_observe_samples(struct gp_recording *recording, const struct gp_rec_samp
 		struct hits hits = {
 			.key = { thread, GP_NONE, gp_entity_index(recording, all->event, GP_REC_EVENT),
 				 piece->phase },
-			.stack_id = all->stack ?: RARE_STACKS,
+			.stack_id = all->stack,
 			.offset = all->offset,
 			.cpu = all->cpu,
 			.flags = samples->record.flags,
@@ -253,7 +252,7 @@ void gp_observe_samples(struct gp_recording *recording, const struct gp_rec_samp
 
 		if (hits.weight <= 0 || !add_hits(recording, &hits))
 			continue;
-		profile->stackless_weight += all->stack ? 0 : hits.weight;
+		profile->stackless_weight += hits.flags & GP_SAMPLE_TRIMMED ? hits.weight : 0;
 		if (profile->bin_ns && gp_series_add(profile, &point, piece->start_ns, piece->end_ns))
 			gp_recording_need(recording, NULL);
 	}

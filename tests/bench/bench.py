@@ -27,7 +27,8 @@ from sheet import Missing, Sheet
 ROWS: dict[str, Callable[[Lab, Sheet], None]] = {row.__name__.replace("_", "-"): row for row in (
     rows_calls.call, rows_calls.ioctl, rows_calls.gpu_ioctl, rows_calls.many_calls, rows_calls.kernels,
     rows_calls.gpu_trace, rows_calls.steps, rows_calls.exact,
-    rows_calls.clock, rows_samples.sample, rows_samples.stacks_48, rows_samples.stacks_256, rows_samples.disk,
+    rows_calls.clock, rows_samples.sample, rows_samples.paused,
+    rows_samples.stacks_48, rows_samples.stacks_256, rows_samples.disk,
     rows_samples.replay, rows_samples.libraries, rows_samples.idle, rows_python.python, rows_python.pytorch,
     rows_start.start, rows_start.children, rows_start.rings, rows_start.stated_cost, rows_report.report,
     rows_report.scale)}

@@ -61,6 +61,20 @@ def sample(lab: Lab, sheet: Sheet) -> None:
     sheet.at_most("the collector's fixed cost", fixed, 25e6)
 
 
+def paused(lab: Lab, sheet: Sheet) -> None:
+    """CPU time added to each second of a busy thread while sampling is paused"""
+    def added_ns(profiler: Profiler, **variables: str) -> float:
+        short, long = (profiler.record(stacks(lab, "loop", milliseconds), variables)
+                       for milliseconds in (50, 2050))
+        return (overhead_ns(long) - overhead_ns(short)) / 2
+
+    sampling, resting = sheet.in_turn("ns", lab.repeats(5), {
+        "gpuprof, sampling": lambda: added_ns(Gpuprof(lab)) - added_ns(Profiler(lab)),
+        "gpuprof, paused": lambda: added_ns(Gpuprof(lab), GPUPROF_DELAY="1h") - added_ns(Profiler(lab)),
+    })
+    sheet.at_most("against sampling", ratio(resting, sampling), 0.2)
+
+
 def whole_percent(profiler: Profiler, run: Run) -> float:
     samples = profiler.samples(run)
     if not samples.count:

@@ -56,13 +56,14 @@ def test_a_window_is_sampled_in_each_process_and_all_is_counted(tmp_path, level)
     tolerance.between(0.5 * SECOND, window["wall_ns"], 0.6 * SECOND, "the length")
     for process in report["processes"]:
         own = harness.report(tmp_path, "--process", process["pid"])
-        tolerance.between(30, harness.total(own["functions"], "self_percent", name="second_third"), 100, "its share")
+        share = harness.total(own["functions"], "self_percent", name="second_third")
+        tolerance.between(30, share, 100, "the share of the window's function")
         assert not harness.rows(own["functions"], name="first_third")
         assert harness.rows(own["phases"], phase="init")[0]["samples"] is None
         thread = harness.rows(own["threads"], phase="steady", tid=process["pid"])[0]
         tolerance.near(thread["wall_ns"], window["wall_ns"], 1000, "the thread's sampled time")
-        tolerance.between(0.1, harness.total(own["waits"], "wall_ns", function="load_batch") / window["wall_ns"],
-                          1, "the naps")
+        naps_ns = harness.total(own["waits"], "wall_ns", function="load_batch")
+        tolerance.between(0.1, naps_ns / window["wall_ns"], 1, "the share of the naps")
     tolerance.between(0.5, report["paused_cpu_ns"] / report["cpu_ns"], 0.9, "the paused CPU time")
     tolerance.between(0, report["unsampled_ns"] / report["cpu_ns"], 0.2, "the unsampled time")
     assert harness.report(tmp_path, "--from", f"{window['to_ns']}ns")["samples"] == 0
@@ -145,15 +146,16 @@ def test_only_the_owner_may_pause():
 
 
 @pytest.mark.parametrize("flag, value", [
-    ("--delay", "30"), ("--delay", "-1s"), ("--delay", "1.2.3s"), ("--duration", "0"), ("--duration", "5 weeks"),
-    ("--max-size", "200"), ("--max-size", "1e9"), ("--max-size", "M"), ("--max-size", "99999999999999T")])
+    ("--delay", "30"), ("--delay", "-1s"), ("--delay", "1.2.3s"), ("--duration", "0"),
+    ("--duration", "5 weeks"), ("--max-size", "200"), ("--max-size", "1e9"), ("--max-size", "M"),
+    ("--max-size", "99999999999999T")])
 def test_a_bad_value_is_refused(tmp_path, flag, value):
     done = harness.gpuprof("record", flag, value, "--", "true", cwd=tmp_path, status=2)
     assert f"{flag} takes a" in done.stderr and f"not '{value}'" in done.stderr
 
 
 def disk_bytes(folder):
-    """The largest that the folder can be shown to have been: files are renamed and removed meanwhile."""
+    """Files are renamed and removed meanwhile."""
     sizes = {}
     for path in folder.glob("umon.*"):
         try:
@@ -178,7 +180,8 @@ def test_a_long_job_stays_within_its_size_and_can_be_read_meanwhile(tmp_path):
         count = finish(tmp_path, job)
     report = harness.report(tmp_path)
     assert report["complete"] and disk_bytes(tmp_path) <= 100_000
-    assert launches(report) == harness.total(report["calls"], "count", name="cuLaunchKernel", phase="steady") == count
+    assert harness.total(report["calls"], "count", name="cuLaunchKernel", phase="steady") == count
+    assert harness.total(report["kernels"], "count") == count and report["steps"]["count"] >= count / 2 - 1
     assert (report["device"]["allocations"], report["device"]["leaked_bytes"]) == (count / 2, 0)
     assert "totals" in notes(report) and not any(row["interpolated"] for row in report["calls"])
     harness.gpuprof("check", tmp_path, f"calls.cuLaunchKernel.count == {count}")

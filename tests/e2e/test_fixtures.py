@@ -40,7 +40,8 @@ def test_the_version_being_written_has_a_fixture(tmp_path):
 @pytest.mark.unsanitized("it links a program of its own to the analyzer's code")
 def test_a_field_appended_to_every_record_reads_as_zero(tmp_path):
     header = shutil.copytree(harness.ROOT / "include", tmp_path / "include") / "gp_format.h"
-    text, count = re.subn(r"(^struct gp_rec_(?!string|histogram|durations)\w+ \{.*?)^\};",
+    closed = "string|histogram|durations|steps|samples|memories|gpu_statuses"
+    text, count = re.subn(rf"(^struct gp_rec_(?!{closed})\w+ \{{.*?)^\}};",
                           r"\1uint64_t appended; };", header.read_text(), flags=re.S | re.M)
     header.write_text(text)
     harness.run(["cc", "-D_GNU_SOURCE", "-D_Static_assert(...)=", f"-I{header.parent}", "-Ianalyzer",
@@ -52,6 +53,9 @@ def test_a_field_appended_to_every_record_reads_as_zero(tmp_path):
     recording.kernel("saxpy")
     recording.ioctl(thread, 20, 21, family=1, number=0x2a)
     recording.wait(thread, 30, 31, "sleep")
+    recording.entity(11, bytes(8))  # a pause; then an idle gap, and the GPU's status and work
+    for kind, size_bytes in ((28, 24), (29, 104), (30, 72)):
+        recording.observe(kind, 40, bytes(size_bytes))
     files = [*harness.ROOT.glob("tests/fixtures/*/*/umon.out*"), recording.write(tmp_path) / "umon.out.0"]
     seen = set(harness.run([tmp_path / "reader", *files]).stdout.splitlines())
     assert len(seen) == count and all(line.endswith(" 0") for line in seen)

@@ -92,7 +92,7 @@ static void put_others(struct gp_writer *writer, gp_id thread, uint64_t tick)
 				      .record.time_ns = now_ns,
 				      .tally = tally_at(now_ns, 2),
 				      .thread = thread,
-				      .request = { GP_DEVICE_NVIDIA_UVM, 0, 37 },
+				      .request = { GP_DEVICE_NVIDIA_UVM, .number = 37 },
 				      .cpu = cpu };
 	struct gp_rec_counter counter = { GP_RECORD(counter, COUNTER),
 					  .record.time_ns = now_ns,

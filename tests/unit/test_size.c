@@ -290,10 +290,16 @@ static void rare_stacks_make_way_for_exact_counts(void **state)
 
 	json_t *report = report_of(&job, (struct gp_selection){ 0 });
 	const json_t *first = json_array_get(json_object_get(report, "functions"), 0);
+	double outer_percent = 0;
 
 	assert_true(has_note(report, "rare-stacks"));
 	assert_string_equal(json_string_value(json_object_get(first, "name")), "function1");
 	assert_true(json_integer_value(json_object_get(first, "self_samples")) >= 30000);
+	/* It is the outermost frame of an eighth of the rare half, and an inner one of more. */
+	gp_each_row(row, json_object_get(report, "functions"))
+		if (!strcmp(json_string_value(json_object_get(row, "name")), "function7"))
+			outer_percent = json_number_value(json_object_get(row, "total_percent"));
+	assert_true(outer_percent > 6);
 	json_decref(report);
 	remove_job(&job);
 }

@@ -181,11 +181,48 @@ bool gp_adder_add(struct gp_adder *adder, const struct gp_record *record)
 	return true;
 }
 
+typedef GP_TABLE(struct frame_weight {
+	gp_id key;
+	uint64_t weight; /* of the samples in it and beneath it */
+}) frame_weights;
+
+static gp_id caller_of(const struct gp_adder *adder, gp_id id)
+{
+	const struct gp_rec_frame *frame = gp_store_find_typed(&adder->set->store, id, GP_REC_FRAME);
+
+	return frame ? frame->caller : 0;
+}
+
+static void weigh_frames(struct gp_adder *adder, frame_weights *weights)
+{
+	gp_each(total, &adder->table) {
+		const struct gp_rec_samples *samples = (const void *)total->record;
+		struct frame_weight *frame;
+
+		for (gp_id id = samples && samples->record.type == GP_REC_SAMPLES ? samples->all.stack : 0;
+		     id && (frame = gp_table_get(weights, &id)); id = caller_of(adder, id))
+			frame->weight += samples->all.weight;
+	}
+}
+
+/* Its outer frames are shared with many others, and say most. */
+static void trim(const struct gp_adder *adder, struct gp_rec_samples *samples, const frame_weights *weights,
+		 uint64_t lightest_ns)
+{
+	for (const struct frame_weight *frame;
+	     (frame = gp_table_find(weights, &samples->all.stack)) && frame->weight < lightest_ns;) {
+		samples->all.stack = caller_of(adder, frame->key);
+		samples->record.flags |= GP_SAMPLE_TRIMMED;
+	}
+}
+
 static void give_up_light_stacks(struct gp_adder *adder)
 {
 	uint64_t lightest_ns = LIGHTEST_STACK_NS << 2 * (adder->coarseness - GP_COMMON_STACKS);
 	__typeof__(adder->table) old = adder->table;
+	frame_weights weights = { 0 };
 
+	weigh_frames(adder, &weights);
 	adder->table.table = (struct gp_table){ 0 };
 	gp_each(total, &old) {
 		if (!total->record || total->key.since_ns == GP_OPEN_WAITS) {
@@ -195,12 +232,15 @@ static void give_up_light_stacks(struct gp_adder *adder)
 
 		const struct gp_total_kind *kind = gp_total_kind_of(adder, total->record);
 
+		if (total->record->type == GP_REC_SAMPLES)
+			trim(adder, (void *)total->record, &weights, lightest_ns);
 		if (kind->stack && FIELD(total->record, uint64_t, kind->stack_weight) < lightest_ns)
 			FIELD(total->record, gp_id, kind->stack) = 0;
 		gp_adder_add_to(adder, total_for(adder, total->record, total->key.since_ns), total->record);
 		free(total->record);
 	}
 	gp_table_free(&old);
+	gp_table_free(&weights);
 }
 
 static void write_totals(struct gp_adder *adder)

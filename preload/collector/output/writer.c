@@ -363,9 +363,9 @@ bool gp_writer_stack_has(const struct gp_writer *writer, gp_id stack, const char
 	while (stack && !writer->set.error) {
 		const struct gp_rec_frame *frame = (const void *)stored(writer, stack);
 		const struct gp_rec_function *function = (const void *)stored(writer, frame->function);
+		const struct gp_rec_string *string = (const void *)stored(writer, function->name);
 
-		if (function->name &&
-		    !strcmp(((const struct gp_rec_string *)stored(writer, function->name))->text, name))
+		if (string && !strcmp(string->text, name))
 			return true;
 		stack = frame->caller;
 	}
