@@ -43,9 +43,10 @@ def test_more_events_than_counters_take_further_runs():
     assert max(event["value"] for event in counted) < 1.2 * min(event["value"] for event in counted)
 
 
-@pytest.mark.parametrize("counter", ["cycles", "instructions", "INST_RETIRED@1000000"])
+@pytest.mark.parametrize("counter", ["cycles", "instructions", "arm_n1::INST_RETIRED@1000000"])
 def test_uprofile_samples_on_hardware_events(tmp_path, counter):
-    done = counting.uprofile(counter, counting.spin(), 400, cwd=tmp_path)
+    # libpfm4 does not know the emulator's processor.
+    done = counting.uprofile(counter, counting.spin(), 400, cwd=tmp_path, env={"LIBPFM_FORCE_PMU": "arm_n1"})
     short_s, long_s = map(float, done.stdout.split())
     rows = counting.prof(tmp_path)[0]["by_name"]
     ratio = rows["spin_long"]["events"] / rows["spin_short"]["events"]
@@ -56,9 +57,11 @@ def test_each_thread_has_its_cycles(tmp_path):
     harness.preloaded(["sh", "-c", '"$0" 100 & "$0" 200 & "$0" 300; wait', counting.spin()], tmp_path)
     busy = [row["counters"] for row in harness.report(tmp_path)["threads"]
             if row["counters"]["task-clock"] > 50_000_000]
-    # The emulated processor runs at 1 GHz.
     assert len(busy) >= 3
-    assert [row["cycles"] for row in busy] == pytest.approx([row["task-clock"] for row in busy], rel=0.1)
+    # An instruction takes 8 cycles at 1 GHz. While a CPU has its PMU off, the emulator may run another.
+    for row in busy:
+        assert row["cycles"] == pytest.approx(8 * row["instructions"], rel=0.01)
+        assert 0.6 < row["cycles"] / row["task-clock"] < 1.02
 
 
 def test_stacks_are_sampled_on_cycles(tmp_path):
