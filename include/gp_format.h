@@ -287,6 +287,7 @@ struct gp_rec_thread {
 	uint64_t call_start_ns;
 	uint64_t request_start_ns; /* 0 outside an ioctl */
 	uint64_t end_ns;
+	uint64_t merged_count; /* since 1.1: it stands for so many threads, one after another */
 };
 
 /* Something that the reader must be told: an event that was refused, a limit that was met. In every file. */
@@ -536,7 +537,8 @@ enum gp_wait_reason {
 };
 
 enum gp_wait_flag {
-	GP_WAIT_OPEN = 1, /* it has no length, and goes on unless another record of its thread ends later */
+	GP_WAIT_OPEN = 1,   /* it has no length, and goes on unless another record of its thread ends later */
+	GP_WAIT_VACANT = 2, /* no wait: the time between two of the threads that its thread stands for */
 };
 
 /* Since 1.1. The time that a thread spent off the CPU in one place, between the record's time and end_ns.
@@ -666,7 +668,7 @@ _Static_assert(sizeof(struct gp_record) == 16 && sizeof(struct gp_entity) == 24,
 _Static_assert(sizeof(struct gp_rec_module) == 32 && sizeof(struct gp_rec_function) == 48, "name layout");
 _Static_assert(sizeof(struct gp_rec_frame) == 32 && sizeof(struct gp_rec_event) == 56, "frame layout");
 _Static_assert(sizeof(struct gp_rec_run) == 112 && sizeof(struct gp_rec_process) == 152, "run layout");
-_Static_assert(sizeof(struct gp_rec_thread) == 80 && sizeof(struct gp_rec_note) == 32, "thread layout");
+_Static_assert(sizeof(struct gp_rec_thread) == 88 && sizeof(struct gp_rec_note) == 32, "thread layout");
 _Static_assert(sizeof(struct gp_rec_sample) == 48 && sizeof(struct gp_rec_call) == 104, "sample layout");
 _Static_assert(sizeof(struct gp_rec_ioctl) == 96 && sizeof(struct gp_rec_counter) == 40, "ioctl layout");
 _Static_assert(sizeof(struct gp_rec_memory) == 64 && sizeof(struct gp_rec_histogram) == 40, "memory layout");

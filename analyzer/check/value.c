@@ -259,6 +259,10 @@ static int refuse_uncovered(struct gp_figure *figure, const struct gp_profile *p
 		note = gp_profile_find_note(profile, "paused");
 	if (!note && figure->needs & GP_OF_WAITS)
 		note = gp_profile_find_note(profile, "rare-stacks");
+	if (!note)
+		note = gp_profile_find_note(profile, "threads-unselected");
+	if (!note && !strcmp(figure->section, "threads"))
+		note = gp_profile_find_note(profile, "threads-merged");
 	return note ? gp_check_refuse(&figure->error, "not measured in full: %s", note->key.message) : 0;
 }
 

@@ -203,6 +203,23 @@ static void add_each(struct gp_recording *recording, uint16_t type,
 	gp_vec_free(&ids);
 }
 
+static void note_merged_threads(struct gp_recording *recording)
+{
+	unsigned long long count = 0;
+
+	gp_each(known, &recording->entities)
+		if (known->type == GP_REC_THREAD)
+			count += ((const struct gp_rec_thread *)gp_entity_record(recording, known))
+					 ->merged_count;
+	if (count && !recording->reading->error)
+		recording->reading->error = gp_profile_note(
+			recording->profile,
+			recording->reading->selection->threads ? "threads-unselected" : "threads-merged",
+			"%llu threads came after thousands of others, and count as [short threads] until they "
+			"proved long; totals are exact, but --thread cannot find them by their own names or ids",
+			count);
+}
+
 void gp_processes_add(struct gp_recording *recording)
 {
 	recording->first_process = (uint32_t)recording->profile->processes.count;
@@ -211,6 +228,7 @@ void gp_processes_add(struct gp_recording *recording)
 	add_each(recording, GP_REC_EVENT, gp_events_add);
 	add_each(recording, GP_REC_PROCESS, add_process);
 	add_each(recording, GP_REC_THREAD, add_thread);
+	note_merged_threads(recording);
 	gp_events_select(recording);
 }
 

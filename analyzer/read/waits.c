@@ -45,6 +45,16 @@ static void add_blocked(struct gp_recording *recording, struct gp_wait_key key,
 			times[piece->phase].gpu_asleep_ns += gp_piece_part(pieces, piece, wall_ns);
 }
 
+/* Until the thread is finished, its wall time holds what is to be taken from its life. */
+static void add_vacancy(struct gp_recording *recording, uint32_t thread, const struct gp_pieces *pieces,
+			uint64_t wall_ns)
+{
+	gp_each(piece, pieces)
+		if (piece->phase < GP_PHASE_EXIT)
+			recording->profile->threads.items[thread].times[piece->phase].wall_ns +=
+				sampled_part(recording, pieces, piece, wall_ns);
+}
+
 static bool has_waits(const struct gp_recording *recording)
 {
 	return recording->profile->runs.items[recording->run].rec.entity.record.flags & GP_RUN_WAITS &&
@@ -73,7 +83,10 @@ void gp_observe_wait(struct gp_recording *recording, const struct gp_rec_wait *w
 			waits->open = (struct gp_sighting){ pieces.end_ns, key.stack, key.reason, true };
 		return;
 	}
-	add_blocked(recording, key, &pieces, wait->wall_ns);
+	if (wait->record.flags & GP_WAIT_VACANT)
+		add_vacancy(recording, thread, &pieces, wait->wall_ns);
+	else
+		add_blocked(recording, key, &pieces, wait->wall_ns);
 	if (key.reason != GP_WAIT_PREEMPTED)
 		waits->ended_ns = gp_max(waits->ended_ns, pieces.end_ns);
 	if (key.stack != GP_NONE && pieces.end_ns > last->time_ns)
@@ -162,11 +175,16 @@ static void finish_thread(struct gp_recording *recording, uint32_t index, const 
 			    recording->profile->runs.items[recording->run].rec.level > GP_LEVEL_TIMER);
 	if (!thread->has_wall)
 		return;
-	gp_each(piece, &life)
-		if (piece->phase < GP_PHASE_EXIT)
-			thread->times[piece->phase].wall_ns =
-				gp_min(sampled_part(recording, &life, piece, life.end_ns - life.start_ns),
-				       process->phases[piece->phase].wall_ns);
+	gp_each(piece, &life) {
+		if (piece->phase >= GP_PHASE_EXIT)
+			continue;
+
+		uint64_t *wall_ns = &thread->times[piece->phase].wall_ns;
+		uint64_t life_ns = gp_min(sampled_part(recording, &life, piece, life.end_ns - life.start_ns),
+					  process->phases[piece->phase].wall_ns);
+
+		*wall_ns = life_ns - gp_min(life_ns, *wall_ns);
+	}
 	thread->is_unfinished =
 		!rec->end_ns && !process->ended &&
 		gp_recording_timing(recording, thread->process)->marks.last_code_ns == GP_NEVER;

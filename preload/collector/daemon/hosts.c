@@ -112,7 +112,7 @@ static void unseat_thread(struct gp_collector *collector, struct gp_channel_slot
 	if (!end_ns)
 		return;
 	memcpy(name, slot->shared->name, GP_THREAD_NAME_BYTES);
-	thread->rec.name = gp_writer_string(collector->writer, name);
+	gp_thread_set_name(collector, thread, name);
 	note_cpu(collector, thread, atomic_load(&slot->shared->cpu));
 	gp_thread_end(thread, end_ns);
 }

@@ -38,6 +38,8 @@ void gp_daemon_flush(struct gp_daemon *daemon)
 	gp_collector_read_rings(collector);
 	GP_TELL_SOURCES(flush, collector, now_ns);
 	gp_unwinder_settle(collector->unwinder, daemon->wants_names);
+	gp_each(process, &collector->processes)
+		gp_seats_unmerge(collector, *process, now_ns);
 	FOR_EACH_PROCESS(daemon, store_process);
 	gp_run_measure(collector);
 	gp_writer_set_finishing(collector->writer, daemon->is_finishing);
@@ -156,6 +158,7 @@ static void take_turn(struct gp_daemon *daemon)
 	gp_each(process, &daemon->collector.processes)
 		gp_process_retire_threads(&daemon->collector, *process, now_ns);
 	retire_the_gone(daemon);
+	gp_collector_sweep_stacks(&daemon->collector);
 }
 
 /* Ends the recording. A process that still waits keeps its memory, for the answer. */

@@ -107,7 +107,8 @@ void gp_process_refresh_names(struct gp_daemon *daemon, struct gp_process *proce
 		struct gp_rec_thread *thread = &(*item)->rec;
 		char name[GP_THREAD_NAME_BYTES];
 
-		if (thread->end_ns || (thread->name && (!may_be_stale || (*item)->idle_to_ns)) ||
+		if (thread->end_ns || (*item)->seat ||
+		    (thread->name && (!may_be_stale || (*item)->idle_to_ns)) ||
 		    !gp_procfs_thread_name((pid_t)process->rec.pid, (pid_t)thread->tid, name))
 			continue;
 		gp_id earlier = thread->name;

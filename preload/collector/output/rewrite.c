@@ -95,10 +95,9 @@ static void sum_up(struct reading *reading)
 	read_chunks(reading, 0, job->old.last_stretch_at);
 	set_keeping(reading, false);
 	gp_adder_close(&reading->adder);
-	for (gp_id id = 1; id < set->store.places.count; id++)
-		if (gp_store_find(&set->store, id) &&
-		    gp_record_lasts(gp_store_find(&set->store, id)->record.type))
-			gp_output_file_define(&job->new, set, id);
+	gp_each(stored, &set->store.places)
+		if (gp_record_lasts(gp_store_at(&set->store, stored)->record.type))
+			gp_output_file_define(&job->new, set, stored->key);
 	gp_output_file_flush(&job->new, set, false);
 	gp_output_file_close(&job->new, set);
 	job->totals_end = job->new.size_bytes;

@@ -4,17 +4,28 @@
 #include "gp_containers.h"
 #include "gp_format.h"
 
-struct gp_store {
-	GP_VEC(uint64_t) words;
-	GP_VEC(uint32_t) places; /* by id: 1 + where in words, or 0 */
+struct gp_stored {
+	gp_id key;
+	uint32_t place; /* in words */
 };
 
-/* NULL if it has none. The record moves when another is added. */
+struct gp_store {
+	GP_VEC(uint64_t) words;
+	GP_TABLE(struct gp_stored) places;
+	size_t removed_words;
+};
+
+static inline struct gp_entity *gp_store_at(const struct gp_store *store, const struct gp_stored *stored)
+{
+	return (struct gp_entity *)&store->words.items[stored->place];
+}
+
+/* NULL if it has none. The record moves when another is added or removed. */
 static inline struct gp_entity *gp_store_find(const struct gp_store *store, gp_id id)
 {
-	uint32_t place = id < store->places.count ? store->places.items[id] : 0;
+	const struct gp_stored *stored = gp_table_find(&store->places, &id);
 
-	return place ? (struct gp_entity *)&store->words.items[place - 1] : NULL;
+	return stored ? gp_store_at(store, stored) : NULL;
 }
 
 /* NULL unless it is of this type. */
@@ -27,6 +38,7 @@ static inline const void *gp_store_find_typed(const struct gp_store *store, gp_i
 
 /* Adds or replaces the record of an id, and returns the copy; NULL when memory has run out. */
 struct gp_entity *gp_store_put(struct gp_store *store, gp_id id, const struct gp_entity *entity);
+void gp_store_remove(struct gp_store *store, gp_id id);
 void gp_store_free(struct gp_store *store);
 
 #endif

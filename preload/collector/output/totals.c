@@ -312,9 +312,8 @@ void gp_adder_open(struct gp_adder *adder, struct gp_output_file *file, struct g
 	*adder = (struct gp_adder){ file, set, coarseness, .span_ns = 1U << 30, .lead = &none };
 	for (size_t type = 0; type < GP_REC_TYPE_LIMIT; type++)
 		mask_values(adder->key_masks[type], &gp_total_kinds[type]);
-	for (gp_id id = 1; id < set->store.places.count; id++)
-		if (gp_store_find(&set->store, id))
-			learn_entity(adder, gp_store_find(&set->store, id));
+	gp_each(stored, &set->store.places)
+		learn_entity(adder, gp_store_at(&set->store, stored));
 }
 
 void gp_adder_close(struct gp_adder *adder)

@@ -3,19 +3,16 @@
 #include <errno.h>
 #include <stdio.h>
 #include <sys/file.h>
+#include <sys/param.h>
 #include <sys/random.h>
 #include <unistd.h>
 
 #include "gp_clock.h"
 #include "output/room.h"
 
-struct known_frame {
-	struct {
-		gp_id caller;
-		gp_id function;
-	} key;
-	gp_id id;
-};
+/* Leaves a turn's room below the count at which the table's index doubles. */
+#define MANY_FRAMES 100000U
+#define MANY_RETIRED 1024U
 
 struct known_content {
 	struct {
@@ -38,7 +35,10 @@ struct gp_writer {
 	GP_VEC(struct gp_output_file *) file_of_cpu;
 	struct gp_room room;
 	gp_id last_id;
-	GP_TABLE(struct known_frame) frames;
+	size_t swept_frame_count; /* that the last sweep left */
+	GP_VEC(gp_id) retired;
+	size_t old_retired_count; /* the first of them, which had retired by the last forgetting */
+	bool has_forgotten;	  /* some process or thread */
 	GP_TABLE(struct known_content) contents;
 	GP_TABLE(struct changed_entity) changed; /* since the last flush */
 	GP_VEC(gp_id) common;			 /* the entities that every file holds */
@@ -54,10 +54,16 @@ static struct gp_entity *stored(const struct gp_writer *writer, gp_id id)
 	return gp_store_find(&writer->set.store, id);
 }
 
+static gp_id new_id(struct gp_writer *writer)
+{
+	return writer->last_id < UINT32_MAX ? ++writer->last_id : fail(writer, -ERANGE);
+}
+
 static gp_id store(struct gp_writer *writer, const struct gp_entity *entity)
 {
-	return gp_store_put(&writer->set.store, writer->last_id + 1, entity) ? ++writer->last_id
-									     : fail(writer, -ENOMEM);
+	gp_id id = new_id(writer);
+
+	return id && gp_store_put(&writer->set.store, id, entity) ? id : fail(writer, -ENOMEM);
 }
 
 static bool same_content(const struct gp_entity *a, const struct gp_entity *b)
@@ -179,7 +185,7 @@ static int release(struct gp_writer *writer)
 	gp_vec_free(&writer->files);
 	gp_vec_free(&writer->file_of_cpu);
 	gp_vec_free(&writer->common);
-	gp_table_free(&writer->frames);
+	gp_vec_free(&writer->retired);
 	gp_table_free(&writer->contents);
 	gp_table_free(&writer->changed);
 	free(writer);
@@ -253,9 +259,45 @@ static void flush(struct gp_writer *writer, uint64_t now_ns, bool is_last)
 	}
 }
 
+/* Each file has bits for the ids that it holds. Those of forgotten ones are not needed. */
+static void trim_files(struct gp_writer *writer)
+{
+	gp_id_set live = { 0 };
+	bool is_whole = true;
+
+	gp_each(stored, &writer->set.store.places)
+		is_whole &= gp_table_get(&live, &(uint64_t){ stored->key / 64 }) != NULL;
+	gp_each(frame, &writer->set.frames)
+		is_whole &= gp_table_get(&live, &(uint64_t){ frame->id / 64 }) != NULL;
+	gp_each(file, &writer->files)
+		for (size_t i = (*file)->ids.count; is_whole && i--;) {
+			uint64_t key = (*file)->ids.items[i].key;
+
+			if (!gp_table_find(&live, &key))
+				gp_table_remove(&(*file)->ids, &key);
+		}
+	gp_table_free(&live);
+}
+
+/* The latest stay, since some of their samples and counts are still to come. */
+static void forget_retired(struct gp_writer *writer)
+{
+	size_t count = writer->old_retired_count;
+
+	if (writer->retired.count < count + MANY_RETIRED)
+		return;
+	for (size_t i = 0; i < count; i++)
+		gp_store_remove(&writer->set.store, writer->retired.items[i]);
+	writer->old_retired_count = writer->retired.count -= count;
+	memmove(writer->retired.items, writer->retired.items + count, writer->retired.count * sizeof(gp_id));
+	writer->has_forgotten |= count;
+	trim_files(writer);
+}
+
 int gp_writer_flush(struct gp_writer *writer, uint64_t now_ns)
 {
 	flush(writer, now_ns, false);
+	forget_retired(writer);
 	keep_size(writer);
 	return writer->set.error;
 }
@@ -344,30 +386,44 @@ gp_id gp_writer_function_at(struct gp_writer *writer, gp_id function, const char
 
 gp_id gp_writer_frame(struct gp_writer *writer, gp_id caller, gp_id function)
 {
-	struct known_frame *known =
-		gp_table_get(&writer->frames, &(GP_KEY(&writer->frames)){ caller, function });
+	gp_frame_table *frames = &writer->set.frames;
+	struct gp_known_frame *known =
+		writer->set.error ? NULL : gp_table_get(frames, &(GP_KEY(frames)){ caller, function });
 
 	if (!known)
 		return fail(writer, -ENOMEM);
-	if (!known->id) {
-		struct gp_rec_frame frame = { GP_ENTITY(frame, FRAME), .caller = caller,
-					      .function = function };
+	known->was_reused = known->id;
+	return known->id = known->id ?: new_id(writer);
+}
 
-		known->id = store(writer, &frame.entity);
-	}
-	return known->id;
+bool gp_writer_has_many_stacks(const struct gp_writer *writer)
+{
+	return writer->set.frames.count >= MAX(MANY_FRAMES, writer->swept_frame_count * 3 / 2);
+}
+
+void gp_writer_keep_stack(struct gp_writer *writer, gp_id stack)
+{
+	gp_frame_table_keep(&writer->set.frames, stack);
+}
+
+void gp_writer_sweep_stacks(struct gp_writer *writer)
+{
+	if (!gp_frame_table_sweep(&writer->set.frames, MANY_FRAMES * 2 / 3))
+		fail(writer, -ENOMEM);
+	writer->swept_frame_count = writer->set.frames.count;
+	trim_files(writer);
 }
 
 bool gp_writer_stack_has(const struct gp_writer *writer, gp_id stack, const char *name)
 {
-	while (stack && !writer->set.error) {
-		const struct gp_rec_frame *frame = (const void *)stored(writer, stack);
-		const struct gp_rec_function *function = (const void *)stored(writer, frame->function);
+	for (const struct gp_known_frame *frame;
+	     !writer->set.error && (frame = gp_frame_table_find(&writer->set.frames, stack));) {
+		const struct gp_rec_function *function = (const void *)stored(writer, frame->key.function);
 		const struct gp_rec_string *string = (const void *)stored(writer, function->name);
 
 		if (string && !strcmp(string->text, name))
 			return true;
-		stack = frame->caller;
+		stack = frame->key.caller;
 	}
 	return false;
 }
@@ -415,12 +471,35 @@ void gp_writer_update(struct gp_writer *writer, struct gp_entity *entity)
 		fail(writer, -ENOMEM);
 }
 
+void gp_writer_retire(struct gp_writer *writer, gp_id id)
+{
+	gp_id *retired = writer->set.error ? NULL : gp_vec_push(&writer->retired);
+
+	if (retired)
+		*retired = id;
+}
+
+static bool can_define(const struct gp_writer *writer, const struct gp_output_file *file,
+		       const struct gp_record *record)
+{
+	for (const uint16_t *offset = gp_record_layout(record->type)->ids; *offset; offset++) {
+		gp_id id = *(const gp_id *)((const char *)record + *offset);
+
+		if (id && !gp_output_file_holds(file, id) && !stored(writer, id) &&
+		    !gp_frame_table_find(&writer->set.frames, id))
+			return false;
+	}
+	return true;
+}
+
 void gp_writer_put(struct gp_writer *writer, uint32_t cpu, const struct gp_record *record)
 {
 	struct gp_output_file *file = file_of(writer, cpu);
 
 	if (!file)
 		return;
+	if (writer->has_forgotten && !can_define(writer, file, record))
+		file = writer->files.items[0];
 	gp_output_file_append(file, &writer->set, record);
 	if (writer->set.used_bytes >= writer->room.stretch_end_bytes)
 		keep_size(writer);

@@ -54,12 +54,22 @@ gp_id gp_writer_event(struct gp_writer *writer, const struct gp_rec_event *event
 gp_id gp_writer_work(struct gp_writer *writer, const struct gp_rec_work *work, const char *name);
 void gp_writer_note(struct gp_writer *writer, const char *code, const char *message);
 
+/* A sweep forgets the stacks that were neither kept since the last, nor much used. One that comes again gets
+ * a new id, so nothing is lost. */
+bool gp_writer_has_many_stacks(const struct gp_writer *writer);
+void gp_writer_keep_stack(struct gp_writer *writer, gp_id stack);
+void gp_writer_sweep_stacks(struct gp_writer *writer);
+
 /* Whether a function of this name is on a stack. */
 bool gp_writer_stack_has(const struct gp_writer *writer, gp_id stack, const char *name);
 
 /* Stores a process, thread or pause, and gives it an id the first time. Call it again after each change;
  * it is cheap when nothing has changed. */
 void gp_writer_update(struct gp_writer *writer, struct gp_entity *entity);
+
+/* A process or thread will not be updated again, and may be forgotten. Observations of it then go to the
+ * first file. */
+void gp_writer_retire(struct gp_writer *writer, gp_id id);
 
 /* Adds an observation to the file of this CPU, which may be GP_CPU_UNKNOWN. */
 void gp_writer_put(struct gp_writer *writer, uint32_t cpu, const struct gp_record *record);

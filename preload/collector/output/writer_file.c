@@ -47,6 +47,7 @@ void gp_file_set_free(struct gp_file_set *set)
 	set->compressor = NULL;
 	gp_vec_free(&set->compressed);
 	gp_store_free(&set->store);
+	gp_table_free(&set->frames);
 }
 
 int gp_output_file_create(struct gp_output_file *file, struct gp_file_set *set, uint32_t cpu)
@@ -187,26 +188,32 @@ void gp_output_file_rest(struct gp_output_file *file, struct gp_file_set *set)
 		gp_output_file_shut(file, set);
 }
 
-static bool set_bit(gp_id_bits *bits, gp_id id)
-{
-	if (id / 64 >= bits->count && !gp_vec_extend(bits, id / 64 + 1 - bits->count))
-		return false;
-	bits->items[id / 64] |= UINT64_C(1) << id % 64;
-	return true;
-}
-
 void gp_output_file_define(struct gp_output_file *file, struct gp_file_set *set, gp_id id)
 {
-	const struct gp_entity *entity =
-		gp_output_file_holds(file, id) ? NULL : gp_store_find(&set->store, id);
+	if (!id || gp_output_file_holds(file, id))
+		return;
 
+	const struct gp_entity *entity = gp_store_find(&set->store, id);
+	const struct gp_known_frame *known = entity ? NULL : gp_frame_table_find(&set->frames, id);
+	struct gp_rec_frame frame = { GP_ENTITY(frame, FRAME), .entity.id = id };
+
+	if (known) {
+		frame.caller = known->key.caller;
+		frame.function = known->key.function;
+		entity = &frame.entity;
+	}
 	if (!entity)
 		return;
-	if (set_bit(&file->defined, id) &&
-	    (!gp_record_lasts(entity->record.type) || set_bit(&file->lasting, id)))
-		gp_output_file_append(file, set, &entity->record);
-	else
+
+	struct gp_id_bits *bits = gp_table_get(&file->ids, &(uint64_t){ id / 64 });
+
+	if (!bits) {
 		gp_file_set_fail(set, -ENOMEM);
+		return;
+	}
+	bits->defined |= UINT64_C(1) << id % 64;
+	bits->lasting |= (uint64_t)gp_record_lasts(entity->record.type) << id % 64;
+	gp_output_file_append(file, set, &entity->record);
 }
 
 void gp_output_file_append(struct gp_output_file *file, struct gp_file_set *set,
@@ -234,8 +241,8 @@ void gp_output_file_append(struct gp_output_file *file, struct gp_file_set *set,
 void gp_output_file_begin_stretch(struct gp_output_file *file, struct gp_file_set *set)
 {
 	gp_output_file_flush(file, set, false);
-	for (size_t i = 0; i < file->defined.count; i++)
-		file->defined.items[i] = i < file->lasting.count ? file->lasting.items[i] : 0;
+	gp_each(bits, &file->ids)
+		bits->defined = bits->lasting;
 	file->last_stretch_at = file->stretch_at;
 	file->stretch_at = file->size_bytes;
 	file->begins_stretch = set->has_stretches = true;
@@ -245,8 +252,7 @@ void gp_output_file_close(struct gp_output_file *file, struct gp_file_set *set)
 {
 	gp_vec_free(&file->entities.bytes);
 	gp_vec_free(&file->observations.bytes);
-	gp_vec_free(&file->defined);
-	gp_vec_free(&file->lasting);
+	gp_table_free(&file->ids);
 	gp_output_file_shut(file, set);
 }
 

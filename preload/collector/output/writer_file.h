@@ -6,6 +6,7 @@
 #include <zstd.h>
 
 #include "gp_records.h"
+#include "output/frames.h"
 #include "output/store.h"
 
 #define GP_CHUNK_TARGET_BYTES (256U << 10)
@@ -19,6 +20,7 @@ struct gp_file_set {
 	const char *name; /* before the CPU's number */
 	struct gp_file_header header;
 	struct gp_store store;
+	gp_frame_table frames; /* which then are not in the store */
 	uint32_t chunk_flags;
 	uint32_t open_count;
 	bool has_stretches; /* more than one */
@@ -39,7 +41,14 @@ struct gp_pending_chunk {
 	struct gp_delta_state deltas;
 };
 
-typedef GP_VEC(uint64_t) gp_id_bits;
+/* A bit for each of 64 ids. */
+struct gp_id_bits {
+	uint64_t key;	  /* the ids, divided by 64 */
+	uint64_t defined; /* the entities that the current stretch can refer to */
+	uint64_t lasting; /* those of them that the next one can too */
+};
+
+typedef GP_TABLE(struct gp_id_bits) gp_id_set;
 
 struct gp_output_file {
 	char name[32];
@@ -55,8 +64,7 @@ struct gp_output_file {
 	uint64_t last_stretch_at; /* and the one before */
 	struct gp_pending_chunk entities;
 	struct gp_pending_chunk observations;
-	gp_id_bits defined; /* the entities that the current stretch can refer to */
-	gp_id_bits lasting; /* those of them that the next one can too */
+	gp_id_set ids;
 };
 
 static inline gp_id gp_file_set_fail(struct gp_file_set *set, int err)
@@ -94,7 +102,9 @@ int gp_output_file_open(const struct gp_output_file *file, int directory_fd, int
 
 static inline bool gp_output_file_holds(const struct gp_output_file *file, gp_id id)
 {
-	return id / 64 < file->defined.count && file->defined.items[id / 64] >> id % 64 & 1;
+	const struct gp_id_bits *bits = gp_table_find(&file->ids, &(uint64_t){ id / 64 });
+
+	return bits && bits->defined >> id % 64 & 1;
 }
 
 static inline bool gp_output_file_has_pending(const struct gp_output_file *file)

@@ -38,6 +38,8 @@ struct gp_thread {
 	struct gp_process *process;
 	struct gp_shared_thread *shared; /* NULL until the thread has claimed its part; untrusted */
 	uint16_t last_cpu;
+	bool was_merged;
+	uint32_t seat; /* 1 + its index in its process's seats while it is merged, and has that id; or 0 */
 	uint64_t retire_ns; /* once it has ended: when no ring can hold more of it */
 	/* A large pool's idle thread did not run between these, and is not worth asking again. Otherwise 0.
 	 */
@@ -46,11 +48,20 @@ struct gp_thread {
 	void *state[GP_SOURCE_COUNT];
 };
 
+/* Records that a process's short threads take turns at. */
+struct gp_seats {
+	GP_VEC(struct gp_rec_thread) recs; /* one without an end is taken */
+	size_t next;
+	uint64_t youth_ns; /* how long a thread stays merged; 0 until many have ended */
+	uint32_t ended_count;
+};
+
 struct gp_process {
 	struct gp_rec_process rec; /* likewise */
 	struct gp_space *space;
 	struct gp_shared_process *shared; /* NULL without the library; untrusted */
 	GP_VEC(struct gp_thread *) threads;
+	struct gp_seats seats;
 	bool has_ended_threads;
 	bool awaits_answer; /* from us, in this turn */
 	void *state[GP_SOURCE_COUNT];
@@ -104,6 +115,9 @@ struct gp_process *gp_process_get(struct gp_collector *collector, pid_t pid, pid
 struct gp_thread *gp_thread_find(struct gp_collector *collector, pid_t tid);
 struct gp_thread *gp_thread_get(struct gp_collector *collector, struct gp_process *process, pid_t tid,
 				uint64_t start_ns);
+
+/* A merged thread stays without a name. */
+void gp_thread_set_name(struct gp_collector *collector, struct gp_thread *thread, const char *name);
 
 /* Other CPUs' rings are read well within this. */
 #define GP_THREAD_LINGER_NS (50 * GP_MS)

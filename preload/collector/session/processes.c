@@ -81,8 +81,15 @@ struct gp_thread *gp_thread_get(struct gp_collector *collector, struct gp_proces
 					      .process = process->rec.entity.id, .tid = (uint32_t)tid };
 	if (thread->rec.tid == process->rec.pid && process->rec.entity.record.time_ns)
 		thread->rec.entity.record.time_ns = process->rec.entity.record.time_ns;
-	gp_writer_update(collector->writer, &thread->rec.entity);
+	gp_seat_take(collector, thread);
+	gp_thread_store(collector, thread);
 	return thread;
+}
+
+void gp_thread_set_name(struct gp_collector *collector, struct gp_thread *thread, const char *name)
+{
+	if (!thread->seat)
+		thread->rec.name = gp_writer_string(collector->writer, name);
 }
 
 void gp_thread_end(struct gp_thread *thread, uint64_t end_ns)
@@ -98,7 +105,7 @@ static void retire_thread(struct gp_collector *collector, struct gp_thread *thre
 	pid_t tid = (pid_t)thread->rec.tid;
 
 	GP_TELL_SOURCES(thread_ended, collector, thread);
-	gp_writer_update(collector->writer, &thread->rec.entity);
+	gp_thread_store_last(collector, thread);
 	if (gp_thread_find(collector, tid) == thread)
 		gp_table_remove(&collector->known_threads, &tid);
 	free(thread);
@@ -129,7 +136,7 @@ void gp_process_store(struct gp_collector *collector, struct gp_process *process
 	collector->used_cuda |= process->rec.first_call_ns != 0;
 	gp_writer_update(collector->writer, &process->rec.entity);
 	gp_each(thread, &process->threads)
-		gp_writer_update(collector->writer, &(*thread)->rec.entity);
+		gp_thread_store(collector, *thread);
 }
 
 void gp_process_remove(struct gp_collector *collector, struct gp_process *process)
@@ -145,6 +152,8 @@ void gp_process_remove(struct gp_collector *collector, struct gp_process *proces
 	}
 	GP_TELL_SOURCES(process_ended, collector, process);
 	gp_process_store(collector, process);
+	gp_seats_free(collector, &process->seats);
+	gp_writer_retire(collector->writer, process->rec.entity.id);
 	for (size_t i = collector->processes.count; i--;)
 		if (collector->processes.items[i] == process)
 			collector->processes.items[i] =

@@ -54,6 +54,10 @@ struct gp_source {
 	void (*flush)(struct gp_collector *collector, uint64_t now_ns);
 	/* collector->is_paused has changed. If it is set at the start, there is no call for that. */
 	void (*paused)(struct gp_collector *collector, uint64_t now_ns);
+	/* The thread is about to get a new id: write what belongs to the time before. See session/seats.c. */
+	void (*thread_unmerging)(struct gp_collector *collector, struct gp_thread *thread, uint64_t now_ns);
+	/* Call gp_writer_keep_stack for each stack that the source will use again. */
+	void (*keep_stacks)(struct gp_collector *collector);
 	/* The program's last code has run, and the process is waiting. */
 	void (*exiting)(struct gp_collector *collector, struct gp_process *process);
 	/* thread->shared is about to go or be reused. Its ring has been read. */

@@ -31,6 +31,20 @@ static void write_note(void *writer, const char *code, const char *message)
 	gp_writer_note(writer, code, message);
 }
 
+static void keep_stack(void *writer, gp_id stack)
+{
+	gp_writer_keep_stack(writer, stack);
+}
+
+void gp_collector_sweep_stacks(struct gp_collector *collector)
+{
+	if (!gp_writer_has_many_stacks(collector->writer))
+		return;
+	gp_unwinder_keep_stacks(collector->unwinder, keep_stack);
+	GP_TELL_SOURCES(keep_stacks, collector);
+	gp_writer_sweep_stacks(collector->writer);
+}
+
 int gp_collector_open_unwinder(struct gp_collector *collector)
 {
 	struct gp_stack_sink sink = { collector->writer, write_module,	    write_function, write_frame,

@@ -14,6 +14,19 @@ void gp_collector_close(struct gp_collector *collector);
 /* As epoll_wait, on all that is watched. It also returns when a source wanted to be woken. */
 int gp_collector_wait(struct gp_collector *collector, struct epoll_event *events, int room, int timeout_ms);
 
+/* Lets the writer forget the stacks that are not in use, if it has many. */
+void gp_collector_sweep_stacks(struct gp_collector *collector);
+
+/* seats.c. take gives a new thread the id of a seat, if its process has had many. */
+void gp_seat_take(struct gp_collector *collector, struct gp_thread *thread);
+/* Hands the writer the thread's record, or its seat's. */
+void gp_thread_store(struct gp_collector *collector, struct gp_thread *thread);
+/* The same for the last time. */
+void gp_thread_store_last(struct gp_collector *collector, struct gp_thread *thread);
+/* Gives the threads that have proved long their own records. */
+void gp_seats_unmerge(struct gp_collector *collector, struct gp_process *process, uint64_t now_ns);
+void gp_seats_free(struct gp_collector *collector, struct gp_seats *seats);
+
 /* Hands the writer the records of the process and its threads. */
 void gp_process_store(struct gp_collector *collector, struct gp_process *process);
 

@@ -53,6 +53,15 @@ void gp_history_clear(struct gp_history *history)
 	*history = (struct gp_history){ 0 };
 }
 
+void gp_history_keep_stacks(const struct gp_history *history, void (*keep)(void *context, gp_id stack),
+			    void *context)
+{
+	gp_each(seen, &history->frames) {
+		keep(context, seen->stack);
+		keep(context, seen->placed_stack);
+	}
+}
+
 bool gp_history_is_young(const struct gp_history *history)
 {
 	return history->looks < YOUNG_LOOKS;

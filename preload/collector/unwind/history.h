@@ -25,6 +25,8 @@ struct gp_history {
 };
 
 void gp_history_clear(struct gp_history *history);
+void gp_history_keep_stacks(const struct gp_history *history, void (*keep)(void *context, gp_id stack),
+			    void *context);
 
 /* Looks at the live process from where a walk left its copy, unless a look since the capture has already
  * served. Leaves the walk's own frames as they were. */

@@ -1,6 +1,8 @@
 /* A process's executable mappings, and a cache of what is known about each address in them. */
 #ifndef GP_SPACE_H
 #define GP_SPACE_H
+#include <sys/queue.h>
+
 #include "unwind/history.h"
 #include "unwind/interpreted.h"
 #include "unwind/module.h"
@@ -38,6 +40,7 @@ struct gp_thread_history {
 struct gp_space {
 	struct gp_unwinder *unwinder;
 	struct gp_spaces *spaces;
+	LIST_ENTRY(gp_space) link;
 	pid_t tid; /* the thread seen last: the first one's /proc is empty once it has left */
 	pid_t pid;
 	uint64_t layout;   /* changes when an address changes its meaning; no two spaces share a value */

@@ -41,6 +41,7 @@ struct cached_frame {
 struct gp_unwinder {
 	struct gp_stack_sink sink;
 	struct gp_kernel *kernel;
+	LIST_HEAD(, gp_space) open_spaces;
 	GP_VEC(struct held_sample *) held;
 	size_t held_bytes;
 	uint64_t swept_ns;
@@ -375,6 +376,19 @@ void gp_unwinder_settle(struct gp_unwinder *unwinder, bool wait)
 	}
 }
 
+void gp_unwinder_keep_stacks(struct gp_unwinder *unwinder, void (*keep)(void *context, gp_id stack))
+{
+	const struct gp_space *space;
+
+	memset(unwinder->frame_cache, 0, sizeof(unwinder->frame_cache));
+	keep(unwinder->sink.context, unwinder->cut);
+	gp_each(held, &unwinder->held)
+		keep(unwinder->sink.context, (*held)->draft.user.stack);
+	LIST_FOREACH(space, &unwinder->open_spaces, link)
+	gp_each(thread, &space->histories)
+		gp_history_keep_stacks(&thread->history, keep, unwinder->sink.context);
+}
+
 const char *gp_unwinder_kernel_name(struct gp_unwinder *unwinder, uint64_t address)
 {
 	gp_kernel_is_ready(unwinder->kernel, &address, 1, true);
@@ -388,6 +402,7 @@ struct gp_space *gp_space_open(struct gp_unwinder *unwinder, pid_t pid, const st
 	if (!space)
 		return NULL;
 	*space = (struct gp_space){ .unwinder = unwinder, .spaces = &unwinder->spaces, .pid = pid };
+	LIST_INSERT_HEAD(&unwinder->open_spaces, space, link);
 	gp_space_clear(space);
 	if (parent)
 		gp_space_inherit(space, parent);
@@ -405,7 +420,9 @@ void gp_space_exec(struct gp_space *space)
 
 void gp_space_close(struct gp_space *space)
 {
-	if (space)
-		gp_space_exec(space);
+	if (!space)
+		return;
+	gp_space_exec(space);
+	LIST_REMOVE(space, link);
 	free(space);
 }

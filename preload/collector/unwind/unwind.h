@@ -76,6 +76,10 @@ void gp_unwind_sample(struct gp_unwinder *unwinder, struct gp_space *space, cons
  * of the files that no process maps any longer. */
 void gp_unwinder_settle(struct gp_unwinder *unwinder, bool wait);
 
+/* Calls keep, with the sink's context, for each stack that it will use again. The sink may forget the rest.
+ */
+void gp_unwinder_keep_stacks(struct gp_unwinder *unwinder, void (*keep)(void *context, gp_id stack));
+
 /* The kernel function at an address, or NULL; valid until the unwinder is closed. Waits for the names. */
 const char *gp_unwinder_kernel_name(struct gp_unwinder *unwinder, uint64_t address);
 

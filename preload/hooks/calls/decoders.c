@@ -221,10 +221,19 @@ static void note_loss(gp_thread_calls *calls, enum gp_call_trouble trouble)
 	atomic_fetch_add(&calls->process->lost_details, 1);
 }
 
+/* One missing event makes every figure of memory unknown, so a thread that outruns the collector waits. */
 static void send_event(gp_thread_calls *calls, const struct gp_memory_event *event)
 {
 	/* cudaFree(0) frees nothing, and a size of 0 allocates nothing. */
-	if (event->address && !gp_send(GP_MESSAGE_MEMORY, event, sizeof(*event)))
+	if (!event->address)
+		return;
+	if (gp_host_ring_is_filling()) {
+		uint64_t start = gp_tick(calls);
+
+		gp_host_wait_for_collector();
+		gp_count_own_time(calls, gp_tick(calls) - start);
+	}
+	if (!gp_send(GP_MESSAGE_MEMORY, event, sizeof(*event)))
 		note_loss(calls, GP_TROUBLE_MEMORY_DROPPED);
 }
 

@@ -41,6 +41,9 @@ bool gp_host_is_writing(void);
 /* Whether the thread's ring is less than a quarter full. */
 bool gp_host_ring_is_quiet(void);
 
+/* Whether it is over five eighths full, and so about to refuse messages that are not vital. */
+bool gp_host_ring_is_filling(void);
+
 /* Waits, for a bounded time, until the collector has read all that came before. */
 void gp_host_wait_for_collector(void);
 

@@ -201,6 +201,12 @@ bool gp_host_ring_is_quiet(void)
 	return gp_host_current && slot_is_own() && gp_ring_used_bytes(&own.ring) < own.ring.size_bytes / 4;
 }
 
+bool gp_host_ring_is_filling(void)
+{
+	return gp_host_current && slot_is_own() &&
+	       gp_ring_used_bytes(&own.ring) > own.ring.size_bytes / 8 * 5;
+}
+
 void gp_host_commit(struct gp_message *message)
 {
 	/* A signal handler may have forked since the reservation. */

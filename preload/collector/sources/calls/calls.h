@@ -131,6 +131,7 @@ void gp_memory_add_fault(struct gp_collector *collector, struct gp_thread *threa
 			 uint64_t address, uint16_t cpu);
 void gp_memory_settle(struct gp_calls_process *state, uint64_t before_ns);
 void gp_memory_flush(struct gp_calls_process *state);
+void gp_memory_keep_stacks(const struct gp_calls_process *state);
 void gp_memory_close(struct gp_calls_process *state, uint64_t end_ns);
 
 extern const struct gp_source gp_source_calls;

@@ -390,6 +390,18 @@ void gp_memory_flush(struct gp_calls_process *state)
 	memory->faulted.count = 0;
 }
 
+void gp_memory_keep_stacks(const struct gp_calls_process *state)
+{
+	const struct allocation *allocation;
+
+	if (!state->memory)
+		return;
+	gp_each(event, &state->memory->waiting)
+		gp_writer_keep_stack(state->collector->writer, event->rec.site);
+	LIST_FOREACH(allocation, &state->memory->held, link)
+	gp_writer_keep_stack(state->collector->writer, allocation->rec.site);
+}
+
 void gp_memory_close(struct gp_calls_process *state, uint64_t end_ns)
 {
 	struct gp_memory *memory = state->memory;

@@ -209,6 +209,7 @@ static void flush(struct gp_collector *collector, uint64_t now_ns)
 			if (!(*thread)->shared)
 				continue;
 			gp_folds_read(state, *thread, false);
+			gp_sequence_name_thread(state, *thread);
 			gp_marks_read_inside(state, *thread);
 		}
 		flush_process(state);
@@ -216,6 +217,19 @@ static void flush(struct gp_collector *collector, uint64_t now_ns)
 	}
 	if (has_called_cuda)
 		look_for_driver(collector);
+}
+
+static void keep_stacks(struct gp_collector *collector)
+{
+	gp_each(process, &collector->processes) {
+		if (gp_calls_process(*process))
+			gp_memory_keep_stacks(gp_calls_process(*process));
+		gp_each(thread, &(*process)->threads) {
+			const struct gp_calls_thread *own = (*thread)->state[GP_SOURCE_calls];
+
+			gp_writer_keep_stack(collector->writer, own ? own->site : 0);
+		}
+	}
 }
 
 static uint64_t last_seen_ns(const struct gp_process *process)
@@ -293,6 +307,7 @@ const struct gp_source gp_source_calls = {
 	.message = take_message,
 	.poll = take_turn,
 	.flush = flush,
+	.keep_stacks = keep_stacks,
 	.thread_leaving = thread_leaving,
 	.thread_ended = free_thread,
 	.find_gpu_wait = gp_calls_find_gpu_wait,

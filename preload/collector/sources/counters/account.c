@@ -118,6 +118,7 @@ void gp_account_refresh(struct gp_account *account, const struct gp_thread *thre
 							    : thread->rec.entity.record.time_ns;
 	account->exit_ns = process->last_code_ns;
 	account->cpu = thread->last_cpu;
+	account->thread = thread->rec.entity.id;
 }
 
 static bool crosses_mark(const struct gp_account *account, struct gp_share count)

@@ -61,16 +61,16 @@ static void read_faults(struct poll *poll)
 	}
 }
 
-static gp_id read_name_and_state(struct poll *poll, struct gp_writer *writer)
+static const char *read_name_and_state(struct poll *poll)
 {
 	const char *start = strchr(poll->text, '(');
 	char *end = strrchr(poll->text, ')');
 
 	if (!start || !end || end < start)
-		return 0;
+		return NULL;
 	poll->is_ready = !strncmp(end, ") R", 3);
 	*end = '\0';
-	return gp_writer_string(writer, start + 1);
+	return start + 1;
 }
 
 static void read_switches(struct poll *poll)
@@ -147,11 +147,11 @@ void gp_account_poll(struct gp_account *account, struct gp_collector *collector,
 	} else if (depth != GP_POLL_CPU_TIME && (has_state = read_file(&poll, "stat"))) {
 		read_faults(&poll);
 
-		gp_id name = read_name_and_state(&poll, collector->writer);
+		const char *name = read_name_and_state(&poll);
 
 		/* Without perf's records, nothing else tells of the name that an exec gave it. */
-		if (name && (!thread->rec.name || !has_switch_records))
-			thread->rec.name = name;
+		if (name && *name && (!thread->rec.name || !has_switch_records))
+			gp_thread_set_name(collector, thread, name);
 		read_switches(&poll);
 	}
 	/* The switch records count them, for short threads too. */

@@ -147,6 +147,26 @@ static void thread_leaving(struct gp_collector *collector, struct gp_thread *thr
 		known->thread = thread->rec.entity.id;
 }
 
+static void thread_unmerging(struct gp_collector *collector, struct gp_thread *thread, uint64_t now_ns)
+{
+	struct gp_traced *traced = traced_of(thread->process);
+
+	(void)collector;
+	(void)now_ns;
+	if (!traced)
+		return;
+	gp_each(known, &traced->tids)
+		known->thread = known->thread == thread->rec.entity.id ? 0 : known->thread;
+}
+
+static void keep_stacks(struct gp_collector *collector)
+{
+	gp_each(process, &collector->processes)
+		if (traced_of(*process))
+			gp_each(life, &traced_of(*process)->lives)
+				gp_writer_keep_stack(collector->writer, life->rec.site);
+}
+
 static void follow_managed(struct gp_collector *collector, struct gp_process *process, uint64_t address,
 			   const struct gp_rec_memory *rec)
 {
@@ -194,6 +214,8 @@ const struct gp_source gp_source_gpu_trace = {
 	.message = take_message,
 	.poll = take_turn,
 	.flush = flush,
+	.thread_unmerging = thread_unmerging,
+	.keep_stacks = keep_stacks,
 	.thread_leaving = thread_leaving,
 	.stop = stop,
 	.managed_changed = follow_managed,

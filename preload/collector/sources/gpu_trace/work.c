@@ -10,6 +10,7 @@
 /* Work that takes this long is rare enough by itself. */
 #define LONG_WORK_NS (10 * GP_MS)
 #define MOST_SHAPES 16384U
+#define MOST_WORKS 20480U
 #define MOST_FOLDS 16384U
 
 struct known_text {
@@ -63,6 +64,15 @@ static gp_id work_of(struct gp_traced *traced, struct batch *batch, const struct
 	if (traced->works.count >= MOST_SHAPES && !gp_table_find(&traced->works, &key)) {
 		memset(key.grid, 0, sizeof(key.grid));
 		memset(key.block, 0, sizeof(key.block));
+	}
+	if (*name && traced->works.count >= MOST_WORKS && !gp_table_find(&traced->works, &key)) {
+		name = "[further kernels]";
+		key.name_hash = gp_hash(name, strlen(name));
+		if (!gp_table_find(&traced->works, &key))
+			gp_collector_note(
+				traced->collector, "kernels-incomplete",
+				"there were too many different kernels; the GPU's time of later ones is "
+				"summed as [further kernels]");
 	}
 	struct gp_known_work *known = gp_table_get(&traced->works, &key);
 

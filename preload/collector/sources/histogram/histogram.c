@@ -79,9 +79,18 @@ static void write_histograms(struct gp_collector *collector)
 	gp_table_free(&histograms->blocks);
 }
 
+static void keep_stacks(struct gp_collector *collector)
+{
+	const struct histograms *histograms = collector->state[GP_SOURCE_histogram];
+
+	gp_each(block, &histograms->blocks)
+		gp_writer_keep_stack(collector->writer, block->key.stack);
+}
+
 const struct gp_source gp_source_histogram = {
 	.id = GP_SOURCE_histogram,
 	.state_bytes = sizeof(struct histograms),
 	.sampled = count_sample,
+	.keep_stacks = keep_stacks,
 	.stop = write_histograms,
 };

@@ -228,7 +228,7 @@ static void handle_name(struct gp_collector *collector, const struct gp_perf_rec
 		thread = running_thread(collector, record);
 	if (!thread)
 		return;
-	thread->rec.name = gp_writer_string(collector->writer, name);
+	gp_thread_set_name(collector, thread, name);
 	if (record->misc & PERF_RECORD_MISC_COMM_EXEC)
 		handle_exec(thread, record);
 }

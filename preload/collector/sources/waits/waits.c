@@ -310,6 +310,41 @@ static void paused(struct gp_collector *collector, uint64_t now_ns)
 	}
 }
 
+/* No wait lies across the change of id either. */
+static void thread_unmerging(struct gp_collector *collector, struct gp_thread *thread, uint64_t now_ns)
+{
+	struct gp_waiter *waiter = waiter_of(collector, thread);
+
+	if (!waiter)
+		return;
+	confirm_look(waiter, now_ns);
+	if (!has_switch_records(collector) && !waiter->is_paused)
+		gp_clocks_advance(waiter, collector, thread);
+
+	struct gp_wait_place place = waiter->place;
+
+	gp_waiter_enter(waiter, waiter->state, now_ns > waiter->since_ns ? now_ns : waiter->since_ns);
+	waiter->place = place;
+	gp_ledger_write(&waiter->ledger, collector->writer, thread);
+}
+
+static void keep_stacks(struct gp_collector *collector)
+{
+	each_thread(thread, collector)
+	{
+		const struct gp_waiter *waiter = (*thread)->state[GP_SOURCE_waits];
+
+		if (!waiter)
+			continue;
+		gp_writer_keep_stack(collector->writer, waiter->place.stack);
+		gp_writer_keep_stack(collector->writer, waiter->look.place.stack);
+		gp_each(wait, &waiter->ledger.waits)
+			gp_writer_keep_stack(collector->writer, wait->place.stack);
+		gp_each(wait, &waiter->ledger.examples)
+			gp_writer_keep_stack(collector->writer, wait->place.stack);
+	}
+}
+
 static void exiting(struct gp_collector *collector, struct gp_process *process)
 {
 	gp_each(thread, &process->threads)
@@ -376,6 +411,8 @@ const struct gp_source gp_source_waits = {
 	.poll = take_turn,
 	.flush = flush,
 	.paused = paused,
+	.thread_unmerging = thread_unmerging,
+	.keep_stacks = keep_stacks,
 	.exiting = exiting,
 	.thread_leaving = thread_leaving,
 	.thread_ended = thread_ended,
