@@ -7,6 +7,11 @@ void gp_message_set_program(const char *name);
 
 __attribute__((format(printf, 1, 2))) void gp_say(const char *format, ...);
 
+/* Between these two, nothing is printed. The last message is returned, or "", and lasts until the next hold.
+ */
+void gp_message_hold(void);
+const char *gp_message_release(void);
+
 #define gp_warn(...) gp_say("warning: " __VA_ARGS__)
 
 /* Name the object, the cause and the remedy. Each is a negative errno, to return. */

@@ -10,7 +10,7 @@
 
 static uint64_t progress_shown_ns;
 
-static bool is_terminal(FILE *out)
+bool gp_is_terminal(FILE *out)
 {
 	const char *kind = getenv("TERM");
 
@@ -21,7 +21,7 @@ const char *gp_style(FILE *out, const char *sequence)
 {
 	const char *no_color = getenv("NO_COLOR");
 
-	return !(no_color && *no_color) && is_terminal(out) ? sequence : "";
+	return !(no_color && *no_color) && gp_is_terminal(out) ? sequence : "";
 }
 
 size_t gp_text_width(const char *text)
@@ -38,7 +38,7 @@ void gp_progress_show(const char *label, double fraction)
 	uint64_t now_ns = gp_now_ns();
 	char bar[BAR_COLUMNS + 1] = "";
 
-	if ((progress_shown_ns && now_ns - progress_shown_ns < 100 * GP_MS) || !is_terminal(stderr))
+	if ((progress_shown_ns && now_ns - progress_shown_ns < 100 * GP_MS) || !gp_is_terminal(stderr))
 		return;
 	progress_shown_ns = now_ns;
 	for (int i = 0; i < BAR_COLUMNS; i++)

@@ -9,6 +9,8 @@
 #define GP_STYLE_BOLD "\033[1m"
 #define GP_STYLE_DIM "\033[2m"
 
+bool gp_is_terminal(FILE *out);
+
 /* The escape sequence if out is a terminal and NO_COLOR is not set; otherwise "". */
 const char *gp_style(FILE *out, const char *sequence);
 

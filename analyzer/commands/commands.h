@@ -24,6 +24,7 @@ int gp_next_option(const struct gp_command *command, int argc, char **argv, cons
 
 #define GP_COMMANDS(X) \
 	X(record)      \
+	X(top)         \
 	X(pause)       \
 	X(resume)      \
 	X(report) X(compare) X(sweep) X(check) X(export) X(prof) X(stat) X(list) X(doctor) X(selftest)

@@ -3,10 +3,16 @@
 #define GP_FILE_SET_H
 #include "read/umon_file.h"
 
+/* Some of a recording's records, in memory. */
+struct gp_excerpt {
+	GP_VEC(const struct gp_record *) records;
+};
+
 struct gp_recording_files {
 	char *path; /* a directory, or one file */
 	GP_VEC(struct gp_umon_file) files;
-	struct gp_file_header header; /* of the first file that has one */
+	struct gp_file_header header;	  /* of the first file that has one */
+	const struct gp_excerpt *excerpt; /* read in place of the files, unless NULL */
 	bool is_directory;
 	bool is_live;
 };

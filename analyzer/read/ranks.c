@@ -11,6 +11,8 @@
 #include "read/recording.h"
 
 #define DEEPEST_LEVEL 3
+/* A younger recording may not have written its rank yet. */
+#define SETTLED_SECONDS 5U
 #define RANK_PREFIX "rank-"
 
 /* What tells one job's recordings from another's. */
@@ -238,4 +240,19 @@ int gp_recordings_find(gp_recording_list *recordings, const char *path, bool wai
 			       " files); make one with 'gpuprof record -- COMMAND'",
 			       strcmp(path, ".") ? path : "the current directory");
 	return choose_ranks(recordings, path);
+}
+
+uint64_t gp_recordings_stamp(const char *path)
+{
+	gp_recording_list recordings = { 0 };
+	struct search search = { &recordings, .deadline_ns = 1 };
+	int has_own = try_path(&search, strdup(path));
+	uint64_t stamp = has_own < 0 || search_below(&search, path, 1, has_own);
+	uint64_t now_ns = gp_clock_ns(CLOCK_REALTIME);
+
+	gp_each(files, &recordings)
+		stamp += gp_hash(files->header.run_id, sizeof(files->header.run_id)) +
+			 gp_min((now_ns - files->header.start_unix_ns) / GP_SECOND, SETTLED_SECONDS);
+	gp_recordings_free(&recordings);
+	return stamp;
 }

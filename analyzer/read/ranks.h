@@ -11,4 +11,7 @@ typedef GP_VEC(struct gp_recording_files) gp_recording_list;
 int gp_recordings_find(gp_recording_list *recordings, const char *path, bool waits);
 void gp_recordings_free(gp_recording_list *recordings);
 
+/* Changes whenever gp_recordings_find may give other recordings. It reads only the files' headers. */
+uint64_t gp_recordings_stamp(const char *path);
+
 #endif

@@ -7,6 +7,7 @@
 #include "base/terminal.h"
 #include "base/units.h"
 #include "gp_clock.h"
+#include "gp_records.h"
 #include "model/timeline.h"
 #include "read/observations.h"
 #include "read/parts.h"
@@ -42,12 +43,26 @@ static int find_ranges_and_steps(void *context, const struct gp_record *record)
 	return gp_ranges_find(context, record);
 }
 
+static void walk_excerpt(struct gp_recording *recording, const struct gp_excerpt *excerpt,
+			 enum gp_umon_pass kind, gp_umon_visit *visit)
+{
+	gp_each(record, &excerpt->records)
+		if (!recording->reading->error &&
+		    gp_record_is_entity((*record)->type) == (kind == GP_UMON_ENTITIES))
+			recording->reading->error = visit(recording, *record);
+}
+
 static void walk_files(struct gp_recording *recording, struct gp_recording_files *files,
 		       enum gp_umon_pass kind, gp_umon_visit *visit)
 {
 	struct gp_reading *reading = recording->reading;
 	struct pass pass = { recording, visit, 0 };
 
+	if (files->excerpt) {
+		recording->file = files->files.items;
+		walk_excerpt(recording, files->excerpt, kind, visit);
+		return;
+	}
 	gp_each(file, &files->files) {
 		struct gp_umon_file rehearsal = *file; /* so that its damage is counted once */
 
@@ -260,6 +275,10 @@ static void read_passes(struct gp_recording *recording, struct gp_recording_file
 		gp_steps_narrow(recording);
 	if (reading->error)
 		return;
+	/* An excerpt's first steps are not the run's. */
+	gp_each(timing, &recording->timings)
+		if (files->excerpt && timing->loop)
+			timing->loop->warmup_count = 0;
 	gp_processes_cut(recording);
 	if (reading->selection->range)
 		gp_ranges_narrow(recording);
@@ -282,7 +301,7 @@ static void read_passes(struct gp_recording *recording, struct gp_recording_file
 		gp_coverage_finish(recording);
 	if (!reading->error)
 		gp_steps_explain(recording);
-	if (!reading->error)
+	if (!reading->error && !files->excerpt)
 		judge_files(recording, files);
 	if (!reading->error && !profile->runs.items[recording->run].complete)
 		drop_zero_counts(recording, first_counter);
@@ -293,7 +312,8 @@ int gp_recording_read(struct gp_reading *reading, struct gp_recording_files *fil
 	struct gp_recording recording = { .reading = reading, .profile = reading->profile };
 
 	gp_each(file, &files->files)
-		gp_umon_pin(file);
+		if (!files->excerpt)
+			gp_umon_pin(file);
 	read_passes(&recording, files);
 	gp_each(file, &files->files)
 		gp_umon_unpin(file);

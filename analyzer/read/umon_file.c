@@ -221,10 +221,11 @@ static int walk_chunks(const struct walk *walk, enum gp_umon_pass pass)
 {
 	struct gp_umon_file *file = walk->file;
 	struct gp_chunk_header chunk;
-	uint64_t at = sizeof(file->header);
+	struct gp_umon_place *reached = &file->reached;
+	uint64_t at = file->from.at ?: sizeof(file->header);
 	uint64_t sound_end = at; /* of the header of the last sound chunk */
-	uint32_t sequence = 0;
 
+	*reached = file->from;
 	while (at + sizeof(chunk) <= file->size_bytes) {
 		if (pread(walk->fd, &chunk, sizeof(chunk), (off_t)at) != sizeof(chunk))
 			break;
@@ -245,20 +246,25 @@ static int walk_chunks(const struct walk *walk, enum gp_umon_pass pass)
 			at = find_chunk(walk, sound_end);
 			continue;
 		}
-		file->has_gap |= chunk.sequence < sequence ||
-				 (chunk.sequence > sequence && !(chunk.flags & GP_CHUNK_STRETCH));
+		file->has_gap |= chunk.sequence < reached->sequence ||
+				 (chunk.sequence > reached->sequence && !(chunk.flags & GP_CHUNK_STRETCH));
+		if (reached->awaits_stretch && chunk.flags & GP_CHUNK_STRETCH) {
+			reached->awaits_stretch = false;
+			reached->was_overtaken = chunk.sequence > reached->sequence;
+		}
 		/* A chunk that comes again, as after cat file file, must not count twice. */
-		if (chunk.sequence >= sequence) {
+		if (chunk.sequence >= reached->sequence && !reached->awaits_stretch) {
 			bool is_wanted = pass == (chunk.flags & GP_CHUNK_ENTITIES ? GP_UMON_ENTITIES
 										  : GP_UMON_OBSERVATIONS);
 			int err = is_wanted ? read_chunk(walk, &chunk, at) : 0;
 
 			if (err)
 				return err;
-			sequence = chunk.sequence + 1;
+			reached->sequence = chunk.sequence + 1;
+			reached->stretch_count += (chunk.flags & GP_CHUNK_STRETCH) != 0;
 			file->last_flags = chunk.flags;
 		}
-		at = sound_end + chunk.stored_bytes;
+		reached->at = at = sound_end + chunk.stored_bytes;
 	}
 	file->is_cut |= at < file->size_bytes;
 	return 0;

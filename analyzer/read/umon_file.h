@@ -7,13 +7,24 @@
 #include "gp_containers.h"
 #include "gp_format.h"
 
+/* Between two chunks. Zeroed, it is the start of any file. */
+struct gp_umon_place {
+	uint64_t at;
+	uint32_t sequence;	/* chunks below it have been read */
+	uint32_t stretch_count; /* passed so far */
+	bool awaits_stretch;	/* the file was rewritten, and what lies before its stretches has been read */
+	bool was_overtaken;	/* but that holds more than had been read */
+};
+
 struct gp_umon_file {
 	char *path;
 	struct gp_file_header header;
-	uint64_t size_bytes;	/* when the header was read; a live file is read up to here */
-	uint64_t damaged_bytes; /* in chunks that failed their checksums */
-	uint32_t last_flags;	/* of the last whole chunk */
-	bool is_locked;		/* by a collector that is still writing */
+	struct gp_umon_place from;    /* where each walk begins */
+	struct gp_umon_place reached; /* by the latest walk, or so far by this one */
+	uint64_t size_bytes;	      /* when the header was read; a live file is read up to here */
+	uint64_t damaged_bytes;	      /* in chunks that failed their checksums */
+	uint32_t last_flags;	      /* of the last whole chunk */
+	bool is_locked;		      /* by a collector that is still writing */
 	bool is_pinned;
 	int pinned_fd;
 	bool was_walked;

@@ -10,8 +10,8 @@ import pytest
 import cuda
 import harness
 
-COMMANDS = ["record", "pause", "resume", "report", "compare", "sweep", "check", "export", "prof", "stat",
-            "list", "doctor", "selftest"]
+COMMANDS = ["record", "top", "pause", "resume", "report", "compare", "sweep", "check", "export", "prof",
+            "stat", "list", "doctor", "selftest"]
 INVOCATIONS = {"gpuprof": [harness.GPUPROF], "uprofile": [harness.UPROFILE],
                **{f"gpuprof-{name}": [harness.GPUPROF, name] for name in COMMANDS}}
 COMPLETE_IN_BASH = """

@@ -38,7 +38,7 @@ void gp_page_end(struct gp_page *page, const char *heading, size_t omitted_count
 		gp_page_heading(page, heading);
 	if (gp_text_table_print(&page->table, GP_FORM_TEXT, page->out))
 		page->error = -ENOMEM;
-	if (omitted_count)
+	if (omitted_count && !page->hides_omitted)
 		fprintf(page->out, "  %s... %s more%s\n", gp_style(page->out, GP_STYLE_DIM),
 			COUNT(omitted_count), gp_style(page->out, GP_STYLE_PLAIN));
 }

@@ -17,6 +17,7 @@ struct gp_page {
 	size_t top;
 	struct gp_text_table table; /* being filled */
 	bool has_estimates;	    /* some figure was marked with ~ */
+	bool hides_omitted;	    /* it does not say how many more rows there are */
 	int error;
 };
 
