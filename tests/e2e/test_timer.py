@@ -11,7 +11,7 @@ import tolerance
 TIMER = {"GPUPROF_SAMPLER": "timer"}
 CASES = ("own_handler", "own_timer", "thread_blocks_all", "held_while_blocked", "waits", "suspends",
          "ignored_signal_wakes_nobody", "jumps_out_of_a_mask", "own_alternate_stack", "full_stack", "forks",
-         "execs", "own_signal_interrupts", "threads_leave_no_timer")
+         "execs", "own_signal_interrupts", "threads_leave_no_timer", "held_many_times")
 
 
 def signals():

@@ -65,20 +65,38 @@ uint64_t gp_timer_program_mask(const ucontext_t *context)
 	return as_program_sees(gp_timer_bits(&context->uc_sigmask));
 }
 
-bool gp_timer_hold_signal(siginfo_t *info, ucontext_t *context)
+/* Only through its own thread's id may a process repeat what the kernel or kill sent. */
+static void send_again(siginfo_t *info)
 {
-	/* One that comes although the context blocks it was let in by sigsuspend, ppoll or the like. */
-	if (!((gp_timer_program_mask(context) ^ gp_timer_bits(&context->uc_sigmask)) & TIMER_BIT))
-		return false;
-	if (gp_timer_is_ours())
-		gp_timer_set_obstacle(GP_TIMER_SIGNAL_BLOCKED, true);
-	context->uc_sigmask.__val[0] |= TIMER_BIT;
-	/* Only through its own thread's id may a process repeat what the kernel or kill sent. */
 	if (info->si_code == SI_TKILL)
 		syscall(SYS_rt_tgsigqueueinfo, syscall(SYS_getpid), syscall(SYS_gettid), GP_TIMER_SIGNAL,
 			info);
 	else
 		syscall(SYS_rt_sigqueueinfo, syscall(SYS_gettid), GP_TIMER_SIGNAL, info);
+}
+
+/* The kernel would merge the program's signal into one of ours that is pending. */
+static void discard_own_signal(void)
+{
+	siginfo_t pending;
+
+	if (syscall(SYS_rt_sigtimedwait, &(uint64_t){ TIMER_BIT }, &pending, &(struct timespec){ 0 },
+		    sizeof(uint64_t)) > 0 &&
+	    !gp_timer_sent(&pending))
+		send_again(&pending);
+}
+
+bool gp_timer_hold_signal(siginfo_t *info, ucontext_t *context)
+{
+	/* One that comes although the context blocks it was let in by sigsuspend, ppoll or the like. */
+	if (!((gp_timer_program_mask(context) ^ gp_timer_bits(&context->uc_sigmask)) & TIMER_BIT))
+		return false;
+	if (gp_timer_is_ours()) {
+		gp_timer_set_obstacle(GP_TIMER_SIGNAL_BLOCKED, true);
+		discard_own_signal();
+	}
+	context->uc_sigmask.__val[0] |= TIMER_BIT;
+	send_again(info);
 	return true;
 }
 

@@ -128,6 +128,16 @@ static void held_while_blocked(void)
 	}
 }
 
+/* Some of these meet the timer's own signal in the kernel. */
+static void held_many_times(void)
+{
+	signal(SIGURG, count);
+	for (int i = 0; i < 20000; i++) {
+		CHECK(!sigprocmask(SIG_BLOCK, &everything, NULL) && !raise(SIGURG));
+		CHECK(!sigprocmask(SIG_UNBLOCK, &everything, NULL) && arrivals == i + 1);
+	}
+}
+
 static void waits(void)
 {
 	struct signalfd_siginfo read_info;
@@ -370,6 +380,7 @@ int main(int word_count, char **words)
 		      CASE(own_timer),
 		      CASE(thread_blocks_all),
 		      CASE(held_while_blocked),
+		      CASE(held_many_times),
 		      CASE(waits),
 		      CASE(suspends),
 		      CASE(ignored_signal_wakes_nobody),
