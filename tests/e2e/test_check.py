@@ -81,7 +81,8 @@ def test_every_number_of_the_report_outside_its_lists_is_a_figure(recording):
                 unit = {"ns": "ns", "bytes": "B", "percent": "%"}.get(key.split("_")[-1], "")
                 yield f"{path}{key} == {value}{unit}"
 
-    every = list(rules(harness.report(recording), ""))
+    # The calls alone give that figure no upper bound.
+    every = [rule for rule in rules(harness.report(recording), "") if not rule.startswith("gpu_idle.wall_ns")]
     assert f"{len(every)} passed" in check(recording, *every).stdout and len(every) > 20
 
 

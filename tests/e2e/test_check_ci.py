@@ -94,7 +94,8 @@ def test_junit_has_a_case_for_each_rule(tmp_path):
     assert (suite.tests, suite.failures, suite.errors) == (3, 1, 1)
     passed, failed, unjudged = suite
     assert (passed.name, passed.result) == ("errors == 1", [])
-    assert isinstance(failed.result[0], junitparser.Failure) and "start_cuda <- main" in failed.result[0].text
+    assert isinstance(failed.result[0], junitparser.Failure)
+    assert "start_cuda (gated.c:15) <- main" in failed.result[0].text
     assert isinstance(unjudged.result[0], junitparser.Error) and "did you mean" in unjudged.result[0].message
 
 

@@ -76,7 +76,7 @@ def test_lines_reach_every_form(run):
     assert "step (train.py:15)" in harness.gpuprof("report", "--callers", "cudaMalloc", run).stdout
     assert "step (train.py:14) 300\n" in harness.gpuprof("export", "-f", "folded", run).stdout
     assert "step (train.py:15)" in harness.gpuprof("export", "-f", "trace", run).stdout
-    assert '["step","train.py:14","python"]' in harness.gpuprof("export", "-f", "html", run).stdout
+    assert '"/work/train.py","train.py:14"]' in harness.gpuprof("export", "-f", "html", run).stdout
     assert "train.py:14,/work/train.py,14,step" \
         in harness.gpuprof("export", "-f", "csv", "--table", "lines", run).stdout
     assert "<- step (train.py:15)" in harness.gpuprof("check", run, "calls.cudaMalloc.count == 0",

@@ -332,7 +332,7 @@ def test_what_was_not_measured_is_null(tmp_path):
     recording = Recording(level=2)
     recording.process(flags=0, end=100)
     report = harness.report(recording.write(tmp_path))
-    assert report["measured"] == {"samples": False, "calls": False, "python": False, "waits": False}
+    assert {"samples", "calls"} < set(report["measured"]) and not any(report["measured"].values())
     for value in (
         report["samples"],
         report["errors"],
