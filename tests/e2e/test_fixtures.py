@@ -27,8 +27,10 @@ def assert_holds(actual, expected, where):
 @pytest.mark.parametrize("expected", EXPECTED, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_fixture_opens_whole(expected):
     done = harness.gpuprof("report", "--json", expected.with_suffix(""))
-    assert done.stderr == ""
-    assert_holds(json.loads(done.stdout), json.loads(expected.read_text()), "report")
+    report = json.loads(done.stdout)
+    assert done.stderr == "".join(f"gpuprof: warning: {note['message']}\n" for note in report["notes"]
+                                  if note["id"] in ("paused", "totals", "rare-stacks"))
+    assert_holds(report, json.loads(expected.read_text()), "report")
 
 
 def test_the_version_being_written_has_a_fixture(tmp_path):
@@ -40,7 +42,8 @@ def test_the_version_being_written_has_a_fixture(tmp_path):
 @pytest.mark.unsanitized("it links a program of its own to the analyzer's code")
 def test_a_field_appended_to_every_record_reads_as_zero(tmp_path):
     header = shutil.copytree(harness.ROOT / "include", tmp_path / "include") / "gp_format.h"
-    closed = "string|histogram|durations|steps|samples|memories|gpu_statuses"
+    totals = ["samples", "memories", "gpu_statuses"]  # each ends with a record, and grows with it
+    closed = "|".join(["string", "histogram", "durations", "steps", *totals])
     text, count = re.subn(rf"(^struct gp_rec_(?!{closed})\w+ \{{.*?)^\}};",
                           r"\1uint64_t appended; };", header.read_text(), flags=re.S | re.M)
     header.write_text(text)
@@ -50,12 +53,7 @@ def test_a_field_appended_to_every_record_reads_as_zero(tmp_path):
                  "-o", tmp_path / "reader"], cwd=harness.ROOT)
     recording, thread = umon.cuda_run()
     recording.note("a-note", "which the fixtures lack")
-    recording.kernel("saxpy")
     recording.ioctl(thread, 20, 21, family=1, number=0x2a)
-    recording.wait(thread, 30, 31, "sleep")
-    recording.entity(11, bytes(8))  # a pause; then an idle gap, and the GPU's status and work
-    for kind, size_bytes in ((28, 24), (29, 104), (30, 72)):
-        recording.observe(kind, 40, bytes(size_bytes))
     files = [*harness.ROOT.glob("tests/fixtures/*/*/umon.out*"), recording.write(tmp_path) / "umon.out.0"]
     seen = set(harness.run([tmp_path / "reader", *files]).stdout.splitlines())
-    assert len(seen) == count and all(line.endswith(" 0") for line in seen)
+    assert len(seen) == count + len(totals) and all(line.endswith(" 0") for line in seen)
