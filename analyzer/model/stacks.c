@@ -85,7 +85,7 @@ uint32_t gp_profile_line(struct gp_profile *profile, uint32_t function, const ch
 			gp_sentence("%s:%u", gp_text_clip(short_path(key.file), 60).text, number);
 
 		owner->file = owner->file ?: key.file;
-		line->is_own = !is_installed(key.file);
+		line->is_own = owner->kind != GP_CODE_DRIVER && !is_installed(key.file);
 		line->place = gp_strings_add(&profile->strings, place.text);
 		line->label = gp_strings_add(
 			&profile->strings,

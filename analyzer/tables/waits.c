@@ -53,7 +53,9 @@ static void add_wait(struct gp_rows *rows, const struct gp_wait_row *row)
 {
 	const struct gp_profile *profile = rows->profile;
 	const struct gp_profile_thread *thread = &profile->threads.items[row->key.thread];
-	uint64_t phase_ns = profile->processes.items[thread->process].phases[row->key.phase].wall_ns;
+	const struct gp_profile_process *process = &profile->processes.items[thread->process];
+	uint64_t phase_ns =
+		process->phases[row->key.phase].wall_ns - process->phases[row->key.phase].paused_ns;
 
 	GP_ADD_ROW(WAIT_COLUMNS,
 		   thread->leads && row->wall_ns >= rows->summary->wall_ns / 50 ? GP_ORDINARY : GP_WITH_TOP);

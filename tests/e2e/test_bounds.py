@@ -64,6 +64,8 @@ def test_a_window_is_sampled_in_each_process_and_all_is_counted(tmp_path, level)
         tolerance.near(thread["wall_ns"], window["wall_ns"], 1000, "the thread's sampled time")
         naps_ns = harness.total(own["waits"], "wall_ns", function="load_batch")
         tolerance.between(0.1, naps_ns / window["wall_ns"], 1, "the share of the naps")
+        assert harness.total(own["waits"], "percent", function="load_batch") == pytest.approx(
+            100 * naps_ns / window["wall_ns"], abs=0.5)
     tolerance.between(0.5, report["paused_cpu_ns"] / report["cpu_ns"], 0.9, "the paused CPU time")
     tolerance.between(0, report["unsampled_ns"] / report["cpu_ns"], 0.2, "the unsampled time")
     assert harness.report(tmp_path, "--from", f"{window['to_ns']}ns")["samples"] == 0
