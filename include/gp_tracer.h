@@ -17,7 +17,7 @@ struct gp_tracer_host {
 	/* From any thread. It may wait for room. */
 	bool (*send)(uint16_t type, const void *body, size_t size_bytes);
 	uint64_t (*now_ns)(void); /* which no other preload falsifies */
-	int driver_version; /* 12040 for 12.4 */
+	int driver_version;	  /* 12040 for 12.4 */
 };
 
 struct gp_tracer {

@@ -73,7 +73,8 @@ void gp_screen_open(void)
 	setvbuf(stdout, frame, _IOFBF, sizeof(frame));
 	has_keyboard = !tcgetattr(STDIN_FILENO, &usual_modes);
 	for (size_t i = 0; i < GP_COUNT(handled); i++)
-		signal(handled[i], handle);
+		sigaction(handled[i], &(struct sigaction){ .sa_handler = handle, .sa_flags = SA_RESTART },
+			  NULL);
 	enter();
 }
 

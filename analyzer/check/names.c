@@ -93,7 +93,7 @@ void gp_name_search_vocabulary(struct gp_name_search *search, enum gp_vocabulary
 			gp_name_search_try(search, gp_wait_reason_name(reason));
 		break;
 	case GP_COPY_NAMES:
-		for (uint8_t direction = 0; direction <= GP_DIRECTION_DEVICE_TO_DEVICE; direction++)
+		for (unsigned direction = 0; direction <= GP_DIRECTION_DEVICE_TO_DEVICE; direction++)
 			gp_name_search_try(search,
 					   gp_copy_name(&(struct gp_work_key){ .direction = direction }));
 		for (const char *const *name = GP_NAMES("set", "pinned", "pageable"); *name; name++)

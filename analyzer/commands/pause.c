@@ -1,5 +1,6 @@
 /* pause and resume: leave a request with each live recording, and wait until its collector has taken it. */
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
 

@@ -66,12 +66,12 @@ struct gp_sentence gp_find_leaks(const struct gp_summary *summary)
 	}
 	if (!worst || !gp_measured(summary->profile, GP_HAS_PEAKS))
 		return GP_NO_FINDING;
-	return gp_sentence(
-		"%s in %s allocation%s never freed; %s of it came from %s%s. %s",
-		BYTES(bytes), COUNT(count), count == 1 ? " was" : "s were", BYTES(worst_bytes),
-		NAME(worst->key.call), gp_caller_at(summary->profile, worst->key.site).text,
-		gp_run_is_partial(summary) ? "The run was cut short, so it may have been still in use."
-					   : "Free it once it has served, or the driver must at exit.");
+	return gp_sentence("%s in %s allocation%s never freed; %s of it came from %s%s. %s", BYTES(bytes),
+			   COUNT(count), count == 1 ? " was" : "s were", BYTES(worst_bytes),
+			   NAME(worst->key.call), gp_caller_at(summary->profile, worst->key.site).text,
+			   gp_run_is_partial(summary)
+				   ? "The run was cut short, so it may have been still in use."
+				   : "Free it once it has served, or the driver must at exit.");
 }
 
 /* A healthy pool grows while the job warms up, and once or twice later, as for a validation pass. */

@@ -247,7 +247,7 @@ void gp_observe_samples(struct gp_recording *recording, const struct gp_rec_samp
 			.weight = (double)gp_piece_part(&pieces, piece, all->weight),
 		};
 		struct gp_series_row point = { .key = { profile->threads.items[thread].process, thread,
-							hits.key.event },
+							hits.key.event, 0 },
 					       .value = hits.weight };
 
 		if (hits.weight <= 0 || !add_hits(recording, &hits))

@@ -24,10 +24,12 @@ def test_short_threads_are_merged_and_a_long_one_is_not(tmp_path, level):
     # A seat's wall time is that of its threads, without the time between them.
     own, seats = (sum(row["running_ns"] or 0 for row in report["threads"] if row["name"].startswith(name))
                   for name in ("request-", "[short"))
-    tolerance.between(0, seats / merged_count, 10 * own / (THREADS - merged_count) + 1e6, "a thread's running time")
+    tolerance.between(0, seats / merged_count, 10 * own / (THREADS - merged_count) + 1e6,
+                      "a thread's running time")
     stays = rows(report["threads"], name="stays")
     assert sum(row["blocked_ns"] or 0 for row in stays) <= sum(row["wall_ns"] or 0 for row in stays)
-    assert total(harness.report(tmp_path, "--thread", "stays")["calls"], "count", name="cuCtxSynchronize") == 1
+    its_calls = harness.report(tmp_path, "--thread", "stays")["calls"]
+    assert total(its_calls, "count", name="cuCtxSynchronize") == 1
     harness.gpuprof("check", tmp_path, f"calls.cuLaunchKernel.count == {THREADS}")
     for words in (["threads.count < 100000"], ["--thread", "stays", "calls.cuLaunchKernel.count == 0"]):
         done = harness.gpuprof("check", *words[:-1], tmp_path, words[-1], status=2)

@@ -220,8 +220,8 @@ def test_a_framework_is_profiled_and_one_that_is_broken_is_skipped(tmp_path):
 def test_pythons_frames_and_waits_are_checked(tmp_path, renames, mark):
     write_script(tmp_path / "python3", f'#!/bin/sh\nexec {sys.executable} "$@"\n')
     if renames:
-        write_script(tmp_path / "python3", f'#!/bin/sh\nsed "s/start_cuda/other/; s/wait_for_data/idle/" "$1" '
-                                           f'| {sys.executable} -\n')
+        write_script(tmp_path / "python3", '#!/bin/sh\nsed "s/start_cuda/other/; s/wait_for_data/idle/" '
+                                           f'"$1" | {sys.executable} -\n')
     done = selftest("python", env={"PATH": f"{tmp_path}:{os.environ['PATH']}"}, status=int(mark == "fail"))
     assert [done.marks["python", check][0] for check in ("frames", "waits")] == [mark, mark], done.stdout
 

@@ -21,8 +21,9 @@ def report_bytes(folder):
     return 1024 * int(harness.run([cuda.tool("time"), "-f", "%M", harness.GPUPROF, "report", folder]).stderr)
 
 
-@pytest.mark.parametrize("kind, count", [("threads", 10_000), ("processes", 5_000), ("stacks", 5_000),
-                                         ("kernels", 10_000), ("traced kernels", 10_000), ("allocations", 100_000)])
+@pytest.mark.parametrize("kind, count", [
+    ("threads", 10_000), ("processes", 5_000), ("stacks", 5_000), ("kernels", 10_000),
+    ("traced kernels", 10_000), ("allocations", 100_000)])
 def test_ten_times_as_many(tmp_path, kind, count):
     small, large = (many.record(tmp_path / str(each), kind, each) for each in (count, 10 * count))
     assert small["complete"] and large["complete"]
@@ -33,11 +34,13 @@ def test_ten_times_as_many(tmp_path, kind, count):
 
 
 def test_a_week(tmp_path):
-    played = json.loads(harness.run([harness.BUILD / "tests/soak/week", tmp_path, SIZE_BYTES, 7], timeout=1700).stdout)
+    done = harness.run([harness.BUILD / "tests/soak/week", tmp_path, SIZE_BYTES, 7], timeout=1700)
+    played = json.loads(done.stdout)
     print(f"\na week: {played}", end=" ")
     assert played["disk_bytes"] <= SIZE_BYTES
     report = harness.report(tmp_path)
     assert report["complete"] and "size-too-small" not in many.notes(report)
-    assert (report["samples"], many.launches(report), report["device"]["allocations"], len(report["processes"])) == (
-        played["samples"], played["launches"], played["allocations"], played["processes"])
+    found = {"samples": report["samples"], "launches": many.launches(report),
+             "allocations": report["device"]["allocations"], "processes": len(report["processes"])}
+    assert found == {key: played[key] for key in found}
     judge("a tenth of it, and all", played["peak_bytes"][0], played["peak_bytes"][-1])

@@ -79,6 +79,7 @@ static long change(long number, long a, long b, long c, long d)
 	return result;
 }
 
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): glibc's names are reserved */
 ssize_t write(int fd, const void *bytes, size_t size_bytes)
 {
 	return change(SYS_write, fd, (long)bytes, (long)size_bytes, 0);
@@ -93,6 +94,7 @@ int unlinkat(int directory, const char *name, int flags)
 {
 	return (int)change(SYS_unlinkat, directory, (long)name, flags, 0);
 }
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
 
 static int play(const struct job *job)
 {

@@ -117,25 +117,11 @@ static void print_tables(struct gp_page *page)
 int gp_report_text(const struct gp_summary *summary, size_t top, FILE *out)
 {
 	static void (*const sections[])(struct gp_page *) = {
-		print_title,
-		print_warnings,
-		gp_text_phases,
-		print_in_progress,
-		print_findings,
-		gp_text_steps,
-		gp_text_stall,
-		gp_text_idle,
-		gp_text_ranks,
-		gp_text_processes,
-		print_tables,
-		gp_text_waits,
-		gp_text_activities,
-		gp_text_driver_threads,
-		gp_text_memory,
-		gp_text_threads,
-		gp_text_counters,
-		gp_text_last_stacks,
-		print_limits,
+		print_title,	    print_warnings,	    gp_text_phases, print_in_progress,
+		print_findings,	    gp_text_steps,	    gp_text_stall,  gp_text_idle,
+		gp_text_ranks,	    gp_text_processes,	    print_tables,   gp_text_waits,
+		gp_text_activities, gp_text_driver_threads, gp_text_memory, gp_text_threads,
+		gp_text_counters,   gp_text_last_stacks,    print_limits,
 	};
 	struct gp_page page = { .summary = summary, .profile = summary->profile, .out = out, .top = top };
 

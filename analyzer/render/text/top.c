@@ -110,9 +110,9 @@ static struct gp_sentence last_step(const struct gp_live_rank *rank)
 	const struct gp_loop *loop = current_loop(rank);
 	const struct gp_step_row *last = loop ? &loop->rows.items[loop->rows.count - 1] : NULL;
 
-	return last && !loop->figures.count
-		       ? gp_sentence("%s%s", last->count > 1 ? "~" : "", TIME(last->wall_ns / last->count))
-		       : NO_LINE;
+	return last && !loop->figures.count ? gp_sentence("%s%s", last->count > 1 ? "~" : "",
+							  TIME((double)last->wall_ns / last->count))
+					    : NO_LINE;
 }
 
 static uint64_t lull_ns(const struct gp_live_rank *rank)
