@@ -91,7 +91,7 @@ def test_the_archive_is_small_and_holds_what_make_install_does(prefix, tmp_path)
 def test_the_archive_traces_with_glibc_2_28_alone(bare):
     shutil.copy(harness.STANDIN / "tools/libcupti.so.12", bare.root / "app")
     shutil.copy(harness.STANDIN / "tools/libnvidia-ml.so.1", bare.root / "app")
-    bare.gpuprof("record", "--gpu=status,trace", "/app/workload")
+    bare.gpuprof("record", "--gpu=status,trace", "/app/workload", GPUPROF_CUPTI="/app/libcupti.so.12")
     bare.gpuprof("check", ".", "kernels.stream_add.gpu_ns == 100us", "gpus.memory_bytes == 1GiB")
 
 

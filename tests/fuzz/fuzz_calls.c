@@ -58,6 +58,11 @@ bool gp_writer_stack_has(const struct gp_writer *writer, gp_id stack, const char
 	return stack % 2;
 }
 
+void gp_writer_keep_stack(struct gp_writer *writer, gp_id stack)
+{
+	(void)writer, (void)stack;
+}
+
 void gp_writer_put(struct gp_writer *writer, uint32_t cpu, const struct gp_record *record)
 {
 	(void)writer, (void)cpu, (void)record;
