@@ -52,6 +52,12 @@ gp_id gp_writer_string(struct gp_writer *writer, const char *text)
 	return (gp_id)strlen(text);
 }
 
+gp_id gp_writer_work(struct gp_writer *writer, const struct gp_rec_work *work, const char *name)
+{
+	(void)work;
+	return gp_writer_string(writer, name ?: "");
+}
+
 bool gp_writer_stack_has(const struct gp_writer *writer, gp_id stack, const char *name)
 {
 	(void)writer, (void)name;
