@@ -21,6 +21,8 @@ static void append(const char *text, size_t size_bytes, void *context)
 	struct demangling *output = context;
 	size_t taken = size_bytes < output->room_bytes ? size_bytes : output->room_bytes;
 
+	if (!size_bytes)
+		return;
 	memcpy(output->end, text, taken);
 	output->end += taken;
 	output->room_bytes -= taken;

@@ -78,6 +78,7 @@ def test_a_false_clock_changes_no_figure(tmp_path, faketime, level, order, setti
     assert_whole(tmp_path, [limits()], level, env={"LD_PRELOAD": preloads, "FAKETIME": setting})
 
 
+@pytest.mark.unsanitized("libfaketime is preloaded into gpuprof itself, where it hangs beside ASan")
 def test_a_stopped_clock_reaches_the_command_alone(tmp_path, faketime):
     env = {"LD_PRELOAD": faketime, "FAKETIME": "2001-02-03 04:05:06"}
     command = ["sh", "-c", "date +%Y >year; sleep 0.05"]

@@ -16,7 +16,7 @@ def alter_calls(calls):
     row(calls, name="cuCtxGetCurrent")["count"] -= 1
     row(calls, name="cuMemsetD8")["phase"] = "init"
     row(calls, name="cuGetProcAddress")["expected"] = 0
-    row(calls, name="cuLaunchKernel")["wall_ns"] *= 2
+    row(calls, name="cuLaunchKernel")["wall_ns"] += 1_000_000_000
     calls.append({**row(calls, name="cuInit"), "name": "cuInvented"})
 
 
@@ -41,7 +41,7 @@ elif sys.argv[1] == "report":
     alter_calls(answer["calls"])
     alter_ioctls(answer["ioctls"])
     row(answer["processes"][0]["phases"], phase="steady")["start_ns"] -= 10_000_000
-    row(answer["phases"], phase="teardown")["wall_ns"] *= 2
+    row(answer["phases"], phase="teardown")["wall_ns"] += 1_000_000_000
     row(answer["phases"], phase="exit")["wall_ns"] = None
     row(answer["functions"], name="compute_on_cpu")["total_percent"] /= 2
     row(answer["sites"], name="cuInit")["stack"].remove("open_device")
