@@ -11,6 +11,7 @@
 #define DELETED_SUFFIX " (deleted)"
 #define LARGE_FILE_BYTES (1 << 20)
 #define LOOKUPS_PER_RELEASE 16
+#define LOOKUPS_PER_FULL_RELEASE 256
 #define LOADER_ENTRY_BYTES 128
 
 static bool is_same_file(const struct stat *a, const struct stat *b)
@@ -164,13 +165,22 @@ static struct gp_rule rule_from_prologue(const struct gp_binary *binary, uint64_
 	return gp_processor_prologue_rule(code);
 }
 
-/* A lookup maps a few pages all over a file, and their neighbours, which the next is unlikely to need. libdw
- * may have written to a file whose debug information it reads. */
+/* libdw may have written to a file whose debug information it reads. */
 static void release_pages(struct gp_module *module)
 {
-	if (module->lookups++ % LOOKUPS_PER_RELEASE == 0 && module->identity.st_size > LARGE_FILE_BYTES &&
-	    !module->sources.info)
+	if (module->lookups && module->identity.st_size && !module->sources.info)
 		madvise((void *)module->image.bytes, module->image.size_bytes, MADV_DONTNEED);
+	module->lookups = 0;
+}
+
+/* A lookup maps a few pages all over a file, and their neighbours, which the next is unlikely to need. */
+static void count_lookup(struct gp_modules *modules, struct gp_module *module)
+{
+	if (++module->lookups >= LOOKUPS_PER_RELEASE && module->identity.st_size > LARGE_FILE_BYTES)
+		release_pages(module);
+	if (++modules->lookups % LOOKUPS_PER_FULL_RELEASE == 0)
+		gp_each(each, &modules->all)
+			release_pages(*each);
 }
 
 struct gp_code_site gp_module_site(struct gp_modules *modules, struct gp_module *module, uint64_t address,
@@ -208,6 +218,6 @@ struct gp_code_site gp_module_site(struct gp_modules *modules, struct gp_module 
 		site.rule = gp_processor_epilogue_rule(gp_binary_from(&module->binary, address));
 	if (site.rule.kind == GP_RULE_NONE && has_start)
 		site.rule = rule_from_prologue(&module->binary, instruction - site.offset, address);
-	release_pages(module);
+	count_lookup(modules, module);
 	return site;
 }

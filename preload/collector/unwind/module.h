@@ -67,6 +67,7 @@ struct gp_modules {
 	bool has_skipped_sources;
 	GP_VEC(gp_id) source_ids; /* for each instruction, a count and so many functions, outermost first */
 	uint64_t unit_bytes;	  /* of debug information, read so far */
+	uint32_t lookups;
 	uint64_t lookups_paid_ns; /* when the time spent on it will have fallen to its share */
 };
 
