@@ -141,7 +141,7 @@ def test_stacks_are_whole(job, say):
 def test_the_report_is_clean(job, product):
     true_findings = {"slow-startup", "slow-import", "garbage-collection"}
     if job.variant == "gpu-worker":
-        true_findings.add("several-processes")
+        true_findings |= {"several-processes", "waiting"}  # for the spawned worker to import torch
     assert {finding["id"] for finding in job.report["findings"]} <= true_findings
     for kind in ("device", "pinned"):
         assert job.report[kind]["leaked_bytes"] == 0 < job.report[kind]["cached_bytes"]
