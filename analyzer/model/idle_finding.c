@@ -112,12 +112,17 @@ static void find_tasks(task_table *tasks, const struct gp_profile *profile, cons
 static struct gp_sentence task_text(const struct task *task)
 {
 	struct gp_caller inner = { .own = task->largest->caller.own, .place = task->largest->caller.place };
-	bool has_inner = inner.own != task->caller.own && task->largest->wall_ns >= task->wall_ns / 2;
+	bool is_mostly_one = task->largest->wall_ns >= task->wall_ns / 2;
+	bool has_inner = inner.own != task->caller.own && is_mostly_one;
+	/* One of many lines would take the blame for all. */
+	struct gp_caller outer = is_mostly_one || !task->caller.own
+					 ? task->caller
+					 : (struct gp_caller){ .own = task->caller.own };
 
 	return gp_sentence("%s in %s%s%s", task->key.is_running ? "running" : "blocked",
-			   gp_caller_text((struct gp_caller){ .own = task->caller.own,
-							      .place = task->caller.place,
-							      .library = task->caller.library })
+			   gp_caller_text((struct gp_caller){ .own = outer.own,
+							      .place = outer.place,
+							      .library = outer.library })
 				   .text,
 			   has_inner ? ", mostly in " : "", has_inner ? gp_caller_text(inner).text : "");
 }

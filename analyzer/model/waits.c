@@ -46,7 +46,8 @@ static uint64_t claim_to_lead(const struct gp_profile *profile, const struct gp_
 	return is_main(profile, thread);
 }
 
-/* One in each process that used CUDA. Where none did, one in the longest-lived of each recording. */
+/* One in each process that used CUDA, but for the launcher of others. Where none did, one in the
+ * longest-lived of each recording. */
 static int choose_leaders(struct gp_profile *profile)
 {
 	struct leader {
@@ -55,13 +56,19 @@ static int choose_leaders(struct gp_profile *profile)
 		struct gp_profile_thread *thread;
 	};
 	GP_TABLE(struct leader) leaders = { 0 };
-	bool used_cuda = false;
+	enum gp_standing least = GP_STANDING_NO_CUDA;
 
 	gp_each(process, &profile->processes)
-		used_cuda |= process->selected && process->used_cuda;
+		if (process->selected)
+			least = gp_max(least, gp_min(gp_process_standing(process), GP_STANDING_NO_WORK));
+
+	bool used_cuda = least != GP_STANDING_NO_CUDA;
+
 	gp_each(thread, &profile->threads) {
 		const struct gp_profile_process *process = &profile->processes.items[thread->process];
-		uint64_t claim = process->used_cuda == used_cuda ? claim_to_lead(profile, thread) : 0;
+		uint64_t claim = process->selected && gp_process_standing(process) >= least
+					 ? claim_to_lead(profile, thread)
+					 : 0;
 		struct leader *leader =
 			claim ? gp_table_get(&leaders, used_cuda ? &thread->process : &process->run) : NULL;
 

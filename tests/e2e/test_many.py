@@ -53,8 +53,8 @@ def test_a_million_quick_pairs_are_exact(tmp_path):
 
 
 def test_the_gpus_time_of_too_many_kernels_is_summed(tmp_path):
-    report = many.record(tmp_path, "traced kernels", 22_000)
-    assert many.launches(report) == 22_000 and "kernels-incomplete" in many.notes(report)
+    report = many.record(tmp_path, "traced kernels", 14_000)
+    assert many.launches(report) == 14_000 and "kernels-incomplete" in many.notes(report)
     assert rows(report["kernels"], name="[further kernels]")
     times = [row["gpu_ns"] for row in report["kernels"] if row["gpu_ns"]]
-    assert sum(times) == 22_000 * min(times)
+    assert sum(times) == 14_000 * min(times)

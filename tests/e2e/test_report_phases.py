@@ -4,7 +4,7 @@ import pytest
 
 import harness
 import umon
-from umon import MS, Recording, cuda_run
+from umon import MS, RUN_WAITS, Recording, cuda_run
 
 
 def walls(report):
@@ -125,6 +125,17 @@ def test_a_launcher_counts_only_until_its_first_worker_starts(tmp_path):
     finding, = harness.rows(harness.report(recording.write(tmp_path))["findings"], id="slow-startup")
     assert "with 300 ms in the launcher" in finding["message"]
     assert walls(harness.report(tmp_path, "--process", "torchrun")) == walls(launcher)
+
+
+def test_a_launchers_sleep_holds_nothing_up(tmp_path):
+    recording = Recording(flags=RUN_WAITS)
+    launcher = recording.process(pid=1, command="torchrun", first_call=200, last_setup=205, last_code=1500,
+                                 end=1510)
+    recording.wait(recording.thread(launcher, tid=1), 300, 1300, "sleep", recording.stack("main", "monitor"))
+    for rank in range(2):
+        worker(recording, 300, pid=100 + rank, rank=rank)
+    assert not harness.rows(harness.report(recording.write(tmp_path))["findings"], id="waiting")
+    assert harness.rows(harness.report(tmp_path, "--process", "torchrun")["findings"], id="waiting")
 
 
 @pytest.mark.parametrize(

@@ -9,9 +9,9 @@
 #define ALLOWANCE_PERIOD_NS (30 * GP_SECOND)
 /* Work that takes this long is rare enough by itself. */
 #define LONG_WORK_NS (10 * GP_MS)
-#define MOST_SHAPES 16384U
-#define MOST_WORKS 20480U
-#define MOST_FOLDS 16384U
+#define MOST_SHAPES 8192U
+#define MOST_WORKS 12288U
+#define MOST_FOLDS 8192U
 
 struct known_text {
 	uint32_t key; /* its offset */
