@@ -43,4 +43,5 @@ def test_a_week(tmp_path):
     found = {"samples": report["samples"], "launches": many.launches(report),
              "allocations": report["device"]["allocations"], "processes": len(report["processes"])}
     assert found == {key: played[key] for key in found}
-    judge("a tenth of it, and all", played["peak_bytes"][0], played["peak_bytes"][-1])
+    # Making room holds a file's stacks and totals, unpacked, and this job has a new stack every second.
+    assert played["peak_bytes"][-1] <= played["peak_bytes"][0] + 3 * SIZE_BYTES
