@@ -101,6 +101,15 @@ def test_halves_are_joined_rightly(tmp_path, name, level, scene, least):
     assert_turns_are_joined(tmp_path, least)
 
 
+@pytest.mark.parametrize("name", ["system", "3.13"])
+@tolerance.retried
+def test_a_loops_iterator_runs_at_the_loops_own_line(tmp_path, name):
+    record(tmp_path, name, "user", "batches")
+    found = stacks.holding(stacks.read(tmp_path), "spin_left")
+    at_line = stacks.share(found, f"batches (scenes.py:{line_of('fetches')})")
+    tolerance.between(0.9, at_line / sum(found.values()), 1.01, "the share at that line")
+
+
 @pytest.mark.parametrize("level", LEVELS)
 @pytest.mark.parametrize("name", VERSIONS)
 @tolerance.retried

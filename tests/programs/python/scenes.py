@@ -138,6 +138,28 @@ def shapes():
     recurse(900)
 
 
+class Batches:
+    def __init__(self, count):
+        self.count = count
+
+    def __iter__(self):
+        return self
+
+    def __next__(self):
+        self.count -= 1
+        if self.count < 0:
+            raise StopIteration
+        return left(2000)
+
+
+def batches():
+    seen = []
+    for batch in Batches(150):  # fetches
+        right(1000)
+        seen.append(batch)
+        seen.reverse()
+
+
 class Model:
     def forward(self, size):
         driver = ctypes.CDLL("libcuda.so.1")

@@ -14,6 +14,7 @@
 /* Code that has come and gone this often is no module's body, which is freed as soon as it ends. */
 #define RECURRING_STAYS 4U
 #define INSTRUCTION_BYTES 2U
+#define LONGEST_INSTRUCTION_BYTES 20U /* with its caches */
 
 #define NUMBER(item, table) ((uint32_t)((item) - (table)->items) + 1)
 
@@ -279,6 +280,26 @@ static gp_id function_at(const struct match *match, uint64_t pointer)
 	return gp_codes_function(match->all->codes, match->chosen.code, (uint32_t)offset);
 }
 
+/* After a jump, a register may still hold the place that it came from. The live one is that which has most
+ * often been the only one to point into the code; another may be further on in the same instruction. */
+static gp_id function_from_registers(const struct match *match)
+{
+	const struct gp_python_code *code = gp_codes_at(match->all->codes, match->chosen.code);
+	const uint64_t *registers = match->evidence->registers;
+	uint64_t *votes = match->all->register_votes;
+	size_t live = 0, count = 0;
+
+	for (size_t i = 0; i < match->evidence->register_count; i++)
+		if (points_into(code, registers[i]) && (!count++ || votes[i] > votes[live]))
+			live = i;
+	votes[live] += count == 1;
+	if (!votes[live])
+		return gp_codes_function(match->all->codes, match->chosen.code, GP_NO_OFFSET);
+	return function_at(match, match->chosen.pointer - registers[live] <= LONGEST_INSTRUCTION_BYTES
+					  ? match->chosen.pointer
+					  : registers[live]);
+}
+
 /* Other words may still hold earlier places in the same code. There is a line only if all that are left
  * agree. */
 static gp_id function_from_words(const struct match *match)
@@ -328,7 +349,7 @@ static gp_id find_innermost(struct match *match)
 
 	match->may_be_stale = false;
 	if (try_pointers(match, evidence->registers, evidence->register_count))
-		return function_at(match, match->chosen.pointer);
+		return function_from_registers(match);
 	if (try_live_words(match))
 		return function_from_words(match);
 	match->may_be_stale = true;

@@ -76,6 +76,7 @@ struct gp_python_sightings {
 	GP_TABLE(struct gp_python_block) blocks;
 	GP_VEC(struct gp_python_block_link) links;
 	GP_TABLE(struct gp_python_spill) spills;
+	uint64_t register_votes[GP_REGISTER_COUNT];
 };
 
 /* The numbers of a thread's snapshots on either side of a sample; 0 for none. */
