@@ -9,7 +9,7 @@ import cuda
 import harness
 import stacks
 
-pytestmark = pytest.mark.skipif(not os.environ.get("GPUPROF_TEST_OWN_KERNEL"),
+pytestmark = pytest.mark.skipif(not harness.EMULATED,
                                 reason="these change the kernel's settings: run `make test-aarch64`")
 
 

@@ -14,6 +14,7 @@ UPROFILE = BUILD / "bin/uprofile"
 LIBRARY = BUILD / "lib/libgpuprof.so"
 STANDIN = BUILD / "tests/standin"
 SANITIZED = bool(os.environ.get("GPUPROF_TEST_SANITIZED"))
+EMULATED = bool(os.environ.get("TEST_IS_EMULATED"))
 PROGRAMS = ROOT / "tests/programs"
 OUTSIDE_MAKE = dict.fromkeys(["MAKEFLAGS", "MFLAGS", "MAKELEVEL", "PREFIX", "DESTDIR"])
 

@@ -117,6 +117,8 @@ def test_a_separate_debug_file_gives_names(tmp_path, monkeypatch, place):
 
 @pytest.mark.parametrize("level", LEVELS)
 def test_a_library_in_anothers_place_has_its_own_names(tmp_path, level):
+    if level == "timer" and harness.EMULATED:
+        pytest.skip("the mappings are read too seldom, since that is slow under emulation")
     plugins = [plugin("-DWORKER=first"), plugin("-DWORKER=later")]
     found = recorded(tmp_path, level, shapes(), "in_plugins", 250, *plugins)
     assert stacks.share(found, "first") == pytest.approx(0.5, abs=0.1)
@@ -216,7 +218,7 @@ def test_the_distributions_programs_have_whole_stacks(tmp_path, level, name):
     assert report["complete_stacks"] >= 0.99 * report["samples"]
 
 
-def perf_counts(command, folder):
+def perf_counts(name, command, folder):
     """Samples by module and function; None for the code that perf gives by its address."""
     perf = cuda.tool("perf")
     quiet = {"DEBUGINFOD_URLS": ""}
@@ -224,7 +226,8 @@ def perf_counts(command, folder):
     done = harness.run([perf, "record", *options, "--", *command], folder, quiet, status=None)
     if done.returncode != 0:
         pytest.skip(f"perf does not work here: {done.stderr.strip()[:200]}")
-    text = harness.run([perf, "report", "--stdio", "-F", "sample,dso,sym"], folder, quiet).stdout
+    text = harness.run([perf, "report", "--stdio", "-F", "sample,dso,sym", "--comms", name], folder,
+                       quiet).stdout
     counts = {}
     for count, module, function in re.findall(r"^ *(\d+) +(\S+) +\[\.\] (\S+)", text, re.MULTILINE):
         key = (module, None if re.fullmatch("(0x)?[0-9a-f]{8,}", function) else function)
@@ -238,15 +241,12 @@ def test_top_functions_agree_with_perf(tmp_path, name):
     """Both profilers sample one run."""
     variables = cuda.assignments({"LD_PRELOAD": harness.LIBRARY, "GPUPROF_PYTHON": 0,
                                   **cuda.need_level("user")})
-    counts = perf_counts([*variables, *distribution_command(name, tmp_path)], tmp_path)
+    counts = perf_counts(name, [*variables, *distribution_command(name, tmp_path)], tmp_path)
     report = harness.report(tmp_path)
     ours = {}
     for row in report["functions"]:
         key = (Path(row["module"] or "").name, None if "+0x" in row["name"] else row["name"])
         ours[key] = ours.get(key, 0) + row["self_percent"] / 100
-    # perf also saw the collector.
-    modules = {module for module, _ in ours}
-    counts = {key: count for key, count in counts.items() if key[0] in modules}
     total = sum(counts.values())
     for key in sorted(counts, key=counts.get)[-5:]:
         theirs = counts[key] / total
