@@ -5,6 +5,6 @@ EMULATE := scripts/aarch64/emulate $(TOOLS)/guest-aarch64
 
 .PHONY: test-aarch64
 test-aarch64:
-	@$(MAKE) --no-print-directory ARCH=aarch64 BUILD=build/aarch64 all standin
+	@$(MAKE) --no-print-directory ARCH=aarch64 BUILD=build/aarch64 all standin build/aarch64/obj/analyzer.a
 	@$(EMULATE) env GPUPROF_TEST_BUILD=/mnt/gpuprof/build/aarch64 TEST_IS_EMULATED=1 sh -c \
 		'scripts/demo $$GPUPROF_TEST_BUILD $(DEMO_ARGS) --iterations 20 --size 1M && python3 -m pytest "$$@"' sh $(EMULATED_TESTS) $(PYTEST_ARGS)

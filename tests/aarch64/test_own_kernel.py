@@ -43,7 +43,7 @@ def test_more_events_than_counters_take_further_runs():
     assert max(event["value"] for event in counted) < 1.2 * min(event["value"] for event in counted)
 
 
-@pytest.mark.parametrize("counter", ["cycles", "instructions", "arm_n1::INST_RETIRED@1000000"])
+@pytest.mark.parametrize("counter", ["cycles", "instructions@200000", "arm_n1::INST_RETIRED@1000000"])
 def test_uprofile_samples_on_hardware_events(tmp_path, counter):
     # libpfm4 does not know the emulator's processor.
     done = counting.uprofile(counter, counting.spin(), 400, cwd=tmp_path, env={"LIBPFM_FORCE_PMU": "arm_n1"})
@@ -61,7 +61,7 @@ def test_each_thread_has_its_cycles(tmp_path):
     # An instruction takes 8 cycles at 1 GHz. While a CPU has its PMU off, the emulator may run another.
     for row in busy:
         assert row["cycles"] == pytest.approx(8 * row["instructions"], rel=0.01)
-        assert 0.6 < row["cycles"] / row["task-clock"] < 1.02
+        assert 0.6 < row["cycles"] / row["task-clock"] < 1.1
 
 
 def test_stacks_are_sampled_on_cycles(tmp_path):

@@ -82,6 +82,7 @@ def test_second_preload(tmp_path, ours_first):
 
 @pytest.mark.parametrize("level", ["system", "timer"])
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.skipif(harness.EMULATED, reason="ASan takes minutes under emulation")
 def test_sanitized_program(tmp_path, compiler, level):
     program = harness.compiled("guest/threads.c", "-fsanitize=address", "-ldl", compiler=cuda.tool(compiler))
     if harness.run([program], status=None).returncode != 0:

@@ -1,6 +1,7 @@
 """Stacks are whole, rightly named, and never invented."""
 import math
 import os
+import platform
 import random
 import re
 import shutil
@@ -16,6 +17,7 @@ from stacks import recorded
 
 LEVELS = ("user", "timer")
 PYTHON = Path("/usr/bin/python3")
+SYSTEM_CALL = "do_el0_svc" if platform.machine() == "aarch64" else "do_syscall_64"
 
 
 def shapes(*flags):
@@ -145,14 +147,14 @@ def test_a_file_is_found_in_its_processs_mount_namespace(tmp_path):
 
 def need_kernel_names():
     symbols = Path("/proc/kallsyms")
-    if not symbols.exists() or not re.search(r"^f\w+ T do_syscall_64$", symbols.read_text(), re.MULTILINE):
+    if not symbols.exists() or not re.search(rf"^f\w+ T {SYSTEM_CALL}$", symbols.read_text(), re.MULTILINE):
         pytest.skip("the kernel's addresses are hidden from this user")
 
 
 def test_kernel_frames_follow_the_users(tmp_path):
     need_kernel_names()
     found = recorded(tmp_path, "kernel", harness.compiled("timer/long_call.c"))
-    assert stacks.share_under(found, "in_kernel", "do_syscall_64") > 0.9
+    assert stacks.share_under(found, "in_kernel", SYSTEM_CALL) > 0.9
 
 
 def test_kernel_names_come_from_the_cache_only_if_it_is_private_and_whole(tmp_path):

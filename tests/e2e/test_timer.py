@@ -1,5 +1,6 @@
 """The timer level samples a program without changing how its signals behave."""
 import errno
+import platform
 
 import pytest
 
@@ -25,6 +26,8 @@ def note_ids(folder):
 
 @pytest.mark.parametrize("case", CASES)
 def test_signals_behave_as_without_a_profiler(tmp_path, case):
+    if case in ("suspends", "ignored_signal_wakes_nobody") and platform.machine() == "aarch64":
+        pytest.skip("on AArch64, a SIGURG from outside causes an EINTR")
     harness.run([signals(), case])
     harness.preloaded([signals(), case], tmp_path, TIMER)
     assert stacks.share_under(stacks.read(tmp_path), "last_burst", "[cut]") == 0

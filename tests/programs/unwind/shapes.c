@@ -225,8 +225,7 @@ int main(int count, char **words)
 	};
 
 	CHECK(count > 2);
-	/* Under emulation, the collector takes longer to read a program's symbols than most of these run. */
-	duration_ms = atof(words[2]) * (getenv("TEST_IS_EMULATED") ? 5 : 1);
+	duration_ms = duration_from(words[2]);
 	arguments = words + 3;
 	for (size_t i = 0; i < sizeof(shapes) / sizeof(shapes[0]); i++) {
 		if (!strcmp(words[1], shapes[i].name)) {

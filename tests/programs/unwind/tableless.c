@@ -69,7 +69,7 @@ KEPT static void generated(const char *flaw)
 int main(int count, char **words)
 {
 	CHECK(count > 2);
-	duration_ms = atof(words[2]);
+	duration_ms = duration_from(words[2]);
 	if (!strcmp(words[1], "generated"))
 		generated(count > 3 ? words[3] : "");
 	else if (!strcmp(words[1], "deep"))

@@ -22,6 +22,12 @@
 		}                                                               \
 	} while (0)
 
+/* Under emulation, the collector takes longer to read a program's symbols than most of these would run. */
+static inline double duration_from(const char *milliseconds)
+{
+	return atof(milliseconds) * (getenv("TEST_IS_EMULATED") ? 5 : 1);
+}
+
 static inline double cpu_ms(void)
 {
 	struct timespec used = { 0, 0 };
