@@ -43,10 +43,11 @@ def test_more_events_than_counters_take_further_runs():
     assert max(event["value"] for event in counted) < 1.2 * min(event["value"] for event in counted)
 
 
-@pytest.mark.parametrize("counter", ["cycles", "instructions@200000", "arm_n1::INST_RETIRED@1000000"])
+@pytest.mark.parametrize("counter", ["cycles@8000000", "instructions", "arm_n1::INST_RETIRED@1000000"])
 def test_uprofile_samples_on_hardware_events(tmp_path, counter):
     # libpfm4 does not know the emulator's processor.
-    done = counting.uprofile(counter, counting.spin(), 400, cwd=tmp_path, env={"LIBPFM_FORCE_PMU": "arm_n1"})
+    done = counting.uprofile(counter, counting.spin(), 1500, cwd=tmp_path,
+                             env={"LIBPFM_FORCE_PMU": "arm_n1"})
     short_s, long_s = map(float, done.stdout.split())
     rows = counting.prof(tmp_path)[0]["by_name"]
     ratio = rows["spin_long"]["events"] / rows["spin_short"]["events"]
