@@ -24,7 +24,8 @@ def lint(checkout, status):
 
 def test_the_source_keeps_its_layers_and_make_lint_checks_them(checkout):
     assert lint(checkout, 0) == ""
-    assert "scripts/check-layers" in harness.make("-n", "lint", "FILES=docs/internals/format.md").stdout
+    plan = harness.make("-n", "lint", "FILES=docs/internals/format.md", "MISSING=").stdout
+    assert "scripts/check-layers" in plan
 
 
 def test_each_wrong_include_is_named(checkout):

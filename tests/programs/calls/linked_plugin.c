@@ -2,6 +2,11 @@
 #include <cuda.h>
 #include <dlfcn.h>
 
+#if CUDA_VERSION < 12000
+#define cuGetProcAddress(name, function, version, flags, status) \
+	cuGetProcAddress(name, function, version, flags)
+#endif
+
 int allocate(unsigned unused);
 
 static CUresult (*volatile from_table)(CUdeviceptr *, size_t) = cuMemAlloc;

@@ -207,7 +207,7 @@ static void captures(char **arguments)
 static void writes_a_value(char **arguments)
 {
 	set_up();
-	BEGINS(cuStreamWriteValue32(NULL, 0, 0, 0));
+	BEGINS(cuStreamWriteValue32_v2(NULL, 0, 0, 0));
 	ENDS(cuCtxSynchronize());
 }
 
