@@ -91,7 +91,7 @@ def test_deep_stacks_under_yama(set_kernel, scope, is_readable, launcher):
     program = harness.compiled("unwind/shapes.c", "-mbranch-protection=pac-ret+leaf+b-key", "-ldl")
     folder, _ = cuda.preloaded_as_normal_user([*launcher, program, "deep", 200, 256])
     found = stacks.read(folder)
-    assert stacks.share_under(found, "leaf", "main" if is_readable else "[cut]") >= 0.99
+    assert stacks.share_under(found, "leaf", "main" if is_readable else "[cut]") >= stacks.LEAST_WHOLE
 
 
 @pytest.mark.skipif(os.cpu_count() < 8, reason="it needs eight CPUs: give make CPUS=8")

@@ -32,7 +32,7 @@ def test_arguments_pass_untouched_while_branch_targets_are_enforced(tmp_path):
 def test_signed_return_addresses_are_followed(tmp_path, level, shape, size, frames):
     program = harness.compiled("unwind/shapes.c", "-mbranch-protection=pac-ret+leaf+b-key", "-ldl")
     found = stacks.recorded(tmp_path, level, program, shape, 200, size)
-    assert stacks.share_under(found, "leaf", *frames) >= 0.99
+    assert stacks.share_under(found, "leaf", *frames) >= stacks.LEAST_WHOLE
 
 
 def test_nvidias_runtime_on_nvidias_driver(tmp_path):

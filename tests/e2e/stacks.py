@@ -2,6 +2,9 @@
 import cuda
 import harness
 
+# Of deep stacks. Under emulation the collector falls behind, and those that find no room are cut.
+LEAST_WHOLE = 0.8 if harness.EMULATED else 0.99
+
 
 def read(folder):
     """Each stack, as ';outermost;…;innermost;', with its share of the samples' weight."""

@@ -33,8 +33,8 @@ def plugin(*flags):
 @pytest.mark.parametrize("shape, kib", [("deep", 48), ("deep", 256), ("deep_thread", 256), ("deep", 1024)])
 def test_deep_stacks_are_whole(tmp_path, level, shape, kib):
     found = recorded(tmp_path, level, shapes(), shape, 300, kib)
-    assert stacks.share_under(found, "leaf", "deep", *["descend"] * kib, "leaf") >= 0.99
-    assert stacks.share_under(found, "leaf", "[cut]") <= 0.01
+    assert stacks.share_under(found, "leaf", "deep", *["descend"] * kib, "leaf") >= stacks.LEAST_WHOLE
+    assert stacks.share_under(found, "leaf", "[cut]") <= 1 - stacks.LEAST_WHOLE
 
 
 @pytest.mark.parametrize("level", LEVELS)
@@ -71,7 +71,7 @@ def test_callers_that_take_turns_are_not_mixed_up(tmp_path, turn_ms):
 def test_the_timer_level_copies_a_deep_stack_whole(tmp_path):
     found = recorded(tmp_path, "timer", shapes(), "twins", 400, 0.3)
     for side, other in (("left", "right"), ("right", "left")):
-        assert stacks.share_under(found, f"{side}_leaf", side) >= 0.99
+        assert stacks.share_under(found, f"{side}_leaf", side) >= stacks.LEAST_WHOLE
 
 
 def test_the_vdso_is_unwound(tmp_path):

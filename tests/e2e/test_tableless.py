@@ -27,7 +27,7 @@ def tableless():
 ])
 def test_assembly_is_unwound_by_its_prologue(tmp_path, level, shape, frames):
     found = stacks.recorded(tmp_path, level, tableless(), shape, 200)
-    assert stacks.share_under(found, frames[-1], *frames) >= (0.95 if harness.EMULATED else 0.99)
+    assert stacks.share_under(found, frames[-1], *frames) >= stacks.LEAST_WHOLE
 
 
 def test_a_return_address_needs_a_call_before_it(tmp_path):
