@@ -1,5 +1,6 @@
 /* The two ways to start a recording: for a process that has the library, or for a child of ours. */
 #include <fcntl.h>
+#include <malloc.h>
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
@@ -111,6 +112,9 @@ int gp_collector_serve_main(int argc, char **argv)
 	(void)argc;
 	(void)argv;
 	settle_in();
+	/* By default the threshold rises, and growing tables then leave their old copies as holes in the
+	 * heap. */
+	mallopt(M_MMAP_THRESHOLD, 128 << 10);
 
 	pid_t pid = hear_first_process(&hello);
 
