@@ -20,7 +20,10 @@ def test_short_threads_are_merged_and_a_long_one_is_not(tmp_path, level):
     names = list({row["tid"]: row["name"] for row in report["threads"]}.values())
     assert many.launches(report) == THREADS
     assert sum(name.startswith("request-") for name in names) + merged_count == THREADS + 1
-    assert names.count("[short threads]") < merged_count and names.count("stays") == 1
+    assert names.count("[short threads]") <= merged_count and names.count("stays") == 1
+    # A seat is free once the collector has seen its thread end, and a sanitized one may see them all at once.
+    if not harness.SANITIZED:
+        tolerance.between(0, names.count("[short threads]") / merged_count, 0.99, "the seats for each thread")
     # A seat's wall time is that of its threads, without the time between them.
     own, seats = (sum(row["running_ns"] or 0 for row in report["threads"] if row["name"].startswith(name))
                   for name in ("request-", "[short"))
