@@ -37,10 +37,10 @@ def test_every_slice_track_and_counter_arrives(tmp_path, make):
     troubles, misnested, slices, threads, counters = perfetto.query(trace, TROUBLES, MISNESTED, SLICES,
                                                                     THREADS, COUNTERS)
     assert not troubles and not misnested and slices
-    # Perfetto cuts the product off at whole nanoseconds.
-    assert sorted(slices) == sorted((event["name"], int(event["ts"] * 1000), int(event["dur"] * 1000),
+    # Perfetto reads a start exactly, but a duration through a double, which it cuts to whole nanoseconds.
+    assert sorted(slices) == sorted((event["name"], round(event["ts"] * 1000), int(event["dur"] * 1000),
                                      event["pid"], event["tid"]) for event in events["X"])
     assert {(event["pid"], event["tid"], event["args"]["name"]) for event in events["M"]
             if event["name"] == "thread_name"} <= set(threads)
-    assert sorted(counters) == sorted((int(event["ts"] * 1000), value) for event in events["C"]
+    assert sorted(counters) == sorted((round(event["ts"] * 1000), value) for event in events["C"]
                                       for value in event["args"].values())
