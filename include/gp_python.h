@@ -25,7 +25,7 @@ struct gp_python_port {
 	bool thread_runs_on;
 };
 
-/* Who is to be read, and where its state was last time. */
+/* Who is to be read, and where its state and its frames were last time. */
 struct gp_python_thread {
 	uint64_t pthread; /* 0 if it is not known */
 	uint64_t tid;	  /* in its own PID namespace */
@@ -34,6 +34,8 @@ struct gp_python_thread {
 	uint64_t newest_states; /* a hash, at the last search that failed */
 	uint32_t misses;
 	uint32_t search_cost;
+	size_t page_count;
+	uint64_t pages[GP_PYTHON_PAGES];
 };
 
 struct gp_python_raw_frame {
@@ -50,6 +52,7 @@ struct gp_python_reader {
 	const struct gp_python_port *port;
 	size_t pages_read;
 	uint64_t page_addresses[GP_PYTHON_PAGES];
+	bool is_page_used[GP_PYTHON_PAGES];
 	uint64_t pages[GP_PYTHON_PAGES][GP_PYTHON_PAGE_BYTES / 8];
 	uint64_t heads[3 * GP_PYTHON_BATCH][GP_PYTHON_HEAD_BYTES / 8];
 	struct iovec to[2 * GP_PYTHON_BATCH], from[2 * GP_PYTHON_BATCH];

@@ -34,7 +34,10 @@ static uint64_t peek(struct walk *walk, uint64_t address)
 		reader->page_addresses[slot] = page;
 		walk->has_failed = !gp_python_fetch(reader, reader->pages[slot], page, GP_PYTHON_PAGE_BYTES);
 	}
-	return walk->has_failed ? 0 : reader->pages[slot][(address - page) / 8] >> address % 8 * 8;
+	if (walk->has_failed)
+		return 0;
+	reader->is_page_used[slot] = true;
+	return reader->pages[slot][(address - page) / 8] >> address % 8 * 8;
 }
 
 static void start_afresh(struct walk *walk)
@@ -44,20 +47,30 @@ static void start_afresh(struct walk *walk)
 	walk->has_failed = false;
 }
 
-/* For a walk that will need the same pages as the last, one system call reads them all again. */
-static void read_pages_again(struct walk *walk)
+static void remember_pages(const struct gp_python_reader *reader, struct gp_python_thread *thread)
+{
+	thread->page_count = 0;
+	for (size_t i = 0; i < reader->pages_read && i < GP_PYTHON_PAGES; i++)
+		if (reader->is_page_used[i])
+			thread->pages[thread->page_count++] = reader->page_addresses[i];
+}
+
+/* A walk mostly needs the pages of the thread's last one, which one system call reads. That also keeps two
+ * walks close enough in time to find a short function in both. */
+static void start_from_last_pages(struct walk *walk, const struct gp_python_thread *thread)
 {
 	struct gp_python_reader *reader = walk->reader;
 
-	if (reader->pages_read > GP_PYTHON_PAGES)
-		reader->pages_read = GP_PYTHON_PAGES;
-	for (size_t i = 0; i < reader->pages_read; i++) {
+	start_afresh(walk);
+	for (size_t i = 0; i < thread->page_count; i++) {
+		reader->page_addresses[i] = thread->pages[i];
+		reader->is_page_used[i] = false;
 		reader->to[i] = (struct iovec){ reader->pages[i], GP_PYTHON_PAGE_BYTES };
-		reader->from[i] =
-			(struct iovec){ (void *)(uintptr_t)reader->page_addresses[i], GP_PYTHON_PAGE_BYTES };
+		reader->from[i] = (struct iovec){ (void *)(uintptr_t)thread->pages[i], GP_PYTHON_PAGE_BYTES };
 	}
-	if (!reader->port->read(reader->port->context, reader->to, reader->from, reader->pages_read))
-		start_afresh(walk);
+	if (thread->page_count &&
+	    reader->port->read(reader->port->context, reader->to, reader->from, thread->page_count))
+		reader->pages_read = thread->page_count;
 }
 
 static uint64_t innermost_frame(struct walk *walk, uint64_t state)
@@ -264,15 +277,15 @@ static bool walk_frames(struct walk *walk, uint64_t state)
 
 /* A frame that has just returned still links to where its caller was, which may be another's by now. So only
  * what a second walk finds too counts. Returns how many of the outermost frames that is. */
-static size_t count_steady(const struct walk *first, uint64_t state)
+static size_t count_steady(const struct walk *first, const struct gp_python_thread *thread)
 {
 	struct walk second = { .reader = first->reader,
 			       .layout = first->layout,
 			       .frames = first->reader->walks[1] };
 	size_t count = 0;
 
-	read_pages_again(&second);
-	if (!walk_frames(&second, state))
+	start_from_last_pages(&second, thread);
+	if (!walk_frames(&second, thread->state))
 		return 0;
 	while (count < first->count && count < second.count) {
 		const struct gp_python_raw_frame *a = &first->frames[first->count - 1 - count];
@@ -294,7 +307,8 @@ static enum gp_python_outcome read_once(struct gp_python_reader *reader, struct 
 			     .layout = &reader->target->layout,
 			     .frames = reader->walks[0] };
 
-	start_afresh(&walk);
+	start_from_last_pages(&walk, thread);
+	thread->page_count = 0;
 	if (!find_state(&walk, thread)) {
 		if (!walk.has_failed)
 			return GP_PYTHON_WHOLE;
@@ -304,8 +318,9 @@ static enum gp_python_outcome read_once(struct gp_python_reader *reader, struct 
 	}
 	if (!walk_frames(&walk, thread->state))
 		return walk.count == GP_PYTHON_MOST_FRAMES ? GP_PYTHON_TOO_DEEP : GP_PYTHON_TORN;
+	remember_pages(reader, thread);
 
-	size_t count = reader->port->thread_runs_on ? count_steady(&walk, thread->state) : walk.count;
+	size_t count = reader->port->thread_runs_on ? count_steady(&walk, thread) : walk.count;
 
 	if (!count || !gp_python_identify(reader, walk.frames + walk.count - count, count, stack))
 		return GP_PYTHON_TORN;
