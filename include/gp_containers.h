@@ -55,6 +55,20 @@ void gp_vec_order(struct gp_vec *vec, size_t item_bytes, int (*order)(const void
 #define gp_each(item, v) \
 	for (__typeof__(*(v)->items) *item = (v)->items; item && item < (v)->items + (v)->count; item++)
 
+/* Of count items, those for which a condition on index holds come first. Returns how many they are. */
+#define gp_bisect(index, count, condition)                              \
+	({                                                              \
+		size_t gp_low = 0;                                      \
+		for (size_t gp_high = (count); gp_low < gp_high;) {     \
+			size_t index = gp_low + (gp_high - gp_low) / 2; \
+			if (condition)                                  \
+				gp_low = index + 1;                     \
+			else                                            \
+				gp_high = index;                        \
+		}                                                       \
+		gp_low;                                                 \
+	})
+
 GP_KEYED uint64_t gp_hash(const void *data, size_t size_bytes)
 {
 	uint64_t hash = size_bytes;

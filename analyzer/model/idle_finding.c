@@ -114,17 +114,16 @@ static struct gp_sentence task_text(const struct task *task)
 	struct gp_caller inner = { .own = task->largest->caller.own, .place = task->largest->caller.place };
 	bool is_mostly_one = task->largest->wall_ns >= task->wall_ns / 2;
 	bool has_inner = inner.own != task->caller.own && is_mostly_one;
-	/* One of many lines would take the blame for all. */
-	struct gp_caller outer = is_mostly_one || !task->caller.own
-					 ? task->caller
-					 : (struct gp_caller){ .own = task->caller.own };
+	struct gp_caller outer = { .own = task->caller.own };
 
+	/* One of many lines would take the blame for all. */
+	if (is_mostly_one || !outer.own) {
+		outer.place = task->caller.place;
+		outer.library = task->caller.library;
+	}
 	return gp_sentence("%s in %s%s%s", task->key.is_running ? "running" : "blocked",
-			   gp_caller_text((struct gp_caller){ .own = outer.own,
-							      .place = outer.place,
-							      .library = outer.library })
-				   .text,
-			   has_inner ? ", mostly in " : "", has_inner ? gp_caller_text(inner).text : "");
+			   gp_caller_text(outer).text, has_inner ? ", mostly in " : "",
+			   has_inner ? gp_caller_text(inner).text : "");
 }
 
 /* The largest task, and the next if that is not most of the time. */

@@ -172,17 +172,7 @@ static int keep_longest_loop(struct gp_loop *loop)
 
 static size_t setups_before(const uint64_t *setups_ns, size_t count, uint64_t time_ns)
 {
-	size_t at = 0;
-
-	while (at < count) {
-		size_t middle = at + (count - at) / 2;
-
-		if (setups_ns[middle] < time_ns)
-			at = middle + 1;
-		else
-			count = middle;
-	}
-	return at;
+	return gp_bisect(i, count, setups_ns[i] < time_ns);
 }
 
 static double setups_in(const struct gp_step_row *row, const uint64_t *setups_ns, size_t count)
@@ -348,24 +338,16 @@ int gp_loop_measure(struct gp_loop *loop, const struct gp_interval *steady)
 	return finish(&all);
 }
 
-/* The last row whose member at this offset is at most the value, or else the first. */
-static const struct gp_step_row *row_at(const struct gp_loop *loop, size_t offset, uint64_t value)
+/* The last of so many rows, or else the first. */
+static const struct gp_step_row *last_of(const struct gp_loop *loop, size_t count)
 {
-	size_t at = 0;
-
-	for (size_t end = loop->rows.count; end - at > 1;) {
-		size_t middle = at + (end - at) / 2;
-
-		*(*(const uint64_t *)((const char *)&loop->rows.items[middle] + offset) <= value ? &at
-												 : &end) =
-			middle;
-	}
-	return &loop->rows.items[at];
+	return &loop->rows.items[count ? count - 1 : 0];
 }
 
 static uint64_t edge_ns(const struct gp_loop *loop, uint64_t index, unsigned is_end)
 {
-	const struct gp_step_row *row = row_at(loop, offsetof(struct gp_step_row, index), index);
+	const struct gp_step_row *row =
+		last_of(loop, gp_bisect(i, loop->rows.count, loop->rows.items[i].index <= index));
 
 	return row->start_ns + gp_share(row->end_ns - row->start_ns, index - row->index + is_end, row->count);
 }
@@ -383,7 +365,8 @@ uint64_t gp_loop_end_ns(const struct gp_loop *loop, uint64_t index)
 /* In steps. Before the first and after the last, time passes at their pace. */
 static double progress_at(const struct gp_loop *loop, uint64_t time_ns)
 {
-	const struct gp_step_row *row = row_at(loop, offsetof(struct gp_step_row, start_ns), time_ns);
+	const struct gp_step_row *row =
+		last_of(loop, gp_bisect(i, loop->rows.count, loop->rows.items[i].start_ns <= time_ns));
 	double share =
 		((double)time_ns - (double)row->start_ns) / (double)gp_max(1, row->end_ns - row->start_ns);
 	bool is_last = row == &loop->rows.items[loop->rows.count - 1];

@@ -111,16 +111,8 @@ typedef GP_TABLE(struct gp_duration_row) histogram;
 static int add_bins(histogram *pooled, const struct gp_range_sums *sums, const struct gp_range_key *wanted)
 {
 	struct gp_range_key first = { wanted->name, .rank = wanted->rank == GP_NONE ? 0 : wanted->rank };
-	size_t at = 0;
+	size_t at = gp_bisect(i, sums->bins.count, by_name_and_rank(&sums->bins.items[i], &first) < 0);
 
-	for (size_t end = sums->bins.count; at < end;) {
-		size_t middle = at + (end - at) / 2;
-
-		if (by_name_and_rank(&sums->bins.items[middle], &first) < 0)
-			at = middle + 1;
-		else
-			end = middle;
-	}
 	for (; at < sums->bins.count && by_name_and_rank(&sums->bins.items[at], wanted) <= 0; at++) {
 		const struct gp_duration_row *row = sums->bins.items[at].row;
 

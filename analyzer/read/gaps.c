@@ -14,17 +14,7 @@ bool gp_gaps_add(gp_gap_list *list, struct gp_gap gap)
 
 size_t gp_gaps_after(const gp_gap_list *list, uint64_t time_ns)
 {
-	size_t at = 0;
-
-	for (size_t end = list->count; at < end;) {
-		size_t middle = at + (end - at) / 2;
-
-		if (list->items[middle].end_ns <= time_ns)
-			at = middle + 1;
-		else
-			end = middle;
-	}
-	return at;
+	return gp_bisect(i, list->count, list->items[i].end_ns <= time_ns);
 }
 
 static bool add_part(gp_gap_list *list, const struct gp_gap *gap, uint64_t start_ns, uint64_t end_ns)

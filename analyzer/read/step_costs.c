@@ -38,17 +38,7 @@ static uint64_t overlap_ns(const struct spent *spent, uint64_t start_ns, uint64_
 
 static size_t first_slow_after(const struct gp_loop *loop, uint64_t time_ns)
 {
-	size_t at = 0;
-
-	for (size_t end = loop->slow.count; at < end;) {
-		size_t middle = at + (end - at) / 2;
-
-		if (loop->slow.items[middle].row->end_ns <= time_ns)
-			at = middle + 1;
-		else
-			end = middle;
-	}
-	return at;
+	return gp_bisect(i, loop->slow.count, loop->slow.items[i].row->end_ns <= time_ns);
 }
 
 /* Another thread's waits and spinning grow with a slow step, and so explain nothing. Its calls may. */

@@ -78,16 +78,8 @@ void gp_windows_free(struct gp_windows *windows)
 
 const struct gp_window *gp_window_after(const gp_window_list *list, uint64_t time_ns)
 {
-	size_t at = 0;
+	size_t at = gp_bisect(i, list->count, list->items[i].end_ns <= time_ns);
 
-	for (size_t end = list->count; at < end;) {
-		size_t middle = at + (end - at) / 2;
-
-		if (list->items[middle].end_ns <= time_ns)
-			at = middle + 1;
-		else
-			end = middle;
-	}
 	return at < list->count ? &list->items[at] : NULL;
 }
 

@@ -44,17 +44,7 @@ static uint64_t mark_before(const struct gp_adder *adder, const struct gp_rec_pr
 		process->profiler_stop_ns, process->context_end_ns,
 		process->exit_call_ns,	   process->last_code_ns
 	};
-	size_t at = 0;
-
-	for (size_t end = adder->pause_bounds.count; at < end;) {
-		size_t middle = (at + end) / 2;
-
-		if (adder->pause_bounds.items[middle] <= time_ns)
-			at = middle + 1;
-		else
-			end = middle;
-	}
-
+	size_t at = gp_bisect(i, adder->pause_bounds.count, adder->pause_bounds.items[i] <= time_ns);
 	uint64_t latest_ns = at ? adder->pause_bounds.items[at - 1] : 0;
 
 	for (size_t i = 0; i < GP_COUNT(marks); i++)

@@ -112,16 +112,9 @@ static size_t address_bytes(const Dwarf_CIE *cie)
 
 struct gp_eh_function gp_eh_frame_find(const struct gp_eh_frame *eh_frame, uint64_t address)
 {
-	size_t low = 0;
+	size_t low = gp_bisect(i, eh_frame->table_count,
+			       eh_frame->table_base + eh_frame->table[i].start <= address);
 
-	for (size_t high = eh_frame->table_count; low < high;) {
-		size_t middle = (low + high) / 2;
-
-		if (eh_frame->table_base + eh_frame->table[middle].start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
 	if (!low)
 		return (struct gp_eh_function){ 0 };
 

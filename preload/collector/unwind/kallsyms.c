@@ -89,16 +89,8 @@ void gp_kallsyms_free(struct gp_kallsyms *kallsyms)
 const struct gp_kernel_symbol *gp_kallsyms_find(const struct gp_kallsyms *kallsyms, uint64_t address)
 {
 	const struct gp_kernel_symbol *symbols = kallsyms->symbols.items;
-	size_t end = 0;
+	size_t end = gp_bisect(i, kallsyms->symbols.count, symbols[i].address <= address);
 
-	for (size_t high = kallsyms->symbols.count; end < high;) {
-		size_t middle = (end + high) / 2;
-
-		if (symbols[middle].address <= address)
-			end = middle + 1;
-		else
-			high = middle;
-	}
 	if (!end)
 		return NULL;
 

@@ -18,17 +18,7 @@ static void change_layout(struct gp_space *space)
 /* The index of the first region that ends after an address. */
 static size_t first_after(const struct gp_space *space, uint64_t address)
 {
-	size_t low = 0;
-
-	for (size_t high = space->regions.count; low < high;) {
-		size_t middle = (low + high) / 2;
-
-		if (space->regions.items[middle].end <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return gp_bisect(i, space->regions.count, space->regions.items[i].end <= address);
 }
 
 const struct gp_region *gp_space_region(const struct gp_space *space, uint64_t address)

@@ -131,16 +131,8 @@ bool gp_symbols_find(const struct gp_symbols *symbols, uint64_t address, struct 
 	const uint64_t *order = symbols->order.items;
 	const Elf64_Sym *best = NULL;
 	int64_t best_merit = INT64_MIN;
-	size_t end = 0;
+	size_t end = gp_bisect(i, symbols->order.count, symbols->base + (order[i] >> INDEX_BITS) <= address);
 
-	for (size_t high = symbols->order.count; end < high;) {
-		size_t middle = (end + high) / 2;
-
-		if (symbols->base + (order[middle] >> INDEX_BITS) <= address)
-			end = middle + 1;
-		else
-			high = middle;
-	}
 	for (size_t i = end; i && end - i < MOST_ALIASES && !((order[i - 1] ^ order[end - 1]) >> INDEX_BITS);
 	     i--) {
 		const Elf64_Sym *entry = &symbols->table[order[i - 1] & INDEX_MASK];

@@ -5,6 +5,7 @@
 
 #include "gp_channel_calls.h"
 #include "gp_clock.h"
+#include "gp_containers.h"
 
 #define CLOCK_SOURCES "/sys/devices/system/clocksource/clocksource0/available_clocksource"
 #define FIRST_SPAN_NS (30 * GP_US)
@@ -103,11 +104,8 @@ uint64_t gp_ticks_time_ns(struct gp_ticks *ticks, uint64_t tick)
 
 	if (tick <= low->tick || tick >= high->tick)
 		return tick <= low->tick ? low->time_ns : high->time_ns;
-	while (high - low > 1) {
-		const struct gp_anchor *middle = low + (high - low) / 2;
-
-		*(middle->tick <= tick ? &low : &high) = middle;
-	}
+	high = low + gp_bisect(i, ticks->count, low[i].tick <= tick);
+	low = high - 1;
 	return low->time_ns + scale(tick - low->tick, low, high);
 }
 

@@ -80,17 +80,7 @@ static int lowest_first(const void *left, const void *right)
 
 static size_t first_from(const struct gp_traced *traced, uint64_t address)
 {
-	size_t low = 0;
-
-	for (size_t high = traced->pagings.count; low < high;) {
-		size_t middle = low + (high - low) / 2;
-
-		if (traced->pagings.items[middle].address < address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return gp_bisect(i, traced->pagings.count, traced->pagings.items[i].address < address);
 }
 
 static void settle_life(struct gp_traced *traced, const struct gp_managed_life *life, uint64_t before_ns)
