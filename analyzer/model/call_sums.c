@@ -36,6 +36,7 @@ static int add_call(struct gp_summary *summary, const struct gp_call_row *row)
 	gp_totals_add(&call->totals, &row->totals);
 	call->result = row->result ? row->result : call->result;
 	summary->call_count += row->totals.count;
+	summary->calls_interpolated |= row->totals.interpolated;
 	summary->call_errors += row->key.outer_call ? 0 : row->totals.errors;
 	summary->call_answers += row->key.outer_call ? 0 : row->totals.expected;
 	summary->cost.hooks_ns +=

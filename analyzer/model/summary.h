@@ -171,6 +171,7 @@ struct gp_summary {
 	uint64_t lost_calls;
 	uint64_t lost_details;
 	uint64_t call_count;
+	bool calls_interpolated;
 	uint64_t call_errors;  /* a failure counts once, though a runtime call passes it on from the driver */
 	uint64_t call_answers; /* likewise */
 	uint64_t wall_ns;      /* the sum of the phases' */

@@ -130,6 +130,8 @@ def test_threads_count_exactly_until_a_kill(tmp_path):
     halves = [harness.report(tmp_path, option, middle) for option in ("--from", "--to")]
     for half in halves:
         assert 0 < harness.total(half["kernels"], "count") == calls.count(half, "cuLaunchKernel") < 200_000
+    headline = harness.gpuprof("report", tmp_path, "--to", middle).stdout.splitlines()[0]
+    assert ("~" in headline) == any(row["interpolated"] for row in halves[1]["calls"])
 
 
 def test_too_many_shapes_keep_their_name_and_count(tmp_path):

@@ -32,8 +32,8 @@ static void print_title(struct gp_page *page)
 	else if (summary->event && *summary->event->key.name)
 		fprintf(out, ", event %s", summary->event->key.name);
 	if (gp_measured(summary->profile, GP_HAS_CALLS))
-		fprintf(out, ", %s CUDA call%s", COUNT(summary->call_count),
-			summary->call_count == 1 ? "" : "s");
+		fprintf(out, ", %s%s CUDA call%s", gp_page_mark(page, summary->calls_interpolated),
+			COUNT(summary->call_count), summary->call_count == 1 ? "" : "s");
 	if (process && process->flags & GP_PROCESS_STATUS && WIFSIGNALED((int)process->wait_status))
 		fprintf(out, ", killed by signal %d", WTERMSIG((int)process->wait_status));
 	fprintf(out, "%s\n", summary->complete ? "" : ", INCOMPLETE");
