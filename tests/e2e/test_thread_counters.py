@@ -61,6 +61,15 @@ def test_short_threads_have_their_totals(tmp_path, level):
     assert_short_threads_are_counted(harness.report(tmp_path), 200)
 
 
+def test_threads_that_are_busy_at_the_exit_need_no_note(tmp_path):
+    script = ("import mmap, os, threading\n"
+              "flags = mmap.MAP_PRIVATE | mmap.MAP_POPULATE\n"
+              "for _ in range(4): threading.Thread(target=mmap.mmap, args=(-1, 64 << 20, flags)).start()\n"
+              "os._exit(0)")
+    harness.preloaded(["/usr/bin/python3", "-c", script], tmp_path, cuda.need_level("user"))
+    assert not rows(harness.report(tmp_path)["notes"], id="faults-cut-short")
+
+
 def test_short_threads_without_the_library_have_time_and_switches(tmp_path):
     command = ["env", "-u", "LD_PRELOAD", harness.compiled("sampler/short_threads.c"), 200]
     harness.preloaded(command, tmp_path, cuda.need_level("user"))

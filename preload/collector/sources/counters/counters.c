@@ -222,7 +222,9 @@ static void thread_ended(struct gp_collector *collector, struct gp_thread *threa
 	if (thread->rec.tid == thread->process->rec.pid)
 		gp_account_poll(account, collector, thread, GP_POLL_ALL);
 	account->end_ns = thread->rec.end_ns ? thread->rec.end_ns : gp_now_ns();
-	note_missed_faults(collector, account);
+	/* After the reading at the exit, a thread runs on mostly to release the process's memory. */
+	if (!thread->process->rec.last_code_ns)
+		note_missed_faults(collector, account);
 	add_tail(collector, account);
 	gp_account_write(account, collector->writer);
 	if (!account->inherits && !counters->first) {
