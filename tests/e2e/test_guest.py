@@ -23,7 +23,7 @@ def test_habit_of_the_first_process(tmp_path, kind, name, level):
     done = harness.preloaded([guest.program(kind), name], tmp_path, env)
     assert done.stdout == f"{name} holds\n"
     report = guest.final_report(tmp_path)
-    assert report["complete"] and guest.calls(report, "cuInit") >= 1
+    assert report["complete"] and guest.calls(report, "cuInit") >= 1, report["notes"]
     if name != "has_little_address_space":
         assert len(done.stderr.splitlines()) <= 1 and report["lost"]["calls"] == 0, done.stderr
     if name == "thousands_come_and_go":
