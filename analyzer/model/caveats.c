@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 
 #include "model/finders.h"
+#include "model/standing.h"
 
 #define MISSING_RANGES 20
 #define LONGEST_REASON 400

@@ -1,5 +1,6 @@
 #include "model/callers.h"
 #include "model/finders.h"
+#include "model/standing.h"
 
 #define ENOUGH_SAMPLES 100
 

@@ -591,38 +591,14 @@ static inline bool gp_process_missed_calls(const struct gp_profile_process *proc
 	return (process->flags & (GP_PROCESS_HOOKED | GP_PROCESS_LIBCUDA)) == GP_PROCESS_LIBCUDA;
 }
 
-/* How well a process stands for a run, worst first. */
-enum gp_standing {
-	GP_STANDING_NO_CUDA,
-	GP_STANDING_LAUNCHER,
-	GP_STANDING_NO_WORK,
-	GP_STANDING_WORKER,
-};
-
-static inline enum gp_standing gp_process_standing(const struct gp_profile_process *process)
-{
-	return !process->used_cuda    ? GP_STANDING_NO_CUDA
-	       : process->is_launcher ? GP_STANDING_LAUNCHER
-	       : process->did_work    ? GP_STANDING_WORKER
-				      : GP_STANDING_NO_WORK;
-}
-
-/* Ranks processes by their standing, then by the length of their lives. Never 0. */
-static inline uint64_t gp_process_weight(const struct gp_profile_process *process)
-{
-	uint64_t life_ns = process->phases[GP_PHASE_EXIT].end_ns - process->phases[GP_PHASE_STARTUP].start_ns;
-
-	return (uint64_t)gp_process_standing(process) << 62 | life_ns >> 2 | 1;
-}
-
 void gp_totals_add(struct gp_totals *sum, const struct gp_totals *part);
 
-/* The flags of a row that is about to take in more ioctls: it has a time only if all of them do. */
 static inline uint64_t gp_totals_abandoned(const struct gp_totals *totals)
 {
 	return totals->abandoned > 0 ? (uint64_t)totals->abandoned : 0;
 }
 
+/* The flags of a row that is about to take in more ioctls: it has a time only if all of them do. */
 uint16_t gp_ioctl_flags_merge(const struct gp_ioctl_row *row, uint16_t flags);
 
 /* Whether a pause took more than a trace of the selected processes' time in a phase, or with GP_PHASE_COUNT

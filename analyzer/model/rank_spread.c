@@ -3,6 +3,7 @@
 
 #include "base/numbers.h"
 #include "base/spread.h"
+#include "model/standing.h"
 #include "model/summary.h"
 
 /* Far beyond any real job; a damaged count must not fill the memory. */

@@ -4,6 +4,7 @@
 #include "model/activities.h"
 #include "model/range_sums.h"
 #include "model/selection.h"
+#include "model/standing.h"
 
 struct gp_phase_summary {
 	uint64_t wall_ns;

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/numbers.h"
+#include "model/standing.h"
 
 const char *gp_wait_reason_name(enum gp_wait_reason reason)
 {

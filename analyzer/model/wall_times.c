@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "base/numbers.h"
+#include "model/standing.h"
 #include "model/summary.h"
 
 #define PHASES (GP_PHASE_EXIT + 1)

@@ -5,6 +5,7 @@
 
 #include "base/numbers.h"
 #include "model/request_names.h"
+#include "model/standing.h"
 #include "read/recording.h"
 
 static uint64_t mark(const struct gp_recording *recording, uint64_t host_ns)

@@ -2,6 +2,7 @@
 #include <sys/wait.h>
 
 #include "base/terminal.h"
+#include "model/standing.h"
 #include "model/waits.h"
 #include "render/text/parts.h"
 

@@ -8,6 +8,7 @@
 #include "gp_clock.h"
 #include "model/idle.h"
 #include "model/loop.h"
+#include "model/standing.h"
 #include "render/text/parts.h"
 
 #define RANK_COLUMNS 9
