@@ -6,6 +6,7 @@
 
 #define SLOW_IMPORT_PERCENT 10
 #define SLOW_IMPORT_NS (500 * GP_MS)
+#define COMPILING_PERCENT 25
 #define COLLECTOR_PERCENT 20
 #define COLLECTOR_NS (200 * GP_MS)
 
@@ -20,6 +21,46 @@ struct gp_sentence gp_find_cuda_at_import(const struct gp_summary *summary)
 	return GP_NO_FINDING;
 }
 
+/* Adds up the samples beneath some functions, in a process or with GP_NONE in all. */
+static void weigh_beneath(const struct gp_profile *profile, bool (*is_wanted)(const char *function),
+			  uint64_t process, double weights[GP_PHASE_COUNT])
+{
+	bool *wanted = calloc(profile->functions.count + 1, sizeof(*wanted));
+
+	for (size_t i = 0; wanted && i < profile->functions.count; i++)
+		wanted[i] = is_wanted(profile->functions.items[i].key.name);
+	gp_each(row, &profile->samples) {
+		uint32_t frame = row->key.stack;
+
+		if (!wanted || !profile->events.items[row->key.event].selected ||
+		    (process != GP_NONE && process != profile->threads.items[row->key.thread].process))
+			continue;
+		while (frame != GP_NONE && !wanted[profile->frames.items[frame].key.function])
+			frame = profile->frames.items[frame].key.caller;
+		weights[row->key.phase] += frame == GP_NONE ? 0 : row->weight;
+	}
+	free(wanted);
+}
+
+static struct gp_sentence import_advice(const struct gp_profile *profile, const struct gp_import *import)
+{
+	const struct gp_code_line *line =
+		import->site == GP_NONE ? NULL : gp_frame_line(profile, import->site);
+	double weights[GP_PHASE_COUNT] = { 0 }, compiling_ns = 0;
+
+	weigh_beneath(profile, gp_is_compiler, import->key.process, weights);
+	for (enum gp_phase phase = 0; phase < GP_PHASE_COUNT; phase++)
+		compiling_ns += weights[phase];
+	if (gp_percent(compiling_ns, import->wall_ns) >= COMPILING_PERCENT)
+		return gp_sentence(
+			"The process spent %s compiling modules that have no cached bytecode. If every run does, run 'python -m compileall' once on the environment.",
+			TIME(compiling_ns));
+	if (line && !line->is_own)
+		return gp_sentence("A library imports it, once in each process, so do more work in each.");
+	return gp_sentence(
+		"Each process pays that once: import it only where it is needed, or do more work in each.");
+}
+
 struct gp_sentence gp_find_slow_import(const struct gp_summary *summary)
 {
 	const struct gp_import *import = summary->imports.items;
@@ -30,27 +71,9 @@ struct gp_sentence gp_find_slow_import(const struct gp_summary *summary)
 	    !gp_summary_samples_time(summary) || percent < SLOW_IMPORT_PERCENT ||
 	    import->wall_ns < SLOW_IMPORT_NS)
 		return GP_NO_FINDING;
-	return gp_sentence(
-		"import %s took %s%s, %.0f%% of the run. Each process pays that once: import it only where it is needed, or do more work in each.",
-		NAME(import->key.name), TIME(import->wall_ns),
-		gp_caller_at(summary->profile, import->site).text, percent);
-}
-
-static void weigh_collector(const struct gp_profile *profile, double weights[GP_PHASE_COUNT])
-{
-	bool *collects = calloc(profile->functions.count + 1, sizeof(*collects));
-
-	for (size_t i = 0; collects && i < profile->functions.count; i++)
-		collects[i] = gp_is_collector(profile->functions.items[i].key.name);
-	gp_each(row, &profile->samples) {
-		uint32_t frame =
-			collects && profile->events.items[row->key.event].selected ? row->key.stack : GP_NONE;
-
-		while (frame != GP_NONE && !collects[profile->frames.items[frame].key.function])
-			frame = profile->frames.items[frame].key.caller;
-		weights[row->key.phase] += frame == GP_NONE ? 0 : row->weight;
-	}
-	free(collects);
+	return gp_sentence("import %s took %s%s, %.0f%% of the run. %s", NAME(import->key.name),
+			   TIME(import->wall_ns), gp_caller_at(summary->profile, import->site).text, percent,
+			   import_advice(summary->profile, import).text);
 }
 
 struct gp_sentence gp_find_garbage_collection(const struct gp_summary *summary)
@@ -60,7 +83,7 @@ struct gp_sentence gp_find_garbage_collection(const struct gp_summary *summary)
 
 	if (!gp_measured(summary->profile, GP_HAS_PYTHON) || !gp_summary_samples_time(summary))
 		return GP_NO_FINDING;
-	weigh_collector(summary->profile, weights);
+	weigh_beneath(summary->profile, gp_is_collector, GP_NONE, weights);
 	for (enum gp_phase phase = 0; phase < GP_PHASE_UNKNOWN; phase++)
 		if (weights[phase] > weights[most] && weights[phase] >= COLLECTOR_NS &&
 		    gp_percent(weights[phase], summary->phases[phase].weight) >= COLLECTOR_PERCENT)

@@ -62,7 +62,7 @@ enum gp_python_role gp_python_role(struct gp_recording *recording, const struct 
 		return caller != GP_NONE &&
 				       !strncmp(gp_entity_text(recording, function->file),
 						"<frozen importlib", 17) &&
-				       !gp_is_importer(name)
+				       !gp_is_importer(name) && !gp_is_compiler(name)
 			       ? GP_PYTHON_HIDDEN
 			       : GP_PYTHON_SHOWN;
 	/* Under -X perf, a trampoline has the name of the function that follows it. */

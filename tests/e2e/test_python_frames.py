@@ -172,6 +172,14 @@ def test_a_blocked_thread_has_its_frames(tmp_path, name, level):
     assert longest["lines"][longest["stack"].index("nap")].endswith(f"scenes.py:{line_of('sleeps')}")
 
 
+@pytest.mark.parametrize("name", ["3.10", "system", "3.14"])
+def test_compiling_shows_beneath_an_import(tmp_path, name):
+    harness.preloaded([interpreter(name), "-B", "-X", f"pycache_prefix={tmp_path}", "-c", "import asyncio"],
+                      tmp_path, cuda.need_level("timer"))
+    compiler = "source_to_code" if name == "3.10" else "SourceLoader.source_to_code"
+    assert stacks.share(functions(tmp_path), "_find_and_load", compiler) > 0
+
+
 def assert_native_only(folder):
     report = harness.report(folder)
     assert report["samples"] and not harness.rows(report["functions"], kind="python")

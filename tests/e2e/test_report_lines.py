@@ -106,6 +106,23 @@ def test_an_import_includes_those_beneath_it(run):
     harness.gpuprof("check", run, "imports.torch.nn.wall < 300ms", "findings.cuda-at-import.count == 0")
 
 
+COMPILE = ("SourceLoader.source_to_code", "<frozen importlib._bootstrap_external>", 1086)
+
+
+@pytest.mark.parametrize("library, compiled_ms, advice", [
+    ([], 140, "import it only where"), ([], 160, "spent 160 ms compiling"),
+    ([("Adam.__init__", f"{TORCH}/optim/adam.py", 9)], 0, "A library imports it")])
+def test_the_advice_on_an_import_follows_its_cause(tmp_path, library, compiled_ms, advice):
+    recording, thread = umon.cuda_run(first_call=620, last_setup=640, first_work=650)
+    importing = [("<module>", "/work/train.py", 1), *library, IMPORT]
+    for number in range(600):
+        inner = COMPILE if number < compiled_ms else ("<module>", f"{TORCH}/_dynamo/__init__.py", 4)
+        recording.sample(thread, 5, python(recording, *importing, inner))
+    finding, = harness.rows(harness.report(recording.write(tmp_path))["findings"], id="slow-import")
+    assert finding["message"].startswith("import torch._dynamo took 600 ms in <module> (train.py:1)")
+    assert advice in finding["message"]
+
+
 def test_the_import_that_starts_cuda_is_named_and_can_be_forbidden(tmp_path):
     recording, thread, _ = training(tmp_path)
     recording.call(thread, "cuInit", 620, 630, umon.SETUP, site=python(
