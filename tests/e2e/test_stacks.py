@@ -252,5 +252,6 @@ def test_top_functions_agree_with_perf(tmp_path, name):
     total = sum(counts.values())
     for key in sorted(counts, key=counts.get)[-5:]:
         theirs = counts[key] / total
-        error = math.sqrt(theirs * (1 - theirs) * (1 / total + 1 / report["samples"]))
+        pooled = min(1, (theirs + ours.get(key, 0)) / 2)
+        error = math.sqrt(pooled * (1 - pooled) * (1 / total + 1 / report["samples"]))
         tolerance.near(ours.get(key, 0), theirs, 4 * error + 0.01, f"the share of {key}")
