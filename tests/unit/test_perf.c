@@ -104,6 +104,25 @@ static void records_come_once_in_order_and_without_unused_stack(void **state)
 	gp_perf_rings_close(rings);
 }
 
+static void an_ignored_process_loses_only_its_samples_and_only_for_a_time(void **state)
+{
+	static struct test_ring test;
+	struct gp_perf_rings *rings;
+	uint64_t read_ns = 1;
+
+	(void)state;
+	assert_int_equal(gp_perf_rings_open(&rings), 0);
+	lay_out(&test, rings, 0);
+	gp_perf_rings_ignore(rings, 7, 3);
+	gp_perf_rings_ignore(rings, 8, 9);
+	put_record(&test, 1, true);
+	put_record(&test, 2, false);
+	put_record(&test, 3, true);
+	gp_perf_rings_read(rings, UINT64_MAX, expect_next, &read_ns);
+	assert_int_equal(read_ns, 3);
+	gp_perf_rings_close(rings);
+}
+
 static void size_node(struct gp_sampler *sampler, size_t cpu_count, size_t preferred_count)
 {
 	assert_non_null(gp_vec_push(&sampler->events));
@@ -188,6 +207,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(records_come_once_in_order_and_without_unused_stack),
+		cmocka_unit_test(an_ignored_process_loses_only_its_samples_and_only_for_a_time),
 		cmocka_unit_test(large_node_gets_small_rings_outside_the_affinity_mask),
 		cmocka_unit_test(each_obstacle_has_its_remedy),
 		cmocka_unit_test(kernel_texts_are_read),

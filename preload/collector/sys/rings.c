@@ -25,6 +25,7 @@
 #define LAST_IDLE_POLLS 320U
 #define IDLE_POLL_MS 8
 #define POLLS_PER_PERIOD 4U
+#define IGNORED_SLOTS 251U
 
 /* What one visit took from one ring, which is already in order. The bounds are indexes of words. */
 struct run {
@@ -45,6 +46,11 @@ struct member {
 struct sampled {
 	pid_t key;
 	struct gp_sampled_thread thread;
+};
+
+struct ignored {
+	uint32_t pid;
+	uint64_t until_ns;
 };
 
 struct gp_perf_rings {
@@ -68,6 +74,7 @@ struct gp_perf_rings {
 	struct backlog waiting;
 	bool has_deep_stack; /* its outer frames must come from the live process, so it cannot wait */
 	bool is_ready;
+	struct ignored ignored[IGNORED_SLOTS];
 };
 
 static const struct gp_perf_record *record_at(const struct backlog *backlog, size_t index)
@@ -183,6 +190,16 @@ static struct gp_perf_record *take_other(struct gp_perf_rings *rings, const stru
 	return record;
 }
 
+static bool is_ignored(const struct gp_perf_rings *rings, const struct gp_perf_ring *ring, uint64_t position,
+		       size_t count)
+{
+	uint32_t pid = (uint32_t)ring_word(ring, position, SAMPLE_TID);
+	const struct ignored *slot = &rings->ignored[pid % IGNORED_SLOTS];
+
+	return slot->pid == pid && ring_word(ring, position, SAMPLE_TIME) < slot->until_ns &&
+	       find_stack(ring, position, count);
+}
+
 /* Returns the position up to which the records were taken. */
 static uint64_t take_records(struct gp_perf_rings *rings, const struct gp_perf_ring *ring, uint64_t tail,
 			     uint64_t head)
@@ -198,6 +215,10 @@ static uint64_t take_records(struct gp_perf_rings *rings, const struct gp_perf_r
 		/* Before Linux 5.13, two threads that end at once can garble the ring of their totals. */
 		if (header.size % WORD || header.size > head - tail || count < (is_sample ? SAMPLE_REST : 4))
 			return head;
+		if (is_sample && is_ignored(rings, ring, tail, count)) {
+			tail += header.size;
+			continue;
+		}
 
 		struct gp_perf_record *record =
 			(is_sample ? take_sample : take_other)(rings, ring, tail, count);
@@ -376,6 +397,13 @@ void gp_perf_rings_watch(struct gp_perf_rings *rings, gp_perf_sample_watcher *wa
 	pthread_mutex_unlock(&rings->lock);
 	pthread_mutex_unlock(&rings->watch_lock);
 	eventfd_write(rings->alert_fd, 1);
+}
+
+void gp_perf_rings_ignore(struct gp_perf_rings *rings, uint32_t pid, uint64_t until_ns)
+{
+	pthread_mutex_lock(&rings->lock);
+	rings->ignored[pid % IGNORED_SLOTS] = (struct ignored){ pid, until_ns };
+	pthread_mutex_unlock(&rings->lock);
 }
 
 int gp_perf_rings_fd(const struct gp_perf_rings *rings)

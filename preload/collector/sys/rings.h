@@ -54,6 +54,9 @@ int gp_perf_rings_adopt(struct gp_perf_rings *rings, struct gp_perf_ring *ring);
 /* Unmaps every ring. */
 void gp_perf_rings_clear(struct gp_perf_rings *rings);
 
+/* Keeps a process's samples with stacks out of the backlog, up to a time at most. */
+void gp_perf_rings_ignore(struct gp_perf_rings *rings, uint32_t pid, uint64_t until_ns);
+
 struct gp_sampled_thread {
 	pid_t pid;
 	pid_t tid;

@@ -9,6 +9,8 @@
 #define MANY_LIVES 8U
 #define PAUSE_NS (50 * GP_MS)
 #define LINGER_NS (250 * GP_MS)
+/* No pid is used again this soon. */
+#define FOREIGN_NS (500 * GP_MS)
 
 void gp_short_lives_note_end(struct gp_sampler *sampler, const struct gp_thread *thread, uint64_t end_ns)
 {
@@ -77,7 +79,12 @@ void gp_short_lives_handle(struct gp_sampler *sampler, const struct gp_tap *tap,
 {
 	struct gp_thread *thread = gp_thread_find(sampler->collector, (pid_t)record->tid);
 
-	if (record->type == PERF_RECORD_SAMPLE && thread && thread->process->rec.pid == record->pid &&
-	    !gp_tree_thread_has_left(thread) && gp_short_lives_cover(sampler, record))
+	if (record->type != PERF_RECORD_SAMPLE)
+		return;
+	/* On a busy machine, other programs' stacks would fill the backlog. */
+	if (!gp_process_find(sampler->collector, (pid_t)record->pid))
+		gp_perf_rings_ignore(sampler->collector->rings, record->pid, record->time_ns + FOREIGN_NS);
+	if (thread && thread->process->rec.pid == record->pid && !gp_tree_thread_has_left(thread) &&
+	    gp_short_lives_cover(sampler, record))
 		gp_sample_put(sampler->collector, tap, record, thread->rec.entity.id, thread->process->space);
 }
