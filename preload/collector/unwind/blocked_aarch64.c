@@ -3,23 +3,31 @@
 #include "unwind/blocked.h"
 
 #define INSTRUCTION_BYTES 4U
-#define LONGEST_CALLER_BYTES (8U << 10)
+#define LONGEST_FUNCTION_BYTES (8U << 10)
+#define STRIDE_BYTES 512U
 #define LARGEST_FRAME_BYTES (4U << 10)
 
-/* The return address of the first call to callee in the function at start, or 0. */
-static uint64_t find_call(struct gp_walk *walk, uint64_t start, gp_id callee)
+static gp_id function_at(struct gp_walk *walk, uint64_t address, bool after_call)
 {
-	const struct gp_code_site *site = gp_space_site(walk->space, start, false);
-	gp_id function = site ? site->function : 0;
+	const struct gp_code_site *site = gp_space_site(walk->space, address, after_call);
 
-	for (uint64_t at = start + INSTRUCTION_BYTES; function && at - start < LONGEST_CALLER_BYTES;
+	return site ? site->function : 0;
+}
+
+/* The return address of the first call to callee in the function at start, or 0. Naming an address is dear,
+ * so only a call that lands near the callee is named, and the function's end is looked for in strides. */
+static uint64_t find_call(struct gp_walk *walk, uint64_t start, const struct gp_frame *callee)
+{
+	gp_id function = function_at(walk, start, false);
+
+	for (uint64_t at = start + INSTRUCTION_BYTES; function && at - start < LONGEST_FUNCTION_BYTES;
 	     at += INSTRUCTION_BYTES) {
-		if (!gp_blocked_call_target(walk, at))
-			continue;
-		site = gp_space_site(walk->space, at, true);
-		if (!site || site->function != function)
+		bool is_found = callee->address - gp_blocked_call_target(walk, at) < LONGEST_FUNCTION_BYTES &&
+				gp_blocked_called_function(walk, at) == callee->function;
+
+		if ((is_found || at % STRIDE_BYTES == 0) && function_at(walk, at, true) != function)
 			break;
-		if (gp_blocked_called_function(walk, at) == callee)
+		if (is_found)
 			return at;
 	}
 	return 0;
@@ -60,7 +68,7 @@ enum gp_walk_end gp_blocked_find_callers(struct gp_walk *walk)
 				  gp_walk_read_live(walk, at + sizeof(at), &address);
 	     at += sizeof(at)) {
 		uint64_t start = gp_blocked_call_target(walk, gp_without_signature(address));
-		uint64_t link = start ? find_call(walk, start, frame->function) : 0;
+		uint64_t link = start ? find_call(walk, start, frame) : 0;
 
 		/* The record has to be the one that the caller's own rule reads. */
 		struct gp_walk found = *walk;
