@@ -20,6 +20,8 @@ STANDIN = cuda.standin(devices=1)
 @pytest.mark.parametrize("kind, name", CASES)
 def test_habit_of_the_first_process(tmp_path, kind, name, level):
     env = {**STANDIN, **({} if level == "best" else {"GPUPROF_SAMPLER": level})}
+    if harness.EMULATED and name == "forks_among_busy_threads":
+        env["GPUPROF_FREQ"] = 99  # or each fork waits for a collector that is seconds behind
     done = harness.preloaded([guest.program(kind), name], tmp_path, env)
     assert done.stdout == f"{name} holds\n"
     report = guest.final_report(tmp_path)

@@ -8,6 +8,7 @@
 
 #include "events/level.h"
 #include "sources/perf/sampler.h"
+#include "sys/registers.h"
 
 #define RING_WORDS 512
 #define STACK_WORDS 100
@@ -113,13 +114,43 @@ static void an_ignored_process_loses_only_its_samples_and_only_for_a_time(void *
 	(void)state;
 	assert_int_equal(gp_perf_rings_open(&rings), 0);
 	lay_out(&test, rings, 0);
-	gp_perf_rings_ignore(rings, 7, 3);
-	gp_perf_rings_ignore(rings, 8, 9);
+	gp_perf_rings_hint(rings, (struct gp_perf_hint){ 7, .ignored_until_ns = 3 });
+	gp_perf_rings_hint(rings, (struct gp_perf_hint){ 8, .ignored_until_ns = 9 });
 	put_record(&test, 1, true);
 	put_record(&test, 2, false);
 	put_record(&test, 3, true);
 	gp_perf_rings_read(rings, UINT64_MAX, expect_next, &read_ns);
 	assert_int_equal(read_ns, 3);
+	gp_perf_rings_close(rings);
+}
+
+static void note_stack_bytes(void *context, const struct gp_perf_record *record)
+{
+	*(uint64_t *)context = record->words[4 + GP_REGISTER_COUNT];
+}
+
+static void a_stack_is_cut_only_at_a_top_within_it(void **state)
+{
+	static struct test_ring test;
+	struct gp_perf_rings *rings;
+	struct gp_registers registers;
+	uint64_t words[GP_REGISTER_COUNT], stack_bytes = 0;
+	const int64_t tops[][2] = { { 80, 88 }, { -1, 400 }, { 4000, 400 } };
+
+	(void)state;
+	for (size_t i = 0; i < GP_COUNT(words); i++)
+		words[i] = i;
+	gp_perf_registers_convert(&registers, words);
+	assert_int_equal(gp_perf_rings_open(&rings), 0);
+	lay_out(&test, rings, 0);
+	for (size_t i = 0; i < GP_COUNT(tops); i++) {
+		gp_perf_rings_hint(rings,
+				   (struct gp_perf_hint){ 7, .stack_top = registers.value[GP_REGISTER_SP] +
+									  (uint64_t)tops[i][0] });
+		put_record(&test, 50, true);
+		gp_perf_rings_read(rings, UINT64_MAX, note_stack_bytes, &stack_bytes);
+		assert_int_equal(stack_bytes, tops[i][1]);
+	}
 	gp_perf_rings_close(rings);
 }
 
@@ -208,6 +239,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(records_come_once_in_order_and_without_unused_stack),
 		cmocka_unit_test(an_ignored_process_loses_only_its_samples_and_only_for_a_time),
+		cmocka_unit_test(a_stack_is_cut_only_at_a_top_within_it),
 		cmocka_unit_test(large_node_gets_small_rings_outside_the_affinity_mask),
 		cmocka_unit_test(each_obstacle_has_its_remedy),
 		cmocka_unit_test(kernel_texts_are_read),

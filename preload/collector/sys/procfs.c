@@ -20,6 +20,7 @@ enum {
 	FIELD_FLAGS = 9,
 	FIELD_THREADS = 20,
 	FIELD_START = 22,
+	FIELD_STACK_TOP = 28,
 	FIELD_EXIT_CODE = 52
 };
 
@@ -49,6 +50,7 @@ bool gp_procfs_stat(pid_t pid, struct gp_procfs_stat *stat)
 					 .start_ns =
 						 fields[FIELD_START] && age_ns < now_ns ? now_ns - age_ns : 0,
 					 .tick_ns = tick_ns,
+					 .stack_top = fields[FIELD_STACK_TOP],
 					 .wait_status = (uint32_t)fields[FIELD_EXIT_CODE] };
 	return true;
 }

@@ -13,6 +13,7 @@ struct gp_procfs_stat {
 	pid_t parent_pid;
 	uint64_t start_ns; /* rounded down to a tick */
 	uint64_t tick_ns;
+	uint64_t stack_top;   /* of the first thread; 0 when we may not see it */
 	uint32_t wait_status; /* of a dead one; 0 also when we may not see it */
 };
 

@@ -25,7 +25,7 @@
 #define LAST_IDLE_POLLS 320U
 #define IDLE_POLL_MS 8
 #define POLLS_PER_PERIOD 4U
-#define IGNORED_SLOTS 251U
+#define HINT_SLOTS 251U
 
 /* What one visit took from one ring, which is already in order. The bounds are indexes of words. */
 struct run {
@@ -46,11 +46,6 @@ struct member {
 struct sampled {
 	pid_t key;
 	struct gp_sampled_thread thread;
-};
-
-struct ignored {
-	uint32_t pid;
-	uint64_t until_ns;
 };
 
 struct gp_perf_rings {
@@ -74,7 +69,7 @@ struct gp_perf_rings {
 	struct backlog waiting;
 	bool has_deep_stack; /* its outer frames must come from the live process, so it cannot wait */
 	bool is_ready;
-	struct ignored ignored[IGNORED_SLOTS];
+	struct gp_perf_hint hints[HINT_SLOTS];
 };
 
 static const struct gp_perf_record *record_at(const struct backlog *backlog, size_t index)
@@ -126,16 +121,33 @@ static size_t find_stack(const struct gp_perf_ring *ring, uint64_t position, siz
 	return abi + 1 + GP_REGISTER_COUNT + 2 < count ? abi + 1 + GP_REGISTER_COUNT : 0;
 }
 
-static void note_sampled(struct gp_perf_rings *rings, const struct gp_perf_record *record,
-			 const uint64_t *words)
+static uint64_t stack_pointer_of(const struct gp_perf_ring *ring, uint64_t position, size_t stack)
 {
-	struct sampled *sampled = gp_table_get(&rings->sampled, &(pid_t){ (pid_t)record->tid });
+	uint64_t words[GP_REGISTER_COUNT];
 	struct gp_registers registers;
 
+	ring_copy(ring, position + (stack - GP_REGISTER_COUNT) * WORD, words, sizeof(words));
 	gp_perf_registers_convert(&registers, words);
+	return registers.value[GP_REGISTER_SP];
+}
+
+static struct gp_perf_hint hint_for(const struct gp_perf_rings *rings, const struct gp_perf_ring *ring,
+				    uint64_t position)
+{
+	uint32_t pid = (uint32_t)ring_word(ring, position, SAMPLE_TID);
+
+	return rings->hints[pid % HINT_SLOTS].pid == pid ? rings->hints[pid % HINT_SLOTS]
+							 : (struct gp_perf_hint){ 0 };
+}
+
+static void note_sampled(struct gp_perf_rings *rings, const struct gp_perf_record *record,
+			 uint64_t stack_pointer)
+{
+	struct sampled *sampled = gp_table_get(&rings->sampled, &(pid_t){ (pid_t)record->tid });
+
 	if (sampled)
-		sampled->thread = (struct gp_sampled_thread){ (pid_t)record->pid, sampled->key,
-							      registers.value[GP_REGISTER_SP] };
+		sampled->thread =
+			(struct gp_sampled_thread){ (pid_t)record->pid, sampled->key, stack_pointer };
 }
 
 static struct gp_perf_record *take_sample(struct gp_perf_rings *rings, const struct gp_perf_ring *ring,
@@ -143,8 +155,13 @@ static struct gp_perf_record *take_sample(struct gp_perf_rings *rings, const str
 {
 	size_t stack = find_stack(ring, position, count);
 	uint64_t used_words = stack ? ring_word(ring, position, count - 1) / WORD : 0;
+	uint64_t stack_pointer = stack ? stack_pointer_of(ring, position, stack) : 0;
 
 	if (stack) {
+		uint64_t words_to_top =
+			(hint_for(rings, ring, position).stack_top - stack_pointer) / WORD + 1;
+
+		used_words = words_to_top < used_words ? words_to_top : used_words;
 		if (used_words >= count - stack - 2) {
 			used_words = count - stack - 2;
 			rings->has_deep_stack = true;
@@ -167,7 +184,7 @@ static struct gp_perf_record *take_sample(struct gp_perf_rings *rings, const str
 	if (stack)
 		record->words[1 + stack - SAMPLE_REST] = used_words * WORD;
 	if (stack && rings->watcher)
-		note_sampled(rings, record, &record->words[1 + stack - SAMPLE_REST - GP_REGISTER_COUNT]);
+		note_sampled(rings, record, stack_pointer);
 	return record;
 }
 
@@ -193,10 +210,7 @@ static struct gp_perf_record *take_other(struct gp_perf_rings *rings, const stru
 static bool is_ignored(const struct gp_perf_rings *rings, const struct gp_perf_ring *ring, uint64_t position,
 		       size_t count)
 {
-	uint32_t pid = (uint32_t)ring_word(ring, position, SAMPLE_TID);
-	const struct ignored *slot = &rings->ignored[pid % IGNORED_SLOTS];
-
-	return slot->pid == pid && ring_word(ring, position, SAMPLE_TIME) < slot->until_ns &&
+	return ring_word(ring, position, SAMPLE_TIME) < hint_for(rings, ring, position).ignored_until_ns &&
 	       find_stack(ring, position, count);
 }
 
@@ -399,10 +413,10 @@ void gp_perf_rings_watch(struct gp_perf_rings *rings, gp_perf_sample_watcher *wa
 	eventfd_write(rings->alert_fd, 1);
 }
 
-void gp_perf_rings_ignore(struct gp_perf_rings *rings, uint32_t pid, uint64_t until_ns)
+void gp_perf_rings_hint(struct gp_perf_rings *rings, struct gp_perf_hint hint)
 {
 	pthread_mutex_lock(&rings->lock);
-	rings->ignored[pid % IGNORED_SLOTS] = (struct ignored){ pid, until_ns };
+	rings->hints[hint.pid % HINT_SLOTS] = hint;
 	pthread_mutex_unlock(&rings->lock);
 }
 

@@ -54,8 +54,15 @@ int gp_perf_rings_adopt(struct gp_perf_rings *rings, struct gp_perf_ring *ring);
 /* Unmaps every ring. */
 void gp_perf_rings_clear(struct gp_perf_rings *rings);
 
-/* Keeps a process's samples with stacks out of the backlog, up to a time at most. */
-void gp_perf_rings_ignore(struct gp_perf_rings *rings, uint32_t pid, uint64_t until_ns);
+/* What the backlog need not hold of a process's samples with stacks. */
+struct gp_perf_hint {
+	uint32_t pid;
+	uint64_t ignored_until_ns;
+	uint64_t stack_top; /* above which the kernel copies the environment, and up to a page of padding */
+};
+
+/* Replaces the process's last hint, and may displace another's. */
+void gp_perf_rings_hint(struct gp_perf_rings *rings, struct gp_perf_hint hint);
 
 struct gp_sampled_thread {
 	pid_t pid;

@@ -79,6 +79,7 @@ struct gp_perf_process {
 	uint64_t exiting_ns; /* its last code has run, or its last thread has begun to end */
 	bool has_slow_exit;  /* expected, so system-wide sampling starts at once */
 	bool has_managed;
+	bool has_told_stack_top;
 	bool leader_has_ended;
 	bool is_exit_checked;
 	bool was_seen_alive;

@@ -83,7 +83,9 @@ void gp_short_lives_handle(struct gp_sampler *sampler, const struct gp_tap *tap,
 		return;
 	/* On a busy machine, other programs' stacks would fill the backlog. */
 	if (!gp_process_find(sampler->collector, (pid_t)record->pid))
-		gp_perf_rings_ignore(sampler->collector->rings, record->pid, record->time_ns + FOREIGN_NS);
+		gp_perf_rings_hint(sampler->collector->rings,
+				   (struct gp_perf_hint){ record->pid,
+							  .ignored_until_ns = record->time_ns + FOREIGN_NS });
 	if (thread && thread->process->rec.pid == record->pid && !gp_tree_thread_has_left(thread) &&
 	    gp_short_lives_cover(sampler, record))
 		gp_sample_put(sampler->collector, tap, record, thread->rec.entity.id, thread->process->space);

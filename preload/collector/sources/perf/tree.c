@@ -210,7 +210,7 @@ static void handle_exec(struct gp_thread *thread, const struct gp_perf_record *r
 	process->rec.entity.record.flags &= (uint16_t)~GP_PROCESS_LIBCUDA;
 	if (!state)
 		return;
-	state->leader_has_ended = state->is_exit_checked = false;
+	state->leader_has_ended = state->is_exit_checked = state->has_told_stack_top = false;
 	state->left_ns = state->exiting_ns = 0;
 	state->exec_ns = record->time_ns;
 	/* The library gives the name in full, and the kernel only 15 bytes of it. */
@@ -265,6 +265,19 @@ static void handle_switch(struct gp_sampler *sampler, const struct gp_perf_recor
 									     : GP_SWITCH_BLOCKED);
 }
 
+static void tell_stack_top(struct gp_collector *collector, struct gp_process *process)
+{
+	struct gp_perf_process *state = gp_perf_process(process);
+	struct gp_procfs_stat stat = { 0 };
+
+	if (!state || state->has_told_stack_top)
+		return;
+	state->has_told_stack_top = true;
+	gp_procfs_stat((pid_t)process->rec.pid, &stat);
+	gp_perf_rings_hint(collector->rings,
+			   (struct gp_perf_hint){ process->rec.pid, .stack_top = stat.stack_top });
+}
+
 static void handle_sample(struct gp_sampler *sampler, const struct gp_tap *tap,
 			  const struct gp_perf_record *record)
 {
@@ -275,6 +288,7 @@ static void handle_sample(struct gp_sampler *sampler, const struct gp_tap *tap,
 		return;
 	}
 	note_running(sampler, thread, record->cpu);
+	tell_stack_top(sampler->collector, thread->process);
 	if (!gp_short_lives_cover(sampler, record))
 		gp_sample_put(sampler->collector, tap, record, thread->rec.entity.id, thread->process->space);
 }
