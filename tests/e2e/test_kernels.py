@@ -8,6 +8,7 @@ import pytest
 
 import calls
 import cuda
+import guest
 import harness
 import traces
 
@@ -26,7 +27,8 @@ def play(folder, *arguments, status=0, **settings):
     if done.returncode == 77:
         pytest.skip("this scene needs the headers of CUDA 13")
     assert done.returncode == status, done.stderr
-    return done.stdout, harness.report(folder)
+    # A killed program does not wait for the collector, which thousands of kernels keep busy.
+    return done.stdout, guest.final_report(folder)
 
 
 def sizes(numbers):
