@@ -4,6 +4,9 @@
 #include "sources/perf/sampler.h"
 #include "sys/procfs.h"
 
+/* When ld.so is run as a command, older versions pop its arguments, and so start the program higher up. */
+#define LOADER_ARGUMENT_BYTES 256U
+
 /* The perf source's slot in a thread, from its PERF_RECORD_EXIT on. */
 struct departure {
 	uint64_t time_ns;
@@ -275,7 +278,8 @@ static void tell_stack_top(struct gp_collector *collector, struct gp_process *pr
 	state->has_told_stack_top = true;
 	gp_procfs_stat((pid_t)process->rec.pid, &stat);
 	gp_perf_rings_hint(collector->rings,
-			   (struct gp_perf_hint){ process->rec.pid, .stack_top = stat.stack_top });
+			   (struct gp_perf_hint){ process->rec.pid,
+						  .stack_top = stat.stack_top + LOADER_ARGUMENT_BYTES });
 }
 
 static void handle_sample(struct gp_sampler *sampler, const struct gp_tap *tap,
