@@ -87,7 +87,9 @@ def test_a_starved_gpu_is_found_beside_an_idle_pool(tmp_path, level):
     steady_ns = harness.rows(report["phases"], phase="steady")[0]["wall_ns"]
     tolerance.between(0.9 * 19 * 30 * MS, loading_ns, steady_ns + 1, "loading")
     text = harness.gpuprof("report", tmp_path).stdout
-    assert text.index("Wall time") < text.index("cuLaunchKernel") and "idle_worker" not in text
+    # The sections of samples come after the calls, and may have one of a worker that is starting.
+    before_calls = text[:text.index("\nCalls\n")]
+    assert "\nWall time\n" in before_calls and "idle_worker" not in before_calls
 
 
 @pytest.mark.parametrize("level, scene, how", [("user", "healthy", "cost"), ("timer", "healthy", "sleep"),

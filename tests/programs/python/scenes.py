@@ -57,7 +57,8 @@ def turns(length_us=20_000, seconds=0.8):
 
 
 def quick_turns():
-    turns(30, 0.4)
+    """Several turns pass before the collector looks, but each outlasts its look on a slow machine too."""
+    turns(300, 0.6)
 
 
 def through_helper(function):
