@@ -4,6 +4,7 @@ import subprocess
 import time
 
 import cuda
+import guest
 import harness
 
 
@@ -26,7 +27,7 @@ def library(*flags):
 def record(folder, command, status=0, prefix=(), env=None, **settings):
     """Runs a command on the stand-in. Returns its output and its report."""
     done = cuda.preloaded(command, folder, {**cuda.standin(**settings), **(env or {})}, prefix, status=status)
-    return done.stdout, harness.report(folder)
+    return done.stdout, (guest.final_report if status < 0 else harness.report)(folder)
 
 
 def count(report, name, **wanted):

@@ -7,6 +7,7 @@ import pytest
 import browser
 import cuda
 import export_inputs as inputs
+import guest
 import harness
 import umon
 from pages import ARROW_DOWN, DIFFERENCE, FLAME, PHASES, TIMELINE, comparison_of, depth, page_of, timeline_x
@@ -40,6 +41,7 @@ def test_every_form_gives_the_same_warning(tmp_path, view, run, process, whole, 
 def test_a_killed_program_has_a_warning_and_no_false_peak(tmp_path, view):
     cuda.preloaded(["sh", "-c", "i=0; while [ $i -lt 20000 ]; do i=$((i+1)); done; kill -9 $$"], tmp_path, {},
                    status=-9)
+    guest.final_report(tmp_path)
     written = page_of(tmp_path)
     page = view(written)
     assert "was killed by signal 9" in page.text(".warning")

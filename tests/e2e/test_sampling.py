@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import cuda
+import guest
 import harness
 import tolerance
 from harness import rows
@@ -151,7 +152,7 @@ def test_killed_process_has_an_exit_phase(tmp_path):
         pytest.skip("before Linux 6.16, perf's exit record comes after the freeing")
     done = harness.preloaded([program("leave_memory"), 512, "kill"], tmp_path, cuda.need_level("user"),
                              status=-signal.SIGKILL)
-    exit_ns = phase(harness.report(tmp_path), "exit")["wall_ns"]
+    exit_ns = phase(guest.final_report(tmp_path), "exit")["wall_ns"]
     assert 4 * MS < exit_ns < time.monotonic_ns() - int(done.stdout)
 
 

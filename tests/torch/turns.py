@@ -59,7 +59,8 @@ class Job:
             self.cpu_seconds = sum(os.times()[2:4]) - sum(before[2:4])
             return False
         self.send(signal.SIGSTOP)
-        self.groups = groups_below(self.process.pid)
+        # A job that ends just now loses its descendants, which the next turn must still wake.
+        self.groups |= groups_below(self.process.pid)
         self.send(signal.SIGSTOP)
         return True
 
