@@ -5,34 +5,7 @@
  * Only one thread may call these functions. */
 #ifndef GP_PERF_RINGS_H
 #define GP_PERF_RINGS_H
-#include <stdatomic.h>
-
-#include "sys/kernel.h"
-#include "sys/perf_event.h"
-
-struct gp_perf_ring {
-	struct perf_event_mmap_page *control;
-	const uint8_t *data;
-	size_t size_bytes; /* a power of two */
-	uint16_t cpu;
-	atomic_bool was_crowded; /* found nearly full; the user clears it */
-	atomic_bool was_full;	 /* found without room for even a small record */
-};
-
-/* A record of an event made with gp_perf_attr. */
-struct gp_perf_record {
-	uint64_t time_ns;
-	uint64_t id;  /* of the event that we opened, also where a child's copy of it made the record */
-	uint32_t pid; /* of the thread that was running */
-	uint32_t tid;
-	uint16_t type;
-	uint16_t misc;
-	uint16_t cpu;
-	uint16_t word_count;
-	/* The kernel's fields without those above. A sample has its address, then what else was asked for:
-	 * a data address; or a call chain, registers and a stack, whose size is now that of the used part. */
-	uint64_t words[];
-};
+#include "sys/backlog.h"
 
 struct gp_perf_rings;
 
@@ -54,21 +27,8 @@ int gp_perf_rings_adopt(struct gp_perf_rings *rings, struct gp_perf_ring *ring);
 /* Unmaps every ring. */
 void gp_perf_rings_clear(struct gp_perf_rings *rings);
 
-/* What the backlog need not hold of a process's samples with stacks. */
-struct gp_perf_hint {
-	uint32_t pid;
-	uint64_t ignored_until_ns;
-	uint64_t stack_top; /* above which the kernel copies the environment, and up to a page of padding */
-};
-
 /* Replaces the process's last hint, and may displace another's. */
 void gp_perf_rings_hint(struct gp_perf_rings *rings, struct gp_perf_hint hint);
-
-struct gp_sampled_thread {
-	pid_t pid;
-	pid_t tid;
-	uint64_t stack_pointer;
-};
 
 /* Returns whether it cares about the thread. */
 typedef bool gp_perf_sample_watcher(void *context, const struct gp_sampled_thread *sampled);
@@ -77,8 +37,6 @@ typedef bool gp_perf_sample_watcher(void *context, const struct gp_sampled_threa
  * by polling. NULL ends that, and returns once no call is in progress. */
 void gp_perf_rings_watch(struct gp_perf_rings *rings, gp_perf_sample_watcher *watcher, void *context,
 			 uint64_t sampling_period_ns);
-
-typedef void gp_perf_visitor(void *context, const struct gp_perf_record *record);
 
 /* Visits the records up to until_ns, which must have passed, and keeps the later ones. A thread's creation
  * or a mapping therefore comes before the samples that need it, on whichever CPU it happened. */
