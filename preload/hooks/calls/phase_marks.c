@@ -173,9 +173,9 @@ struct gp_marked_call gp_phase_marks_begin(struct gp_shared_thread *thread, size
 		watch_for_exit(calls);
 	}
 	if (is_first_call)
-		gp_counters_read(thread, GP_MOMENT_FIRST_CALL);
+		gp_counters_read_before_mark(thread, GP_MOMENT_FIRST_CALL);
 	if (is_first_work)
-		gp_counters_read(thread, GP_MOMENT_FIRST_WORK);
+		gp_counters_read_before_mark(thread, GP_MOMENT_FIRST_WORK);
 	marked.start = gp_tick(calls);
 	if (is_first_call && !set_mark_once(process, &process->first_call, marked.start))
 		marked.start = gp_tick(calls);

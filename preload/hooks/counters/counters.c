@@ -9,10 +9,9 @@
 /* Where a reading takes over 1 us at best, as in a sandbox, it is earned in proportion. */
 #define TICKS_FOR_A_NS (GP_TICKS_FOR_A_READING / 1024)
 
-static void store_reading(struct gp_own_reading *reading, uint64_t time_ns, const struct rusage *usage)
+static void store_reading(struct gp_own_reading *reading, uint64_t time_ns, uint64_t cpu_ns,
+			  const struct rusage *usage)
 {
-	uint64_t cpu_ns = gp_clock_ns(CLOCK_THREAD_CPUTIME_ID);
-
 	/* Pairs with copy_own_reading in the collector, which takes a copy only if the time stayed the same.
 	 */
 	atomic_store_explicit(&reading->time_ns, 0, memory_order_relaxed);
@@ -23,15 +22,30 @@ static void store_reading(struct gp_own_reading *reading, uint64_t time_ns, cons
 	atomic_store_explicit(&reading->time_ns, time_ns, memory_order_release);
 }
 
-void gp_counters_read(struct gp_shared_thread *thread, enum gp_moment moment)
+/* Asking for its CPU time often gets a thread preempted, so the reading is dated on the mark's side. */
+static void read_beside_mark(struct gp_shared_thread *thread, enum gp_moment moment, bool mark_follows)
 {
 	int saved_errno = errno;
-	uint64_t time_ns = gp_now_ns();
+	uint64_t start_ns = gp_now_ns();
 	struct rusage usage;
 
-	if (thread && !getrusage(RUSAGE_THREAD, &usage))
-		store_reading(&thread->counters.readings[moment], time_ns, &usage);
+	if (thread && !getrusage(RUSAGE_THREAD, &usage)) {
+		uint64_t cpu_ns = gp_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+
+		store_reading(&thread->counters.readings[moment], mark_follows ? gp_now_ns() : start_ns,
+			      cpu_ns, &usage);
+	}
 	errno = saved_errno;
+}
+
+void gp_counters_read(struct gp_shared_thread *thread, enum gp_moment moment)
+{
+	read_beside_mark(thread, moment, false);
+}
+
+void gp_counters_read_before_mark(struct gp_shared_thread *thread, enum gp_moment moment)
+{
+	read_beside_mark(thread, moment, true);
 }
 
 void gp_counters_read_paced(struct gp_shared_thread *thread, enum gp_moment moment, uint64_t tick)
@@ -58,7 +72,7 @@ static void read_at_thread_end(void)
 
 static void read_at_process_end(void)
 {
-	gp_counters_read(gp_host_current, GP_MOMENT_PROCESS_END);
+	gp_counters_read_before_mark(gp_host_current, GP_MOMENT_PROCESS_END);
 }
 
 const struct gp_host_part gp_host_part_counters = {

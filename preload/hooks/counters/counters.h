@@ -11,6 +11,7 @@
 
 /* For a moment that comes once. It costs two system calls. */
 void gp_counters_read(struct gp_shared_thread *thread, enum gp_moment moment);
+void gp_counters_read_before_mark(struct gp_shared_thread *thread, enum gp_moment moment);
 
 void gp_counters_read_paced(struct gp_shared_thread *thread, enum gp_moment moment, uint64_t tick);
 
