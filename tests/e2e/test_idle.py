@@ -45,7 +45,9 @@ def test_work_beside_the_gpu_is_no_starvation(tmp_path):
 
 @tolerance.retried
 def test_brief_gaps_keep_their_total_and_cause_in_little_room(tmp_path):
-    output, report = calls.record(tmp_path, [loops(), "starved", "work", 25_000, 20, 0])
+    """The gaps that stand for the others last 9 ms together, and need enough samples."""
+    output, report = calls.record(tmp_path, [loops(), "starved", "work", 25_000, 20, 0],
+                                  env={**cuda.need_level("user"), "GPUPROF_FREQ": 4999})
     assert int(output) <= report["gpu_idle"]["wall_ns"] and report["gpu_idle"]["percent"] < 100
     tolerance.near(blamed(report, "prepare_batch"), int(output), int(output) / 4, "its function's part")
     assert report["overhead"]["file_bytes"] < 25_000 * 4
