@@ -205,6 +205,14 @@ def test_too_deep_a_stack_is_native_only(tmp_path):
     assert "python-too-deep" in notes(tmp_path)
 
 
+@pytest.mark.unsanitized("ASan's frames are too large for this stack")
+def test_a_deep_stack_fits_in_a_collector_that_inherits_a_small_one(tmp_path):
+    cuda.preloaded([interpreter("3.12"), SCENES, "deep", spinners()], tmp_path, cuda.need_level("timer"),
+                   ["prlimit", f"--stack={256 << 10}"])
+    assert harness.report(tmp_path)["complete"]
+    assert stacks.share(functions(tmp_path), *["recurse"] * 2000) > 0
+
+
 @pytest.mark.parametrize("level", LEVELS)
 @pytest.mark.parametrize("version, code, text", [
     (0x030F00F0, "python-unknown", "Python 3.15"), (0x030C00A1, "python-unknown", "pre-release"),

@@ -188,11 +188,8 @@ void gp_output_file_rest(struct gp_output_file *file, struct gp_file_set *set)
 		gp_output_file_shut(file, set);
 }
 
-void gp_output_file_define(struct gp_output_file *file, struct gp_file_set *set, gp_id id)
+static void define_one(struct gp_output_file *file, struct gp_file_set *set, gp_id id)
 {
-	if (!id || gp_output_file_holds(file, id))
-		return;
-
 	const struct gp_entity *entity = gp_store_find(&set->store, id);
 	const struct gp_known_frame *known = entity ? NULL : gp_frame_table_find(&set->frames, id);
 	struct gp_rec_frame frame = { GP_ENTITY(frame, FRAME), .entity.id = id };
@@ -214,6 +211,27 @@ void gp_output_file_define(struct gp_output_file *file, struct gp_file_set *set,
 	bits->defined |= UINT64_C(1) << id % 64;
 	bits->lasting |= (uint64_t)gp_record_lasts(entity->record.type) << id % 64;
 	gp_output_file_append(file, set, &entity->record);
+}
+
+/* Frames go outermost first, since a stack can be too deep to recurse through. */
+void gp_output_file_define(struct gp_output_file *file, struct gp_file_set *set, gp_id id)
+{
+	GP_VEC(gp_id) missing = { 0 };
+
+	while (id && !gp_output_file_holds(file, id)) {
+		const struct gp_known_frame *frame = gp_frame_table_find(&set->frames, id);
+		gp_id *next = gp_vec_push(&missing);
+
+		if (!next) {
+			gp_file_set_fail(set, -ENOMEM);
+			break;
+		}
+		*next = id;
+		id = frame ? frame->key.caller : 0;
+	}
+	while (missing.count && !set->error)
+		define_one(file, set, missing.items[--missing.count]);
+	gp_vec_free(&missing);
 }
 
 void gp_output_file_append(struct gp_output_file *file, struct gp_file_set *set,

@@ -116,9 +116,13 @@ def waiting():
     worker.join()
 
 
-def too_deep():
+def deep(depth=2000):
     sys.setrecursionlimit(5000)
-    recurse(2500)
+    recurse(depth)
+
+
+def too_deep():
+    deep(2500)
 
 
 def shapes():
