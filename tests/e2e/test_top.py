@@ -312,7 +312,7 @@ def test_the_view_follows_the_size_of_the_window(terminal, tmp_path):
     terminal.tmux("resize-window", "-x", 7, "-y", 2)
     terminal.shows(r"\Aapp at\n  Now\n\Z")
     terminal.tmux("resize-window", "-x", 120, "-y", 60)
-    assert terminal.shows("rank 0 .* rank 4").count("function_") > 10
+    terminal.shows(r"rank 0 .* rank 4[\s\S]*(.*function_.*\n){11}")
 
 
 @pytest.mark.parametrize("key, status", [("q", 0), ("C-c", 130), ("C-z", 147)])
