@@ -113,8 +113,6 @@ static int check_one_run(struct gp_recording_files *files)
 	uint8_t cpu_seen[GP_MAX_CPUS + 1] = { 0 };
 
 	gp_each(file, &files->files) {
-		if (!file->size_bytes && !files->is_live)
-			return gp_fail("%s: the file is empty; remove it, or record again", file->path);
 		if (!file->has_header)
 			continue;
 		first = first ? first : file;
@@ -130,8 +128,9 @@ static int check_one_run(struct gp_recording_files *files)
 		files->header = first->header;
 	/* Its chunks carry their own checksums, so a damaged header need not cost the file. */
 	else if (files->files.count && files->files.items[0].size_bytes <= sizeof(files->header))
-		return gp_fail("%s: cut or damaged inside its header, so it holds nothing; record again",
-			       files->files.items[0].path);
+		return gp_fail("%s: %s, so it holds nothing; record again", files->files.items[0].path,
+			       files->files.items[0].size_bytes ? "cut or damaged inside its header"
+								: "the file is empty");
 	return 0;
 }
 

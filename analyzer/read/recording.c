@@ -87,9 +87,16 @@ static void walk_files(struct gp_recording *recording, struct gp_recording_files
 /* The kernel kills the collector along with a container, when only the exit phase is left to write. */
 static bool ended_with_container(const struct gp_run *run, const struct gp_recording_files *files)
 {
+	size_t finishing_count = 0;
+
 	gp_each(file, &files->files)
-		if (file->is_cut || !(file->last_flags & (GP_CHUNK_FINISHING | GP_CHUNK_LAST)))
+		if (!file->is_cut && file->last_flags & (GP_CHUNK_FINISHING | GP_CHUNK_LAST))
+			finishing_count++;
+		else if (file->size_bytes > sizeof(file->header))
 			return false;
+	/* A process that exits on a new CPU leaves a file with no chunk, which the run has not counted. */
+	if (finishing_count < gp_min(files->files.count, run->rec.file_count))
+		return false;
 	return (run->rec.entity.record.flags & (GP_RUN_UNDER_INIT | GP_RUN_CUT_SHORT)) == GP_RUN_UNDER_INIT;
 }
 

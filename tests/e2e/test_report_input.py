@@ -8,6 +8,7 @@ import subprocess
 
 import pytest
 
+import calls
 import harness
 import umon
 from umon import Recording, cuda_run
@@ -53,6 +54,30 @@ def test_cut_file_gives_every_whole_chunk(tmp_path):
         report, warning = report_of(tmp_path, b"".join(parts[:kept]) + parts[kept][:extra])
         assert (report["samples"] or 0) == max(0, kept - 2) * 100
         assert not report["complete"] and "umon.out.0 was cut short" in warning
+
+
+@pytest.mark.parametrize("size", [0, 20, 56], ids=["empty", "half a header", "a header"])
+def test_a_file_that_was_begun_as_the_collector_was_killed(tmp_path, size):
+    def report_with(run_flags, first):
+        recording, _ = cuda_run(Recording(flags=run_flags))
+        chunk = umon.chunk(0, umon.ENTITIES | umon.FINISHING, umon.encode(recording.entities))
+        (tmp_path / f"umon.out.{first}").write_bytes(recording.header(cpu=first) + chunk)
+        (tmp_path / f"umon.out.{1 - first}").write_bytes(recording.header(cpu=1 - first)[:size])
+        report = harness.report(tmp_path)
+        assert len(report["processes"]) == 1
+        return report["complete"], calls.notes(report) & {"cut-short", "exit-unseen"}
+
+    for first in (0, 1):
+        assert report_with(0, first) == (False, {"cut-short"})
+        assert report_with(umon.RUN_UNDER_INIT, first) == (True, {"exit-unseen"})
+
+
+def test_a_containers_file_that_was_emptied_later_is_missed(tmp_path):
+    recording, _ = cuda_run(Recording(flags=umon.RUN_UNDER_INIT, file_count=2))
+    recording.write(tmp_path)
+    (tmp_path / "umon.out.1").touch()
+    done = harness.gpuprof("report", "--json", tmp_path)
+    assert not json.loads(done.stdout)["complete"] and "umon.out.1 was cut short" in done.stderr
 
 
 @pytest.mark.parametrize(

@@ -183,6 +183,18 @@ def test_a_container_that_ends_with_the_program(tmp_path):
     assert report["complete"] and guest.calls(report) == 1000
 
 
+def test_a_container_whose_other_cpu_has_long_been_idle(tmp_path):
+    cpus = sorted(os.sched_getaffinity(0))
+    if len(cpus) < 2:
+        pytest.skip("needs two CPUs")
+    shell = [*pid_namespace_prefix("--mount-proc"), "sh", "-c", '"$@"; exit', "sh", "taskset", "-c", cpus[0]]
+    # The inner shell is the recorded process that ends last, and it never runs on the other CPU.
+    script = f'taskset -c {cpus[1]} "$0"; sleep 1.2; exit 0'
+    cuda.preloaded(["sh", "-c", script, guest.program("ending")], tmp_path, cuda.standin(), shell)
+    report = harness.report(tmp_path)
+    assert report["complete"] and guest.calls(report) == 1000
+
+
 @LEVELS
 def test_threads_of_a_child_in_its_own_pid_namespace(tmp_path, level):
     outer, inner = cuda.mount_namespace_prefix(), pid_namespace_prefix()[len(cuda.mount_namespace_prefix()):]

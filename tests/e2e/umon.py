@@ -6,11 +6,11 @@ import zlib
 
 MS = 1_000_000
 ORIGIN_NS = 5_000 * MS
-ENTITIES, LAST = 1, 8
+ENTITIES, FINISHING, LAST = 1, 4, 8
 SETUP, MODULE, ALLOCATION, FREE, LAUNCH, COPY, PREFETCH, WAIT, DESTROY, RANGE = range(1, 11)
 EVENT_TIME, EVENT_DEVICE = 2, 16
 PYTHON = 8
-RUN_WAITS, RUN_IDLE = 16384, 32768
+RUN_UNDER_INIT, RUN_WAITS, RUN_IDLE = 32, 16384, 32768
 MARKS = (
     "first_call",
     "last_setup",
@@ -76,7 +76,8 @@ class Recording:
     """Times are milliseconds from the start."""
 
     def __init__(
-        self, level=4, host="node", job="", chosen_ranks="", flags=0, lost_samples=0, unix_ms=0, end=1000
+        self, level=4, host="node", job="", chosen_ranks="", flags=0, lost_samples=0, unix_ms=0, end=1000,
+        file_count=1,
     ):
         self.entities, self.observations, self.known = [], [], {}
         self.run_id, self.unix_ns = os.urandom(16), (1_700_000_000_000 + unix_ms) * MS
@@ -91,7 +92,7 @@ class Recording:
                 0,
                 level,
                 999,
-                1,
+                file_count,
                 lost_samples,
                 0,
                 0,

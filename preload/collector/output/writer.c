@@ -248,11 +248,15 @@ static void flush(struct gp_writer *writer, uint64_t now_ns, bool is_last)
 	writer->run.entity.record.time_ns = now_ns;
 	writer->run.entity.revision++;
 	writer->run.file_count = (uint32_t)writer->files.count;
+
+	/* A container may end next, and each file must then show that it is up to date. */
+	bool marks_all = is_last || writer->set.chunk_flags & GP_CHUNK_FINISHING;
+
 	/* The first file goes last, so that a reader who sees its news finds the others up to date. */
 	for (size_t i = writer->files.count; i--;) {
 		struct gp_output_file *file = writer->files.items[i];
 
-		if (i && !is_last && file->sequence && !gp_output_file_has_pending(file))
+		if (i && !marks_all && file->sequence && !gp_output_file_has_pending(file))
 			continue;
 		gp_output_file_append(file, &writer->set, &writer->run.entity.record);
 		gp_output_file_flush(file, &writer->set, is_last);
